@@ -1,0 +1,1 @@
+"""What every package needs: errors, whole-or-nothing files, and typed options."""

@@ -1,0 +1,175 @@
+"""Typed options: frozen dataclasses from which flags, YAML keys and model.json all derive.
+
+A field made by `option` is one flag. A field whose type is another options class is a group,
+and its flags are the group's own: the namespace is flat, as ESPnet1's is.
+"""
+
+import dataclasses
+import math
+import types
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from espst.base.errors import InputError, suggestion
+
+T = TypeVar("T")
+
+_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "off", "0"), False
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flag:
+    """One option. `option` documents the fields that a component sets."""
+
+    help: str
+    name: str = ""
+    kind: Any = str
+    default: Any = None  # MISSING if the option is required
+    aliases: Sequence[str] = ()
+    choices: Sequence[str] = ()
+    low: float = -math.inf
+    high: float = math.inf
+    bare: bool = False
+    free: bool = False
+    positional: bool = False
+    fixed: bool = False
+
+    @property
+    def key(self) -> str:
+        """The name as users write it."""
+        return self.name.replace("_", "-")
+
+    def convert(self, raw: object) -> Any:
+        """Turn text, or a value from JSON, into the option's type. Raises ValueError."""
+        if raw is None or (raw == "" and self.default is None):
+            return self.default
+        if typing.get_origin(self.kind) is tuple:
+            items = raw if isinstance(raw, list | tuple) else str(raw).split(",")
+            return tuple(text for item in items if (text := str(item).strip()))
+        if typing.get_origin(self.kind) is list and isinstance(raw, list):
+            return [self._convert_one(str(item), typing.get_args(self.kind)[0]) for item in raw]
+        value = self._convert_one(str(raw), self.kind)
+        if self.fixed and value != self.default:
+            raise ValueError(f"espst does not have this feature, so {raw!r} cannot work; remove it")
+        return value
+
+    def _convert_one(self, text: str, kind: type) -> Any:
+        if self.choices and text not in self.choices:
+            raise ValueError(f"{text!r} is not one of {', '.join(self.choices)}")
+        if kind is bool:
+            if text.lower() not in _BOOLEANS:
+                raise ValueError(f"{text!r} is neither true nor false")
+            return _BOOLEANS[text.lower()]
+        return self._number(text, kind) if kind in (int, float) else kind(text)
+
+    def _number(self, text: str, kind: type) -> Any:
+        try:
+            value = float(text)
+        except ValueError:
+            hint = "; write decimals with a point" if "," in text else ""
+            raise ValueError(f"{text!r} is not a number{hint}") from None
+        if not math.isfinite(value) or (kind is int and not value.is_integer()):
+            raise ValueError(f"{text!r} is not a {'whole' if kind is int else 'finite'} number")
+        if value < self.low:
+            raise ValueError(f"{text} is too small; the least is {self.low}")
+        if value > self.high:
+            raise ValueError(f"{text} is too large; the most is {self.high}")
+        return kind(value)
+
+
+def option(help: str, default: Any = MISSING, **details: Any) -> Any:
+    """Declare a dataclass field as a flag; without a default it is required.
+
+    Details:
+        aliases: other spellings, with their dashes.
+        choices, low, high: the values allowed, bounds included.
+        bare: the flag may come with no value, which means the default. Recipes rely on it.
+        free: the value does not affect the weights, so it may change when a run resumes.
+    """
+    return dataclasses.field(default=default, metadata={"flag": Flag(help=help, **details)})
+
+
+def argument(help: str, default: Any = MISSING, **details: Any) -> Any:
+    """Declare a dataclass field as a positional argument."""
+    return option(help, default, positional=True, **details)
+
+
+def inert(default: Any, **details: Any) -> Any:
+    """Declare a flag that ESPnet1's recipes may pass, and that has nothing to change here."""
+    return option("", default, free=True, **details)
+
+
+def unsupported(default: Any, **details: Any) -> Any:
+    """Declare a flag of a feature that espst lacks. Only its default is accepted."""
+    return option("", default, fixed=True, **details)
+
+
+def own_flags(cls: type) -> Iterator[Flag]:
+    """Yield the flags of an options class, without those of its groups."""
+    for field in dataclasses.fields(cls):
+        if "flag" in field.metadata:
+            kind = field.type
+            if isinstance(kind, types.UnionType):
+                kind = typing.get_args(kind)[0]
+            declared = field.metadata["flag"]
+            yield dataclasses.replace(declared, name=field.name, kind=kind, default=field.default)
+
+
+def _members(cls: type) -> dict[str, Any]:
+    return {f.name: f.type for f in dataclasses.fields(cls) if "flag" not in f.metadata}
+
+
+def groups(cls: type) -> Iterator[type]:
+    """Yield an options class and every group within it."""
+    yield cls
+    for member in _members(cls).values():
+        yield from groups(member)
+
+
+def flags(*classes: type) -> dict[str, Flag]:
+    """Return every flag of the classes and their groups, by name."""
+    return {f.name: f for cls in classes for group in groups(cls) for f in own_flags(group)}
+
+
+def build(cls: type[T], values: Mapping[str, object], source: object = None) -> T:
+    """Make options from flat values. Absent names get their defaults; others are passed over."""
+    prefix = f"{source}: " if source else ""
+    fields = {name: build(member, values, source) for name, member in _members(cls).items()}
+    for flag in own_flags(cls):
+        try:
+            fields[flag.name] = value = flag.convert(values.get(flag.name))
+        except ValueError as error:
+            raise InputError(f"{prefix or '--'}{flag.key}: {error}") from None
+        if value is MISSING:
+            raise InputError(f"{prefix or '--'}{flag.key} is required: {flag.help}")
+    try:
+        return cls(**fields)
+    except InputError as error:
+        raise InputError(f"{prefix}{error}") from None
+
+
+def find_flag(key: str, known: Mapping[str, Flag], where: str) -> Flag:
+    """Look up a key from a file under any of its spellings, or refuse it."""
+    spelt = key.replace("_", "-")
+    for flag in known.values():
+        if spelt == flag.key or f"--{spelt}" in flag.aliases:
+            return flag
+    hint = suggestion(spelt, (flag.key for flag in known.values())) or "; remove it"
+    raise InputError(f"{where}: unknown option {key!r}{hint}")
+
+
+def flatten(*options: Any) -> dict[str, Any]:
+    """Return the values of options and their groups as one JSON-ready dict."""
+    values: dict[str, Any] = {}
+    for group in options:
+        for flag in own_flags(type(group)):
+            value = getattr(group, flag.name)
+            value = list(value) if isinstance(value, tuple) else value
+            values[flag.name] = str(value) if isinstance(value, Path) else value
+        values |= flatten(*(getattr(group, name) for name in _members(type(group))))
+    return values

@@ -1,0 +1,67 @@
+"""Read text and JSON files as people save them."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from espst.base.errors import InputError
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# Not str.splitlines, which also breaks at U+0085 and U+2028 and so would miscount lines.
+_LINE_END = re.compile(r"\r*\n|\r")
+
+
+def decode(raw: bytes, name: object) -> str:
+    """Decode UTF-8, or UTF-16 or UTF-32 with a byte order mark; refuse anything else."""
+    encoding = next((e for mark, e in _MARKS.items() if raw.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in raw:
+        raise InputError(
+            f"{name}: this is a binary file, or UTF-16 with no byte order mark; "
+            "give a text file saved as UTF-8"
+        )
+    try:
+        return raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{name}:{line}: not valid {error.encoding.upper()}, perhaps Latin-1 or "
+            "Windows-1252; save the file as UTF-8"
+        ) from None
+
+
+def read_text(path: Path) -> str:
+    return decode(path.read_bytes(), path)
+
+
+def split_lines(text: str) -> list[str]:
+    lines = _LINE_END.split(text)
+    return lines[:-1] if lines[-1] == "" else lines
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, stripped of spaces and tabs, with its number."""
+    for number, line in enumerate(split_lines(read_text(path)), 1):
+        # Files joined with cat keep their byte order marks at the start of a line.
+        if stripped := line.lstrip("\ufeff").strip(" \t"):
+            yield number, stripped
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}:{error.lineno}: not valid JSON ({error.msg}); "
+            "if the file was cut short, rerun the step that wrote it"
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: the JSON is nested too deeply or holds a huge number") from None

@@ -1,0 +1,66 @@
+"""Write files whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import quote
+
+_PARTIAL = ".partial"
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a hidden path beside `path`, which replaces it only if the block succeeds."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        yield path  # a pipe or a device such as /dev/stdout cannot be replaced
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name[:50]}.{os.getpid()}{_PARTIAL}")
+    try:
+        yield partial
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_whole(path: Path) -> Iterator[BinaryIO]:
+    """Open `path` for writing; it keeps its old content until the block succeeds."""
+    with staged(path) as partial, partial.open("wb") as file:
+        yield file
+
+
+def write_text(path: Path, text: str) -> None:
+    with open_whole(path) as file:
+        file.write(text.encode("utf-8", "surrogateescape"))
+
+
+def to_json(content: object, *, sort_keys: bool = True) -> str:
+    """Serialise in ESPnet1's layout: unescaped, indented by four."""
+    return json.dumps(content, indent=4, ensure_ascii=False, sort_keys=sort_keys) + "\n"
+
+
+def write_json(path: Path, content: object, *, sort_keys: bool = True) -> None:
+    write_text(path, to_json(content, sort_keys=sort_keys))
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Remove what a killed process was writing. The caller must own the folder."""
+    for partial in folder.rglob(f".*{_PARTIAL}"):
+        partial.unlink()
+
+
+def file_name(text: str) -> str:
+    """Turn any text, such as an utterance id, into one harmless path component."""
+    name = "".join(c if c.isalnum() else quote(c, safe="") for c in text)
+    name = "%2E" + name[1:] if name.startswith(".") else name
+    return name.encode()[:200].decode(errors="ignore")
