@@ -1,0 +1,57 @@
+"""Keep the best model, and go back to it when training gets worse."""
+
+import logging
+from collections.abc import Callable
+
+from torch import nn
+
+from espst.base import checkpoint
+from espst.training.extension import PRIORITY_READER, Extension, make_extension
+from espst.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+
+def snapshot_object(model: nn.Module, filename: str) -> Callable[[Trainer], None]:
+    """Return an extension that saves a model's weights; give it a min or max value trigger."""
+
+    @make_extension(trigger=(1, "epoch"), default_name=filename)
+    def save(trainer: Trainer) -> None:
+        checkpoint.save(trainer.out / filename, model.state_dict())
+
+    return save
+
+
+class RestoreAndDecay(Extension):
+    """Reloads the weights in `filename`, and multiplies a setting of the optimizer by `factor`.
+
+    Give it a CompareValueTrigger. If the file is missing it only decays.
+
+    Args:
+        setting: a key of the optimizer's parameter groups, such as "lr" or "eps".
+    """
+
+    priority = PRIORITY_READER - 1  # after the best models are saved
+
+    def __init__(
+        self, model: nn.Module, filename: str, setting: str, factor: float, optimizer: str = "main"
+    ) -> None:
+        self._model = model
+        self._filename = filename
+        self._setting = setting
+        self._factor = factor
+        self._optimizer = optimizer
+        self._warned = False
+
+    def __call__(self, trainer: Trainer) -> None:
+        path = trainer.out / self._filename
+        if path.exists():
+            self._model.load_state_dict(checkpoint.load_weights(path))
+            logger.info("restored %s", path)
+        elif not self._warned:
+            self._warned = True
+            logger.warning("%s is missing; training goes on from the current weights", path)
+        groups = trainer.updater.get_optimizer(self._optimizer).param_groups
+        for group in groups:
+            group[self._setting] *= self._factor
+        logger.info("%s is now %g", self._setting, groups[0][self._setting])

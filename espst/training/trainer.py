@@ -1,0 +1,158 @@
+"""The training loop."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from espst.training.extension import PRIORITY_READER, Trigger, TriggerLike
+from espst.training.randomness import random_state, set_random_state
+from espst.training.reporter import Observation, Reporter, scalars
+from espst.training.triggers import get_stop_trigger, get_trigger, restore, state_of
+from espst.training.updater import Updater
+
+
+class _Entry(NamedTuple):
+    extension: Any
+    trigger: Trigger
+    priority: int
+    call_before_training: bool
+
+
+class Trainer:
+    """Calls the updater until `stop_trigger` fires, and after each update the extensions due.
+
+    Attributes:
+        observation: the values reported during the current iteration.
+        out: the folder that extensions write to.
+    """
+
+    def __init__(
+        self,
+        updater: Updater,
+        stop_trigger: TriggerLike = None,
+        out: str | Path = "result",
+        extensions: Iterable[Callable[["Trainer"], Any]] = (),
+    ) -> None:
+        self.updater = updater
+        self.stop_trigger = get_stop_trigger(stop_trigger)
+        self.out = Path(out)
+        self.observation: Observation = {}
+        self.reporter = Reporter()
+        for name, model in updater.get_all_models().items():
+            self.reporter.add_observer(name, model)
+        self._entries: dict[str, _Entry] = {}
+        self._earlier_time = 0.0
+        self._started_at: float | None = None
+        for extension in extensions:
+            self.extend(extension)
+
+    @property
+    def elapsed_time(self) -> float:
+        """Seconds of training, those before a resume included."""
+        running = 0.0 if self._started_at is None else time.monotonic() - self._started_at
+        return self._earlier_time + running
+
+    @property
+    def is_before_training(self) -> bool:
+        return self.updater.iteration == 0
+
+    def extend(
+        self,
+        extension: Callable[["Trainer"], Any],
+        name: str | None = None,
+        trigger: TriggerLike = None,
+        priority: int | None = None,
+        *,
+        call_before_training: bool = False,
+    ) -> None:
+        """Register an extension. What is not given comes from the extension's own attributes.
+
+        Extensions of equal priority run in the order of registration. A name that is taken gets
+        the suffix `_1`, `_2`, and so on.
+        """
+        names = (getattr(extension, key, None) for key in ("name", "default_name", "__name__"))
+        stem = name = name or next(filter(None, names), type(extension).__name__)
+        suffix = 0
+        while name in self._entries:
+            suffix += 1
+            name = f"{stem}_{suffix}"
+        if trigger is None:
+            trigger = getattr(extension, "trigger", (1, "iteration"))
+        if priority is None:
+            priority = getattr(extension, "priority", PRIORITY_READER)
+        if hasattr(extension, "name"):
+            extension.name = name
+        self._entries[name] = _Entry(
+            extension, get_trigger(trigger), priority, call_before_training
+        )
+
+    def get_extension(self, name: str) -> Any:
+        if name not in self._entries:
+            raise ValueError(f"no extension is named {name!r}")
+        return self._entries[name].extension
+
+    def run(self) -> None:
+        self.out.mkdir(parents=True, exist_ok=True)
+        entries = sorted(self._entries.values(), key=lambda entry: -entry.priority)
+        self._started_at = time.monotonic()
+        with ExitStack() as cleanup:  # runs every finalizer, even if one of them fails
+            cleanup.callback(self._stop_clock)
+            cleanup.callback(self.updater.finalize)
+            for finalize in reversed(_hooks(entries, "finalize")):
+                cleanup.callback(finalize)
+            try:
+                self._loop(entries)
+            except Exception as error:
+                for on_error in _hooks(entries, "on_error"):
+                    on_error(self, error, error.__traceback__)
+                raise
+
+    def _loop(self, entries: list[_Entry]) -> None:
+        for initialize in _hooks(entries, "initialize"):
+            initialize(self)
+        with self.reporter.scope(self.observation):
+            for entry in entries:
+                if entry.call_before_training and self.is_before_training:
+                    entry.extension(self)
+        while not self.stop_trigger(self):
+            self.observation = {}
+            with self.reporter.scope(self.observation):
+                self.updater.update()
+                for entry in entries:
+                    if entry.trigger(self):
+                        entry.extension(self)
+        for finish in _hooks(entries, "finish"):
+            finish(self)
+
+    def _stop_clock(self) -> None:
+        self._earlier_time, self._started_at = self.elapsed_time, None
+
+    def state_dict(self) -> dict[str, Any]:
+        entries = self._entries.items()
+        return {
+            "updater": self.updater.state_dict(),
+            "extensions": {name: state_of(entry.extension) for name, entry in entries},
+            "triggers": {name: state_of(entry.trigger) for name, entry in entries},
+            "stop_trigger": state_of(self.stop_trigger),
+            # The stop trigger has yet to see this iteration's values.
+            "observation": scalars(self.observation),
+            "elapsed_time": self.elapsed_time,
+            "random": random_state(),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Restore a state. An extension that the state does not know starts afresh."""
+        self.updater.load_state_dict(state["updater"])
+        for name, entry in self._entries.items():
+            restore(entry.extension, state["extensions"].get(name))
+            restore(entry.trigger, state["triggers"].get(name))
+        restore(self.stop_trigger, state["stop_trigger"])
+        self.observation = dict(state["observation"])
+        self._earlier_time = state["elapsed_time"]
+        set_random_state(state["random"])
+
+
+def _hooks(entries: Iterable[_Entry], name: str) -> list[Callable[..., None]]:
+    return [hook for entry in entries if (hook := getattr(entry.extension, name, None))]

@@ -1,0 +1,212 @@
+"""Triggers: predicates on the trainer, asked once an iteration.
+
+Wherever a trigger is expected, `(period, "epoch")` or `(period, "iteration")` will do.
+"""
+
+import logging
+import math
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from espst.training.extension import Trigger, TriggerLike
+from espst.training.reporter import Summary
+
+if TYPE_CHECKING:
+    from espst.training.trainer import Trainer
+
+__all__ = [
+    "CompareValueTrigger",
+    "EarlyStoppingTrigger",
+    "IntervalTrigger",
+    "MaxValueTrigger",
+    "MinValueTrigger",
+]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class IntervalTrigger:
+    """Fires every `period` iterations or epochs. It has no state, so it can be shared."""
+
+    period: float
+    unit: str
+
+    def __post_init__(self) -> None:
+        if self.unit not in ("epoch", "iteration") or self.period <= 0:
+            raise ValueError(f"expected a positive period of 'epoch' or 'iteration', not {self}")
+
+    def __call__(self, trainer: "Trainer") -> bool:
+        updater = trainer.updater
+        if updater.iteration == 0:
+            return False
+        by_epoch = self.unit == "epoch"
+        before = (updater.previous_epoch_detail or 0) if by_epoch else updater.iteration - 1
+        return before // self.period != self.progress(trainer) // self.period
+
+    def progress(self, trainer: "Trainer") -> float:
+        return trainer.updater.epoch_detail if self.unit == "epoch" else trainer.updater.iteration
+
+    def get_training_length(self) -> tuple[float, str]:
+        return self.period, self.unit
+
+
+class Limit(IntervalTrigger):
+    """Fires from `period` onwards, so that a run that resumes beyond its end stops too."""
+
+    def __call__(self, trainer: "Trainer") -> bool:
+        return self.progress(trainer) >= self.period
+
+
+def get_trigger(trigger: TriggerLike) -> Trigger:
+    if trigger is None:
+        return lambda _: False
+    return trigger if callable(trigger) else IntervalTrigger(*trigger)
+
+
+def get_stop_trigger(trigger: TriggerLike) -> Trigger:
+    trigger = get_trigger(trigger)
+    return Limit(trigger.period, trigger.unit) if type(trigger) is IntervalTrigger else trigger
+
+
+def state_of(part: object) -> Any:
+    """Return the state of a trigger or extension, or None if it keeps none."""
+    return part.state_dict() if hasattr(part, "state_dict") else None
+
+
+def restore(part: object, state: Any) -> None:
+    if state is not None and hasattr(part, "load_state_dict"):
+        part.load_state_dict(state)
+
+
+class _ValueTrigger:
+    """Follows the mean of an observed value over each interval, and the best of those means."""
+
+    def __init__(self, key: str, trigger: TriggerLike, improves: Callable[[float, float], bool]):
+        self.key = key
+        self.best_value: float | None = None
+        self._interval = get_trigger(trigger)
+        self._improves = improves
+        self._summary = Summary()
+        self._setbacks = 0
+
+    def _check(self, trainer: "Trainer") -> bool | None:
+        """Say whether the interval that ends now was the best; None if none ends with a value."""
+        if self.key in trainer.observation:
+            self._summary.add({self.key: trainer.observation[self.key]})
+        value = self._summary.pop_means().get(self.key) if self._interval(trainer) else None
+        if value is None:
+            return None
+        best = self.best_value
+        if math.isnan(value) or not (best is None or self._improves(best, value)):
+            self._setbacks += 1
+            return False
+        self.best_value, self._setbacks = value, 0
+        return True
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "key": self.key,
+            "best_value": self.best_value,
+            "setbacks": self._setbacks,
+            "summary": self._summary.state_dict(),
+            "interval": state_of(self._interval),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        restore(self._interval, state["interval"])
+        if state["key"] == self.key:  # the best of another quantity means nothing
+            self.best_value, self._setbacks = state["best_value"], state["setbacks"]
+            self._summary.load_state_dict(state["summary"])
+
+
+class MaxValueTrigger(_ValueTrigger):
+    """Fires when the mean of `key` over an interval is the highest so far."""
+
+    def __init__(self, key: str, trigger: TriggerLike = (1, "epoch")) -> None:
+        super().__init__(key, trigger, operator.lt)
+
+    def __call__(self, trainer: "Trainer") -> bool:
+        return bool(self._check(trainer))
+
+
+class MinValueTrigger(_ValueTrigger):
+    """Fires when the mean of `key` over an interval is the lowest so far."""
+
+    def __init__(self, key: str, trigger: TriggerLike = (1, "epoch")) -> None:
+        super().__init__(key, trigger, operator.gt)
+
+    def __call__(self, trainer: "Trainer") -> bool:
+        return bool(self._check(trainer))
+
+
+class CompareValueTrigger(_ValueTrigger):
+    """Fires when `compare_fn(best, value)` has held for `patience` intervals in a row.
+
+    A value for which it does not hold becomes the best.
+    """
+
+    def __init__(
+        self,
+        key: str,
+        compare_fn: Callable[[float, float], bool],
+        trigger: TriggerLike = (1, "epoch"),
+        patience: int = 1,
+    ) -> None:
+        super().__init__(key, trigger, lambda best, value: not compare_fn(best, value))
+        self._patience = patience
+
+    def __call__(self, trainer: "Trainer") -> bool:
+        return self._check(trainer) is False and self._setbacks % self._patience == 0
+
+
+def higher_is_better(key: str) -> bool:
+    return any(word in key.rpartition("/")[2] for word in ("acc", "bleu"))
+
+
+class EarlyStoppingTrigger(_ValueTrigger):
+    """A stop trigger: fires after `patience` checks with no better `monitor`, or at `max_trigger`.
+
+    `mode` is "max", "min", or "auto", which maximises accuracy and BLEU and minimises the rest.
+    A patience of 0 never stops early.
+    """
+
+    def __init__(
+        self,
+        check_trigger: TriggerLike = (1, "epoch"),
+        monitor: str = "main/loss",
+        patience: int = 3,
+        mode: str = "auto",
+        max_trigger: tuple[float, str] = (100, "epoch"),
+    ) -> None:
+        if mode not in ("auto", "max", "min"):
+            raise ValueError(f"mode must be 'auto', 'max' or 'min', not {mode!r}")
+        maximise = higher_is_better(monitor) if mode == "auto" else mode == "max"
+        super().__init__(monitor, check_trigger, operator.lt if maximise else operator.gt)
+        self._patience = patience
+        self._limit = Limit(*max_trigger)
+        self._checked_iteration = 0
+
+    def __call__(self, trainer: "Trainer") -> bool:
+        # A resumed run may ask again about an iteration that has been counted.
+        if trainer.updater.iteration > self._checked_iteration:
+            self._checked_iteration = trainer.updater.iteration
+            self._check(trainer)
+        if self._limit(trainer):
+            return True
+        exhausted = 0 < self._patience <= self._setbacks
+        if exhausted:
+            logger.info("stopping early: no better %s in %d checks", self.key, self._setbacks)
+        return exhausted
+
+    def get_training_length(self) -> tuple[float, str]:
+        return self._limit.get_training_length()
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"checked_iteration": self._checked_iteration}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._checked_iteration = state["checked_iteration"]
