@@ -1,0 +1,1 @@
+"""From recordings to features: reading, filterbanks, normalisation and augmentation."""

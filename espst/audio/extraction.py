@@ -1,0 +1,113 @@
+"""Compute a data directory's filterbanks, and dump them normalised for training."""
+
+import functools
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from espst.audio import cmvn
+from espst.audio.deltas import add_deltas
+from espst.audio.fbank import FbankOptions, fbank
+from espst.audio.recordings import Recording, read_source, resample
+from espst.base.errors import InputError
+from espst.base.parallel import split_evenly
+from espst.base.writing import write_text
+from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
+from espst.kaldi.feature_store import Problem, StoreOptions, store_features
+from espst.kaldi.matrices import Matrix, read_matrix
+from espst.kaldi.tables import read_table
+
+Outcome = tuple[str, Matrix] | Problem
+
+MAX_OVERSHOOT = 0.5  # seconds by which a segment may pass its recording's end, as in Kaldi
+
+
+class _Clip(NamedTuple):
+    utterance: str
+    segment: Segment
+    speed: float
+
+
+def extract_fbank(data: DataDir, folder: Path, config: FbankOptions, store: StoreOptions) -> None:
+    """Write the archives into `folder`, and feats.scp and utt2num_frames into the directory."""
+    data.validate(ignore=FEATURE_TABLES)
+    sources: dict[str, list[_Clip]] = {}
+    for key, segment in sorted(data.segments().items()):
+        source = data.table("wav.scp")[segment.recording]
+        sources.setdefault(source, []).append(_Clip(key, segment, _speed(data, key)))
+    parts = split_evenly(list(sources.items()), min(store.nj, len(sources)))
+    jobs = [functools.partial(_fbank_job, part, config, data.path) for part in parts]
+    store_features(jobs, folder / f"raw_fbank_{data.path.resolve().name}", data.path, store)
+
+
+def _speed(data: DataDir, key: str) -> float:
+    text = data.tables.get("utt2speed", {}).get(key, "1")
+    if not (text.replace(".", "", 1).isdecimal() and 0.1 <= float(text) <= 10):
+        raise InputError(f"{data.path / 'utt2speed'}: {key}: {text!r} is not from 0.1 to 10")
+    return float(text)
+
+
+def _fbank_job(
+    sources: Sequence[tuple[str, list[_Clip]]], config: FbankOptions, folder: Path
+) -> Iterator[Outcome]:
+    for source, clips in sources:
+        try:
+            recording = read_source(source, config.channel)
+        except InputError as error:
+            where = f"{folder / 'wav.scp'}: {clips[0].segment.recording}"
+            yield Problem(f"{where}: {error}", fatal=True)
+        else:
+            yield from (_clip_features(clip, recording, config, folder) for clip in clips)
+
+
+def _clip_features(
+    clip: _Clip, recording: Recording, config: FbankOptions, folder: Path
+) -> Outcome:
+    (samples, rate), (name, start, end) = recording, clip.segment
+    duration = len(samples) / rate
+    if end is not None and end > duration + MAX_OVERSHOOT:
+        return Problem(
+            f"{folder / 'segments'}: {clip.utterance} ends at {end} s, "
+            f"but the recording {name} lasts {duration:.2f} s"
+        )
+    samples = samples[round(start * rate) : None if end is None else round(end * rate)]
+    # Playing faster is reading the same samples at a higher rate, as sox's `speed` does.
+    samples = resample(samples, rate * clip.speed, config.sample_frequency)
+    dither = np.random.default_rng(zlib.crc32(clip.utterance.encode()))
+    features = fbank(samples, config, dither)
+    return _checked(clip.utterance, features, folder / "wav.scp")
+
+
+def _checked(key: str, features: Matrix, table: Path) -> Outcome:
+    if not len(features):
+        return Problem(f"{table}: {key} is empty, or shorter than one frame")
+    if not np.isfinite(features).all():
+        return Problem(f"{table}: {key} has NaN or infinite values")
+    return key, features
+
+
+def dump(scp: Path, stats: Path, folder: Path, deltas: bool, store: StoreOptions) -> None:
+    """Write normalised features, with their own feats.scp, into `folder`."""
+    entries = sorted(read_table(scp).items())
+    if not entries:
+        raise InputError(f"{scp}: lists no features")
+    job = functools.partial(_dump_job, scp, cmvn.read_statistics(stats), deltas)
+    parts = split_evenly(entries, min(store.nj, len(entries)))
+    store_features(
+        [functools.partial(job, part) for part in parts], folder / "feats", folder, store
+    )
+    write_text(folder / "filetype", f"{store.filetype}\n")
+
+
+def _dump_job(
+    scp: Path, stats: Matrix, deltas: bool, entries: Sequence[tuple[str, str]]
+) -> Iterator[Outcome]:
+    for key, location in entries:
+        try:
+            features = cmvn.normalise(read_matrix(location), stats, means=True, variances=True)
+        except (InputError, OSError) as error:
+            raise InputError(f"{scp}: {key}: {error}") from None
+        yield _checked(key, add_deltas(features) if deltas else features, scp)

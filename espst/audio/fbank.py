@@ -1,0 +1,128 @@
+"""Kaldi's log-mel filterbank features (compute-fbank-feats), with its options and defaults."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from espst.audio.recordings import Samples
+from espst.base.errors import InputError
+from espst.base.options import build, find_flag, flags, option
+from espst.base.reading import numbered_lines
+from espst.kaldi.matrices import Matrix
+
+_FLOOR = np.finfo(np.float32).eps
+_BLOCK_FRAMES = 512  # keeps the spectra in the cache, and bounds memory on long recordings
+_WINDOWS: dict[str, Callable[[int], Matrix]] = {
+    "povey": lambda size: np.hanning(size) ** 0.85,
+    "hamming": np.hamming,
+    "hanning": np.hanning,
+    "blackman": np.blackman,
+    "rectangular": np.ones,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FbankOptions:
+    """The keys of fbank.conf."""
+
+    sample_frequency: float = option("rate to which audio is resampled, in Hz", 16000.0, low=1000)
+    channel: int = option("channel to use, from 0; -1 mixes them", -1, low=-1)
+    frame_length: float = option("in milliseconds", 25.0, low=2, high=1000)
+    frame_shift: float = option("in milliseconds", 10.0, low=1, high=1000)
+    snip_edges: bool = option("keep only whole frames, rather than reflect the ends", True)
+    dither: float = option("deviation of added noise, in 16-bit units", 1.0, low=0)
+    remove_dc_offset: bool = option("subtract each frame's mean", True)
+    preemphasis_coefficient: float = option("0 turns pre-emphasis off", 0.97, low=0, high=1)
+    window_type: str = option("the window", "povey", choices=tuple(_WINDOWS))
+    round_to_power_of_two: bool = option("pad frames to a power of two for the FFT", True)
+    num_mel_bins: int = option("number of filters", 23, low=3, high=1024)
+    low_freq: float = option("lower edge of the filters, in Hz", 20.0, low=0)
+    high_freq: float = option("upper edge; 0 or less is relative to half the rate", 0.0)
+    use_energy: bool = option("put each frame's log energy first", False)
+    use_power: bool = option("filter the power spectrum rather than the magnitude", True)
+    use_log_fbank: bool = option("take the logarithm", True)
+    allow_downsample: bool = option("no effect: audio is always resampled", False)
+    allow_upsample: bool = option("no effect: audio is always resampled", False)
+
+    def __post_init__(self) -> None:
+        if not self.low_freq < self.top_frequency <= self.sample_frequency / 2:
+            raise InputError("low-freq must be below high-freq, and that within half the rate")
+
+    @property
+    def top_frequency(self) -> float:
+        return self.high_freq if self.high_freq > 0 else self.sample_frequency / 2 + self.high_freq
+
+    @classmethod
+    def read(cls, path: Path) -> "FbankOptions":
+        """Read a Kaldi config: one `--name=value` a line, with # comments."""
+        values = {}
+        for number, line in numbered_lines(path):
+            if setting := line.partition("#")[0].strip():
+                key, equals, value = (part.strip() for part in setting.partition("="))
+                if not key.startswith("--") or " " in key:
+                    raise InputError(f"{path}:{number}: expected `--name=value`, not {setting!r}")
+                flag = find_flag(key[2:], flags(cls), f"{path}:{number}")
+                values[flag.name] = value if equals else "true"
+        return build(cls, values, path)
+
+
+def fbank(samples: Samples, options: FbankOptions, rng: np.random.Generator) -> Matrix:
+    """Return features (frames, bins) of samples (time,) at the options' rate; `rng` dithers."""
+    if options.dither:
+        samples = samples + options.dither * rng.standard_normal(len(samples), dtype=np.float32)
+    frames = _frames(samples, options)
+    starts = range(0, max(len(frames), 1), _BLOCK_FRAMES)
+    return np.concatenate([_filter(frames[s : s + _BLOCK_FRAMES], options) for s in starts])
+
+
+def _frames(samples: Samples, options: FbankOptions) -> Matrix:
+    """Return a view (frames, frame length) of the samples."""
+    length = int(options.sample_frequency * options.frame_length / 1000)
+    shift = int(options.sample_frequency * options.frame_shift / 1000)
+    if options.snip_edges:
+        count = 1 + (len(samples) - length) // shift
+    else:
+        count = (len(samples) + shift // 2) // shift
+    if count <= 0:
+        return np.zeros((0, length), np.float32)
+    if not options.snip_edges:
+        first = shift // 2 - length // 2
+        samples = np.pad(samples, length, mode="symmetric")[length + first :]
+    return np.lib.stride_tricks.sliding_window_view(samples, length)[::shift][:count]
+
+
+def _filter(frames: Matrix, options: FbankOptions) -> Matrix:
+    length = frames.shape[1]
+    size = 1 << (length - 1).bit_length() if options.round_to_power_of_two else length
+    if options.remove_dc_offset:
+        frames = frames - frames.mean(axis=1, keepdims=True)
+    previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
+    window = _WINDOWS[options.window_type](length).astype(np.float32)
+    spectrum = np.fft.rfft((frames - options.preemphasis_coefficient * previous) * window, size)
+    power = spectrum.real**2 + spectrum.imag**2
+    features: Matrix = (power if options.use_power else np.sqrt(power)) @ _filters(options, size)
+    if options.use_log_fbank:
+        features = np.log(np.maximum(features, _FLOOR))
+    if options.use_energy:
+        energy = np.log(np.maximum(np.square(frames).sum(axis=1, keepdims=True), _FLOOR))
+        features = np.concatenate([energy, features], axis=1)
+    return features
+
+
+def triangles(points: Matrix, corners: Matrix) -> Matrix:
+    """Return weights (points, corners - 2) of triangles that peak at each inner corner."""
+    rising = (points[:, None] - corners[:-2]) / (corners[1:-1] - corners[:-2])
+    falling = (corners[2:] - points[:, None]) / (corners[2:] - corners[1:-1])
+    weights: Matrix = np.maximum(0, np.minimum(rising, falling)).astype(np.float32)
+    return weights
+
+
+@functools.cache
+def _filters(options: FbankOptions, fft_size: int) -> Matrix:
+    """Return the filters (FFT bins, mel bins), which Kaldi makes triangular on the mel scale."""
+    low, high = np.log1p(np.array([options.low_freq, options.top_frequency]) / 700)
+    bins = np.log1p(np.fft.rfftfreq(fft_size, 1 / options.sample_frequency) / 700)
+    return triangles(bins, np.linspace(low, high, options.num_mel_bins + 2))

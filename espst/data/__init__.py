@@ -1,0 +1,1 @@
+"""data.json, batching and loading."""

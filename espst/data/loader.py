@@ -1,0 +1,94 @@
+"""The resumable loader: fixed batches in an order that depends only on the seed and the epoch."""
+
+import logging
+import signal
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from espst.base.errors import InputError
+from espst.data.batch import Batch, BatchReader, Loaded
+from espst.data.batching import Group
+from espst.training.iterators import EpochIterator
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Epoch(Dataset[Loaded | InputError]):
+    groups: Sequence[Group]
+    reader: BatchReader
+    seed: Sequence[int] | None
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def __getitem__(self, index: int) -> Loaded | InputError:
+        try:
+            return self.reader.read(self.groups[index], self.seed)
+        except InputError as error:
+            return error  # raised in a worker, it would come back wrapped in a traceback
+
+
+def _leave_signals_to_the_trainer(_worker: int) -> None:
+    """Keep a worker alive while the trainer ends its iteration and writes a snapshot."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+class Loader(EpochIterator):
+    """Yields a Batch for each group of utterances.
+
+    Args:
+        seed: for the order and the augmentation. None keeps the order and does not augment.
+        sorted_epochs: keep the order for this many epochs; -1 always.
+        workers: processes that read ahead. They change nothing but the speed.
+    """
+
+    def __init__(
+        self,
+        groups: Sequence[Group],
+        reader: BatchReader,
+        *,
+        seed: int | None = None,
+        sorted_epochs: int = 0,
+        workers: int = 0,
+    ) -> None:
+        super().__init__()
+        self.groups = groups
+        self.reader = reader
+        self._seed = seed
+        self._sorted_epochs = sorted_epochs
+        self._workers = workers
+        self._named: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def batches(self, epoch: int, start: int) -> Iterator[Batch | None]:
+        seed = None if self._seed is None else (self._seed, epoch)
+        order = np.arange(len(self.groups))
+        if seed and 0 <= self._sorted_epochs <= epoch:
+            np.random.default_rng(seed).shuffle(order)
+        for loaded in self._load(
+            _Epoch([self.groups[i] for i in order[start:]], self.reader, seed)
+        ):
+            if isinstance(loaded, InputError):
+                raise loaded
+            for key in loaded.skipped.keys() - self._named:
+                logger.warning("%s: %s %s; skipped", self.reader.path, key, loaded.skipped[key])
+                self._named.add(key)
+            yield loaded.batch
+
+    def _load(self, epoch: _Epoch) -> Iterable[Loaded | InputError]:
+        return DataLoader(
+            epoch,
+            batch_size=None,
+            num_workers=max(self._workers, 0),
+            worker_init_fn=_leave_signals_to_the_trainer,
+            # Without a generator of its own it would draw from the one that dropout uses.
+            generator=torch.Generator(),
+        )

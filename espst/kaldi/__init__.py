@@ -1,0 +1,1 @@
+"""Kaldi's data directories, feature tables and job launcher."""

@@ -1,0 +1,130 @@
+"""Kaldi data directories: tables that describe one set of utterances."""
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from espst.base.errors import InputError, first_few
+from espst.kaldi.tables import Table, read_table, write_table
+
+Index = Literal["utterance", "recording", "speaker"]
+
+_PATTERNS = ("wav.scp", "segments", "feats.scp", "text", "text.*", "utt2*", "reco2*", "spk2gender")
+_BACKUP_SUFFIXES = ("~", ".bak", ".orig", ".tmp")
+# Tables that are computed from the audio, and so lack the utterances that gave no frames.
+FEATURE_TABLES = ("feats.scp", "utt2num_frames", "utt2dur")
+
+
+class Segment(NamedTuple):
+    """Where an utterance lies in its recording, in seconds; `end` None is the recording's end."""
+
+    recording: str
+    start: float = 0.0
+    end: float | None = None
+
+
+def _table_paths(folder: Path) -> list[Path]:
+    found = (path for pattern in _PATTERNS for path in sorted(folder.glob(pattern)))
+    return [path for path in found if path.is_file() and not path.name.endswith(_BACKUP_SUFFIXES)]
+
+
+@dataclass
+class DataDir:
+    """The tables of a data directory by file name. spk2utt is derived, and so not among them."""
+
+    path: Path
+    tables: dict[str, Table]
+
+    @classmethod
+    def read(cls, path: Path) -> "DataDir":
+        if not path.is_dir():
+            raise InputError(f"{path}: no such data directory; run the stage that makes it")
+        return cls(path, {file.name: read_table(file) for file in _table_paths(path)})
+
+    def write(self, path: Path) -> None:
+        """Write the tables, and remove any that an earlier run left there."""
+        for name, table in self.tables.items():
+            write_table(path / name, table)
+        for stale in _table_paths(path):
+            if stale.name not in self.tables:
+                stale.unlink()
+        speakers: dict[str, list[str]] = {}
+        for utterance, speaker in sorted(self.table("utt2spk").items()):
+            speakers.setdefault(speaker, []).append(utterance)
+        write_table(path / "spk2utt", {key: " ".join(ids) for key, ids in speakers.items()})
+
+    def table(self, name: str) -> Table:
+        if name not in self.tables:
+            raise InputError(f"{self.path / name}: no such file; run the stage that makes it")
+        return self.tables[name]
+
+    @property
+    def utterances(self) -> list[str]:
+        return sorted(self.table("utt2spk"))
+
+    def index_of(self, name: str) -> Index:
+        """Say what the ids of a table stand for."""
+        if name.startswith("spk2"):
+            return "speaker"
+        by_recording = name == "wav.scp" or name.startswith("reco2")
+        return "recording" if by_recording and "segments" in self.tables else "utterance"
+
+    def segments(self) -> dict[str, Segment]:
+        """Locate each utterance; without a `segments` file it is a whole recording."""
+        if "segments" not in self.tables:
+            return {key: Segment(key) for key in self.table("wav.scp")}
+        return {key: self._segment(key, line) for key, line in self.tables["segments"].items()}
+
+    def _segment(self, key: str, line: str) -> Segment:
+        where = f"{self.path / 'segments'}: {key}"
+        try:
+            recording, *times = line.split()
+            start, end = (float(time.replace(",", ".")) for time in times)
+        except ValueError:
+            raise InputError(
+                f"{where}: expected `recording start end` in seconds, not {line!r}"
+            ) from None
+        if not (0 <= start < math.inf and (start <= end < math.inf or end == -1)):
+            raise InputError(f"{where}: it cannot run from {start} to {end} s; correct the times")
+        return Segment(recording, start, None if end == -1 else end)
+
+    def subset(self, utterances: Iterable[str]) -> "DataDir":
+        """Keep these utterances, with their recordings and speakers."""
+        kept = set(utterances)
+        segments = self.segments() if "segments" in self.tables else {}
+        ids: dict[Index, Collection[str]] = {
+            "utterance": kept,
+            "recording": {segments[key].recording for key in kept & segments.keys()},
+            "speaker": {speaker for key, speaker in self.table("utt2spk").items() if key in kept},
+        }
+        tables = {}
+        for name, table in self.tables.items():
+            wanted = ids[self.index_of(name)]
+            tables[name] = {key: value for key, value in table.items() if key in wanted}
+        return DataDir(self.path, tables)
+
+    def gaps(self) -> dict[str, list[str]]:
+        """Return, for each table, the utterances that other tables have and it lacks."""
+        names = [name for name in self.tables if self.index_of(name) == "utterance"]
+        everything = set().union(*(self.tables[name] for name in names))
+        lacking = {name: everything - self.tables[name].keys() for name in names}
+        if "segments" in self.tables and "wav.scp" in self.tables:
+            recordings = self.tables["wav.scp"]
+            segments = self.segments().items()
+            lacking["wav.scp"] = {key for key, s in segments if s.recording not in recordings}
+        return {name: sorted(ids) for name, ids in lacking.items() if ids}
+
+    def validate(self, ignore: Collection[str] = ()) -> None:
+        """Refuse a directory that is empty, or whose tables do not list the same utterances."""
+        if not self.utterances:
+            raise InputError(f"{self.path / 'utt2spk'}: lists no utterances")
+        if unassigned := [key for key, speaker in self.tables["utt2spk"].items() if not speaker]:
+            raise InputError(f"{self.path / 'utt2spk'}: give a speaker for {first_few(unassigned)}")
+        gaps = {name: ids for name, ids in self.gaps().items() if name not in ignore}
+        if gaps:
+            lines = [f"{self.path / name} lacks {first_few(ids)}" for name, ids in gaps.items()]
+            raise InputError(
+                f"{'; '.join(lines)}; add the lines, or drop those utterances with fix_data_dir.sh"
+            )

@@ -1,0 +1,119 @@
+"""Read and write matrices in Kaldi archives and HDF5 files.
+
+kaldiio's own loaders run any location that ends in `|` and unpickle entries marked `PKL`, so
+the files are opened here and kaldiio only ever sees the bytes of a matrix.
+"""
+
+import re
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from kaldiio import matio
+from numpy.typing import NDArray
+
+from espst.base.errors import InputError
+from espst.base.writing import open_whole
+
+Matrix = NDArray[np.floating[Any]]
+Writer = Callable[[str, Matrix], str]
+
+SUFFIXES = {"mat": ".ark", "hdf5": ".h5"}
+_ARK_LOCATION = re.compile(r"(?P<path>.*?)(?::(?P<offset>\d+))?(?:\[(?P<ranges>[\d:,]+)\])?", re.S)
+_HDF5_LOCATION = re.compile(r"(?P<path>.*?\.(?:h5|hdf5)):(?P<key>.+)", re.I)
+_SPEECH_COMPRESSION = 2  # Kaldi's kSpeechFeature: a byte a value, with percentiles per column
+
+
+def filetype_of(location: str) -> str:
+    return "hdf5" if _HDF5_LOCATION.fullmatch(location) else "mat"
+
+
+def read_matrix(location: str) -> Matrix:
+    """Read a value of feats.scp: `x.ark:OFFSET`, a file that holds one matrix, or `x.h5:KEY`."""
+    return read_hdf5(location) if filetype_of(location) == "hdf5" else read_ark(location)
+
+
+def read_ark(location: str) -> Matrix:
+    if location.rstrip().endswith("|"):
+        raise InputError(f"{location!r} is a command; only wav.scp may hold one. Dump it to a file")
+    parts = _ARK_LOCATION.fullmatch(location)
+    assert parts is not None  # the pattern matches any text
+    with Path(parts["path"]).open("rb") as file:
+        try:
+            file.seek(int(parts["offset"] or 0))
+            binary = file.peek(1)[:1] == b"\0"
+            matrix: Matrix = (matio.read_matrix_or_vector if binary else matio.read_ascii_mat)(file)
+            return matrix[_slices(parts["ranges"])]
+        except (AssertionError, ValueError, RuntimeError, MemoryError, OverflowError, struct.error):
+            raise InputError(
+                f"{location}: no whole Kaldi matrix is there; the file was cut short or has "
+                "changed since it was indexed, so make the features again"
+            ) from None
+
+
+def _slices(ranges: str | None) -> tuple[slice, ...]:
+    """Parse Kaldi's `[rows,columns]`, whose bounds are both inclusive."""
+    bounds = (part.split(":") for part in ranges.split(",")) if ranges else ()
+    return tuple(slice(int(a or 0), int(b) + 1 if b else None) for a, b in bounds)
+
+
+def read_hdf5(location: str) -> Matrix:
+    import h5py  # a tenth of a second, which most commands need not pay
+
+    parts = _HDF5_LOCATION.fullmatch(location)
+    path, key = parts.groups() if parts else location.partition(":")[::2]
+    with Path(path).open("rb") as raw:
+        try:
+            with h5py.File(raw, "r") as file:
+                return np.asarray(file[key][()])
+        except (OSError, KeyError, TypeError, ValueError):
+            raise InputError(
+                f"{path}: not a whole HDF5 file with a dataset {key!r}; make the features again"
+            ) from None
+
+
+def write_matrix(path: Path, matrix: Matrix) -> None:
+    """Write one matrix with no key, as Kaldi stores global CMVN statistics."""
+    with open_whole(path) as file:
+        matio.write_array(file, matrix)
+
+
+@contextmanager
+def open_archive(path: Path, filetype: str, compress: bool) -> Iterator[Writer]:
+    """Yield a function that stores a matrix and returns what follows the colon in feats.scp."""
+    opener = _open_hdf5 if filetype == "hdf5" else _open_ark
+    with opener(path, compress) as write:
+        yield write
+
+
+@contextmanager
+def _open_ark(path: Path, compress: bool) -> Iterator[Writer]:
+    with path.open("wb") as file:
+
+        def write(key: str, matrix: Matrix) -> str:
+            file.write(f"{key} ".encode())
+            offset = file.tell()
+            # The percentiles that compression stores need more than a few rows.
+            method = _SPEECH_COMPRESSION if compress and len(matrix) > 8 else None
+            with np.errstate(divide="ignore", invalid="ignore"):  # constant columns
+                matio.write_array(file, matrix.astype(np.float32), compression_method=method)
+            return str(offset)
+
+        yield write
+
+
+@contextmanager
+def _open_hdf5(path: Path, compress: bool) -> Iterator[Writer]:
+    import h5py
+
+    with h5py.File(path, "w") as file:
+
+        def write(key: str, matrix: Matrix) -> str:
+            name = key.replace("%", "%25").replace("/", "%2F")  # a slash would open a group
+            file.create_dataset(name, data=matrix, compression="gzip" if compress else None)
+            return name
+
+        yield write

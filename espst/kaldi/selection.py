@@ -1,0 +1,96 @@
+"""Make one data directory from another: repaired, filtered by length, or at several speeds."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from espst.base.errors import InputError, first_few
+from espst.base.options import option
+from espst.kaldi.datadir import FEATURE_TABLES, DataDir
+from espst.kaldi.tables import Table
+
+logger = logging.getLogger(__name__)
+
+_WORRYING_LOSS = 0.2
+
+
+def repair(data: DataDir) -> None:
+    """Sort the tables in place and drop utterances that any of them lacks, keeping a backup."""
+    dropped = set()
+    for name, ids in data.gaps().items():
+        logger.warning(
+            "%s lacks %s; dropped from the other tables", data.path / name, first_few(ids)
+        )
+        dropped.update(ids)
+    kept = data.subset(set(data.utterances) - dropped)
+    if not kept.utterances:
+        raise InputError(f"{data.path}: no utterance is in every table; check that the ids match")
+    if dropped:
+        (data.path / ".backup").mkdir(exist_ok=True)
+        for name in data.tables:
+            shutil.copyfile(data.path / name, data.path / ".backup" / name)
+    kept.write(data.path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LengthLimits:
+    """Length limits; all four are exclusive."""
+
+    minframes: int = option("drop utterances with this many frames or fewer", 10)
+    maxframes: int = option("drop utterances with this many frames or more", 2000)
+    minchars: int = option("drop utterances with a text of this many characters or fewer", 0)
+    maxchars: int = option("drop utterances with a text of this many characters or more", 200)
+    no_feat: bool = option("there are no features: filter by text alone", False)
+
+
+def filter_by_length(data: DataDir, limits: LengthLimits) -> DataDir:
+    """Keep the utterances whose frames, and texts in every language, are within the limits."""
+    texts = [table for name, table in data.tables.items() if name.partition(".")[0] == "text"]
+    frames = None if limits.no_feat else _frame_counts(data)
+
+    def fits(key: str) -> bool:
+        if frames is not None and not limits.minframes < frames.get(key, 0) < limits.maxframes:
+            return False
+        return all(limits.minchars < len(text.get(key, "")) < limits.maxchars for text in texts)
+
+    kept = [key for key in data.utterances if fits(key)]
+    total = len(data.utterances)
+    counts = f"{data.path}: the length filter keeps {len(kept)} of {total} utterances"
+    advice = "check --minframes, --maxframes, --minchars and --maxchars"
+    if not kept:
+        raise InputError(f"{counts}; {advice}")
+    if len(kept) < (1 - _WORRYING_LOSS) * total:
+        logger.warning("%s and REMOVES %d; %s", counts, total - len(kept), advice)
+    else:
+        logger.info("%s", counts)
+    return data.subset(kept)
+
+
+def _frame_counts(data: DataDir) -> dict[str, int]:
+    table = data.table("utt2num_frames")
+    if bad := [key for key, count in table.items() if not count.isdecimal()]:
+        raise InputError(
+            f"{data.path / 'utt2num_frames'}: {first_few(bad)}: not a count; redo the features"
+        )
+    return {key: int(count) for key, count in table.items()}
+
+
+def at_speeds(data: DataDir, speeds: Sequence[float]) -> DataDir:
+    """Copy each utterance once per speed, under ids such as `sp0.9-ID`.
+
+    Kaldi puts a sox pipe in wav.scp. Here the table `utt2speed` asks feature extraction to
+    resample, so that each recording is read once and no other program is needed.
+    """
+    if "utt2speed" in data.tables:
+        raise InputError(f"{data.path}: is already speed-perturbed; give the original directory")
+    tables: dict[str, Table] = {}
+    for speed in speeds:
+        prefix = f"sp{speed}-"
+        source = data.tables | {"utt2speed": dict.fromkeys(data.utterances, str(speed))}
+        for name in source.keys() - set(FEATURE_TABLES):
+            key_prefix = "" if data.index_of(name) == "recording" else prefix
+            value_prefix = prefix if name == "utt2spk" else ""
+            copies = {key_prefix + key: value_prefix + value for key, value in source[name].items()}
+            tables.setdefault(name, {}).update(copies)
+    return DataDir(data.path, tables)

@@ -1,0 +1,32 @@
+"""Kaldi's text tables: one `id value` a line."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+
+from espst.base.errors import InputError
+from espst.base.reading import numbered_lines
+from espst.base.writing import write_text
+
+Table = dict[str, str]
+
+_SEPARATOR = re.compile(r"[ \t]+")
+
+
+def read_table(path: Path) -> Table:
+    """Read a table in any order. A value may be empty; an id may not be repeated."""
+    table: Table = {}
+    for number, line in numbered_lines(path):
+        key, *value = _SEPARATOR.split(line, maxsplit=1)
+        # File systems and editors disagree on how to spell accents, and ids come from both.
+        key = unicodedata.normalize("NFC", key)
+        if key in table:
+            raise InputError(f"{path}:{number}: the id {key} is repeated; keep one of its lines")
+        table[key] = "".join(value)
+    return table
+
+
+def write_table(path: Path, table: Mapping[str, object]) -> None:
+    """Write in Kaldi's order, which for UTF-8 is that of the code points."""
+    write_text(path, "".join(f"{key} {table[key]}".rstrip(" ") + "\n" for key in sorted(table)))

@@ -1,0 +1,1 @@
+"""BLEU, chrF, TER and error rates."""

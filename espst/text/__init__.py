@@ -1,0 +1,1 @@
+"""Dictionaries, tokenisers and Moses-style normalisation."""

@@ -1,0 +1,76 @@
+"""ESPnet1's dictionary: `token id` lines, with blank at 0 and the end symbol after the last."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from espst.base.errors import InputError
+from espst.base.reading import numbered_lines
+from espst.base.writing import write_text
+
+BLANK, UNKNOWN, END, SPACE = "<blank>", "<unk>", "<eos>", "<space>"
+WORD_START = "\u2581"  # SentencePiece's mark
+
+_LINE = re.compile(r"(?P<token>[^ \t]+)[ \t]+(?P<id>\d{1,9})")
+
+
+def join_tokens(tokens: Iterable[str]) -> str:
+    """Turn characters or SentencePiece pieces back into words, without blank and end symbols."""
+    text = "".join(
+        " " if token == SPACE else token for token in tokens if token not in (BLANK, END)
+    )
+    return " ".join(text.replace(WORD_START, " ").split())
+
+
+class Dictionary:
+    """Tokens by id, from blank to the end symbol: ESPnet1's `char_list`."""
+
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self.tokens = list(tokens)
+        self.ids = {token: index for index, token in enumerate(tokens)}
+
+    @classmethod
+    def from_units(cls, units: Iterable[str]) -> "Dictionary":
+        """Number the units in the order of a C-locale sort, as ESPnet1's recipes do."""
+        return cls([BLANK, UNKNOWN, *sorted(set(units) - {BLANK, UNKNOWN, END}), END])
+
+    @classmethod
+    def read(cls, path: Path) -> "Dictionary":
+        tokens: dict[int, str] = {}
+        seen = set()
+        for number, line in numbered_lines(path):
+            entry = _LINE.fullmatch(line)
+            if not entry:
+                raise InputError(f"{path}:{number}: expected `token id`, not {line[:60]!r}")
+            if int(entry["id"]) in tokens or entry["token"] in seen:
+                raise InputError(f"{path}:{number}: the token or id in {line!r} is repeated")
+            tokens[int(entry["id"])] = entry["token"]
+            seen.add(entry["token"])
+        ids = range(1, max(len(tokens), 1) + 1)
+        if missing := [index for index in ids if index not in tokens]:
+            raise InputError(
+                f"{path}: no token has the id {missing[0]}; number them from `<unk> 1`, with no gap"
+            )
+        return cls([BLANK, *(tokens[index] for index in ids), END])
+
+    def write(self, path: Path) -> None:
+        lines = (f"{token} {index}\n" for index, token in enumerate(self.tokens[1:-1], 1))
+        write_text(path, "".join(lines))
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def end(self) -> int:
+        """The id that both starts and ends a sentence."""
+        return len(self.tokens) - 1
+
+    def encode(self, tokens: Iterable[str]) -> list[int]:
+        unknown = self.ids.get(UNKNOWN, 1)
+        return [self.ids.get(token, unknown) for token in tokens]
+
+    def decode(self, ids: Iterable[int]) -> list[str]:
+        return [self.tokens[index] for index in ids]
+
+    def text(self, ids: Iterable[int]) -> str:
+        return join_tokens(self.decode(ids))

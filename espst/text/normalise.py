@@ -1,0 +1,12 @@
+"""Make text that looks the same be the same."""
+
+import unicodedata
+
+# Zero-width space, word joiner and byte order mark. The zero-width joiner and non-joiner stay:
+# they are spelling in Persian and in Indic scripts.
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
+
+
+def normalise(text: str) -> str:
+    """Compose accents, drop invisible characters, and reduce all white space to single spaces."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
