@@ -1,0 +1,1 @@
+"""Whole models, and the model.json that describes one."""

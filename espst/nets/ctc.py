@@ -1,0 +1,38 @@
+"""Connectionist temporal classification (Graves et al., 2006). Blank is token 0."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from espst.nets.losses import at_least_float32
+
+
+class Ctc(nn.Module):
+    def __init__(self, width: int, tokens: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.ctc_lo = nn.Linear(width, tokens)
+
+    def forward(self, states: Tensor) -> Tensor:
+        """Map states (batch, time, width) to log-probabilities (batch, time, vocabulary)."""
+        return at_least_float32(self.ctc_lo(self.dropout(states))).log_softmax(dim=-1)
+
+
+def ctc_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, token_lengths: Tensor) -> Tensor:
+    """Sum the losses of a batch. A target that cannot fit adds no loss and no gradient."""
+    by_time = log_probs.transpose(0, 1)
+    return F.ctc_loss(by_time, tokens, lengths, token_lengths, reduction="sum", zero_infinity=True)
+
+
+def frames_needed(tokens: Sequence[int]) -> int:
+    """A frame for each token, and one for the blank between each pair of repeats."""
+    return len(tokens) + sum(a == b for a, b in pairwise(tokens))
+
+
+def best_path(log_probs: Tensor, lengths: Tensor) -> list[list[int]]:
+    """Take each frame's best token in (batch, time, vocabulary); merge repeats, drop blanks."""
+    rows = zip(log_probs.argmax(dim=-1).cpu(), lengths.tolist(), strict=True)
+    merged = (row[:length].unique_consecutive().tolist() for row, length in rows)
+    return [[token for token in tokens if token] for tokens in merged]

@@ -1,0 +1,184 @@
+"""The pre-norm Transformer encoder and decoder, with ESPnet1's parameter names."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from espst.nets.attention import KeysValues, MultiHeadAttention
+from espst.nets.embedding import Conv2dSubsampling, TokenEmbedding
+from espst.nets.masks import key_mask
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackShape:
+    """The sizes of an encoder or a decoder."""
+
+    layers: int
+    width: int
+    heads: int
+    hidden: int
+    dropout: float
+    attention_dropout: float
+
+    def attention(self) -> MultiHeadAttention:
+        return MultiHeadAttention(self.width, self.heads, self.attention_dropout)
+
+    def norm(self) -> nn.LayerNorm:
+        return nn.LayerNorm(self.width, eps=1e-12)
+
+
+class Encoded(NamedTuple):
+    """An encoder's output (batch, time, width), and its lengths (batch,)."""
+
+    states: Tensor
+    lengths: Tensor
+
+    @property
+    def mask(self) -> Tensor:
+        return key_mask(self.lengths, self.states.shape[1])
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: StackShape) -> None:
+        super().__init__()
+        self.w_1 = nn.Linear(shape.width, shape.hidden)
+        self.w_2 = nn.Linear(shape.hidden, shape.width)
+        self.dropout = nn.Dropout(shape.dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        output: Tensor = self.w_2(self.dropout(F.relu(self.w_1(x))))
+        return output
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, shape: StackShape) -> None:
+        super().__init__()
+        self.self_attn = shape.attention()
+        self.feed_forward = FeedForward(shape)
+        self.norm1 = shape.norm()
+        self.norm2 = shape.norm()
+        self.dropout = nn.Dropout(shape.dropout)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        """Map x (batch, time, width) to the same shape."""
+        normed = self.norm1(x)
+        x = x + self.dropout(self.self_attn(normed, self.self_attn.project(normed), mask))
+        output: Tensor = x + self.dropout(self.feed_forward(self.norm2(x)))
+        return output
+
+
+class Encoder(nn.Module):
+    def __init__(self, embed: Conv2dSubsampling | TokenEmbedding, shape: StackShape) -> None:
+        super().__init__()
+        self.embed = embed
+        self.encoders = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.layers))
+        self.after_norm = shape.norm()
+
+    def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
+        """Encode features (batch, frames, dims) or tokens (batch, length)."""
+        x = self.embed(inputs)
+        lengths = self.embed.output_lengths(lengths)
+        mask = key_mask(lengths, x.shape[1])
+        for layer in self.encoders:
+            x = layer(x, mask)
+        return Encoded(self.after_norm(x), lengths)
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, shape: StackShape) -> None:
+        super().__init__()
+        self.self_attn = shape.attention()
+        self.src_attn = shape.attention()
+        self.feed_forward = FeedForward(shape)
+        self.norm1 = shape.norm()
+        self.norm2 = shape.norm()
+        self.norm3 = shape.norm()
+        self.dropout = nn.Dropout(shape.dropout)
+
+    def forward(
+        self, x: Tensor, source: KeysValues, mask: Tensor, past: KeysValues | None = None
+    ) -> tuple[Tensor, KeysValues]:
+        """Map x (rows, length, width) to the same shape, and return its own keys and values.
+
+        With `past`, x is the one position that follows it. There may be several neighbouring rows
+        for each row of `source`: a beam's hypotheses share their utterance's keys and values.
+        """
+        normed = self.norm1(x)
+        own = self.self_attn.project(normed)
+        own = own if past is None else past.extended(own)
+        x = x + self.dropout(self.self_attn(normed, own, causal=past is None))
+        queries = self.norm2(x).reshape(len(mask), -1, x.shape[-1])
+        x = x + self.dropout(self.src_attn(queries, source, mask).view(x.shape))
+        return x + self.dropout(self.feed_forward(self.norm3(x))), own
+
+
+class Decoder(nn.Module):
+    def __init__(self, tokens: int, shape: StackShape) -> None:
+        super().__init__()
+        self.embed = TokenEmbedding(tokens, shape.width, shape.dropout)
+        self.decoders = nn.ModuleList(DecoderLayer(shape) for _ in range(shape.layers))
+        self.after_norm = shape.norm()
+        self.output_layer = nn.Linear(shape.width, tokens)
+
+    def layers(self) -> Iterator[DecoderLayer]:
+        return (layer for layer in self.decoders if isinstance(layer, DecoderLayer))
+
+    def forward(self, tokens: Tensor, encoded: Encoded) -> Tensor:
+        """Return the logits (batch, length, vocabulary) that follow tokens (batch, length)."""
+        x, mask = self.embed(tokens), encoded.mask
+        for layer in self.layers():
+            x, _ = layer(x, layer.src_attn.project(encoded.states), mask)
+        return self.logits(x)
+
+    def logits(self, x: Tensor) -> Tensor:
+        logits: Tensor = self.output_layer(self.after_norm(x))
+        return logits
+
+    def source_attention(self, tokens: Tensor, encoded: Encoded) -> list[Tensor]:
+        """Return each layer's weights over the encoder, (batch, heads, length, time)."""
+        weights: list[Tensor] = []
+        hooks = [
+            layer.src_attn.register_forward_pre_hook(
+                lambda attention, inputs: weights.append(attention.weights(*inputs))
+            )
+            for layer in self.layers()
+        ]
+        try:
+            self(tokens, encoded)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return weights
+
+
+class CachedDecoder:
+    """A decoder as a scorer for the beam search: each step computes one position."""
+
+    def __init__(self, decoder: Decoder, encoded: Encoded) -> None:
+        self._decoder = decoder
+        self._mask = encoded.mask
+        self._sources = [layer.src_attn.project(encoded.states) for layer in decoder.layers()]
+        self._past: list[KeysValues] = []
+        self._position = 0
+
+    def score(self, tokens: Tensor) -> Tensor:
+        """Map tokens (utterances, beam) to log-probabilities (utterances, beam, vocabulary)."""
+        x = self._decoder.embed(tokens.reshape(-1, 1), self._position)
+        updated = []
+        for index, layer in enumerate(self._decoder.layers()):
+            past = self._past[index] if self._position else None
+            x, own = layer(x, self._sources[index], self._mask, past)
+            updated.append(own)
+        self._past, self._position = updated, self._position + 1
+        return self._decoder.logits(x).float().log_softmax(dim=-1).view(*tokens.shape, -1)
+
+    def select(self, utterances: Tensor, parents: Tensor) -> None:
+        beam = len(self._past[0].keys) // len(self._mask)
+        rows = (utterances[:, None] * beam + parents).flatten()
+        self._past = [past.select(rows) for past in self._past]
+        if len(utterances) < len(self._mask):
+            self._mask = self._mask[utterances]
+            self._sources = [source.select(utterances) for source in self._sources]

@@ -1,0 +1,1 @@
+"""One batched beam search, which knows no model."""
