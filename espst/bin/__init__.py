@@ -1,0 +1,1 @@
+"""Commands: each parses its options and calls the library."""

@@ -1,0 +1,137 @@
+"""Parse a command line, and any YAML configs on it, into an options class."""
+
+import argparse
+import inspect
+import re
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING
+from pathlib import Path
+from typing import Any, NoReturn, TextIO, TypeVar
+
+import configargparse
+
+from espst.base.config import entries, read_yaml, settings
+from espst.base.errors import InputError, suggestion
+from espst.base.options import Flag, build, flags, groups, own_flags
+
+T = TypeVar("T")
+
+_CONFIG_FLAGS = {
+    "--config": "YAML file whose keys are these flags; the command line overrides it",
+    "--config2": "a second one, which overrides the first",
+    "--config3": "a third, which overrides both",
+}
+_LONG_FLAG = re.compile(r"^--[\w-]+")
+
+
+class UsageError(InputError):
+    """A command line that cannot be parsed."""
+
+
+class _Parser(configargparse.ArgumentParser):  # type: ignore[misc]
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def _config_reader(known: Mapping[str, Flag]) -> type:
+    class Reader(configargparse.ConfigFileParser):  # type: ignore[misc]
+        """Checks keys and values itself, while it still knows their file and line."""
+
+        def parse(self, stream: TextIO) -> dict[str, str]:
+            path = Path(stream.name)
+            values = settings(path, entries(path, read_yaml(path)), known)
+            return {known[name].key: value for name, value in values.items()}
+
+    return Reader
+
+
+def parse(
+    cls: type[T], argv: Sequence[str], program: str, summary: str, configs: bool = False
+) -> T:
+    """Parse `argv`, in whose flags `_` and `-` are the same. `configs` adds `--config`."""
+    known = flags(cls)
+    parser = _Parser(
+        prog=program,
+        description=summary,
+        usage=_usage(known),
+        allow_abbrev=False,
+        add_config_file_help=False,
+        config_file_parser_class=_config_reader(known),
+    )
+    for name, text in _CONFIG_FLAGS.items() if configs else ():
+        parser.add_argument(name, is_config_file=True, metavar="FILE", help=text)
+    for group in groups(cls):
+        _add_group(parser, group)
+    words = [_LONG_FLAG.sub(lambda match: match[0].replace("_", "-"), word) for word in argv]
+    try:
+        values, unknown = parser.parse_known_args(words)
+    except UsageError:
+        # An unknown flag's value is taken for an argument, which would hide the real mistake.
+        _refuse_unknown(
+            [w for w in words if w.startswith("--") and not _declared(parser, w)], known
+        )
+        raise
+    _refuse_unknown(unknown, known)
+    return build(cls, vars(values))
+
+
+def _declared(parser: argparse.ArgumentParser, word: str) -> bool:
+    return word.partition("=")[0] in parser._option_string_actions
+
+
+def _refuse_unknown(words: Sequence[str], known: Mapping[str, Flag]) -> None:
+    if flag := next((word.partition("=")[0] for word in words if word.startswith("-")), None):
+        hint = suggestion(flag, (f"--{known_flag.key}" for known_flag in known.values()))
+        raise UsageError(f"unknown option {flag}{hint or '; see --help'}")
+    if words:
+        raise UsageError(f"unexpected argument {words[0]!r}; see --help")
+
+
+def _usage(known: Mapping[str, Flag]) -> str:
+    required = [
+        f"--{f.key} {_metavar(f)}"
+        for f in known.values()
+        if f.default is MISSING and not f.positional
+    ]
+    arguments = [
+        f.name.upper() if f.default is MISSING else f"[{f.name.upper()}]"
+        for f in known.values()
+        if f.positional
+    ]
+    return " ".join(["%(prog)s [options]", *required, *arguments])
+
+
+def _add_group(parser: argparse.ArgumentParser, cls: type) -> None:
+    members = list(own_flags(cls))
+    without_effect = [
+        f"--{f.key}" for f in members if not f.help and not f.fixed and not f.positional
+    ]
+    note = f"Accepted, with no effect: {', '.join(without_effect)}" if without_effect else None
+    group = parser.add_argument_group((inspect.getdoc(cls) or "").rstrip("."), note)
+    for flag in members:
+        details: dict[str, Any] = {"help": _help(flag)}
+        if typing.get_origin(flag.kind) is list:
+            details["nargs"] = "+"
+        elif flag.bare or flag.kind is bool or (flag.positional and flag.default is not MISSING):
+            details["nargs"] = "?"
+        if flag.positional:
+            group.add_argument(flag.name, metavar=flag.name.upper(), **details)
+        else:
+            details["const"] = "true" if flag.kind is bool else None
+            group.add_argument(f"--{flag.key}", *flag.aliases, metavar=_metavar(flag), **details)
+
+
+def _metavar(flag: Flag) -> str:
+    kind = typing.get_origin(flag.kind) or flag.kind
+    return {bool: "BOOL", int: "N", float: "X", str: "NAME", tuple: "A,B"}.get(kind, "PATH")
+
+
+def _help(flag: Flag) -> str:
+    if not flag.help:
+        return argparse.SUPPRESS
+    choices = f": {', '.join(flag.choices)}" if flag.choices else ""
+    default = ",".join(flag.default) if isinstance(flag.default, tuple) else flag.default
+    default = str(default).lower() if isinstance(default, bool) else default
+    ending = "" if default in (MISSING, None, "") else f" (default: {default})"
+    return f"{flag.help}{choices}{ending}".replace("%", "%%")

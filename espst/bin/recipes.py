@@ -1,0 +1,49 @@
+"""Commands that recipes use to find their tools and to launch jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import espst
+from espst.base.options import inert, option
+from espst.bin.parser import parse
+from espst.kaldi.launcher import LocalPool, expand
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchOptions:
+    """Options, which come before [JOB=1:N] LOG COMMAND"""
+
+    max_jobs_run: int | None = option("most jobs at once; never more than the cores", None, low=1)
+    echo: bool = option("also show the jobs' output", False)
+    append: bool = option("add to the logs rather than replace them", False)
+    gpu: int = inert(0)
+    mem: str | None = inert(None)
+    time: str | None = inert(None)
+    num_threads: int = inert(1)
+    config: str | None = inert(None)
+
+
+def run(argv: Sequence[str]) -> None:
+    # Each option has a value, and the flags after the log are the command's own.
+    split = next((i for i in range(0, len(argv), 2) if not argv[i].startswith("-")), len(argv))
+    summary = "Run [JOB=1:N] LOG COMMAND... on this machine; JOB stands for each job's number"
+    options = parse(LaunchOptions, argv[:split], "run.pl", summary)
+    LocalPool(options.max_jobs_run, options.echo, options.append).run(expand(argv[split:]))
+
+
+@dataclass(frozen=True)
+class NoOptions:
+    """It has no options."""
+
+
+def utils_dir(options: NoOptions) -> None:
+    package = Path(espst.__file__).parent
+    installed, in_checkout = package / "shell", package.parent / "utils"
+    print(installed if installed.is_dir() else in_checkout)
+
+
+def count_gpus(options: NoOptions) -> None:
+    import torch
+
+    print(torch.cuda.device_count())

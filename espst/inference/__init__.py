@@ -1,0 +1,1 @@
+"""Loading, averaging and decoding trained models."""

@@ -1,0 +1,88 @@
+"""ESPnet1's result JSON: write an utterance's entry, and gather a decoding folder's files."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from espst.base.errors import InputError, first_few
+from espst.data.data_json import SHARD, Utterance, read_utts
+from espst.search.endings import Hypothesis
+from espst.text.dictionary import SPACE, Dictionary, join_tokens
+from espst.text.normalise import normalise
+
+MERGED = "data.json"
+_SHARD_NAME = re.compile(r"data\.(\d+)\.json")
+
+
+def result_entry(
+    utterance: Utterance, nbest: Sequence[Hypothesis], dictionary: Dictionary
+) -> dict[str, Any]:
+    outputs = []
+    for rank, hypothesis in enumerate(nbest, 1):
+        tokens = dictionary.decode(hypothesis.tokens)
+        output = {
+            **utterance.target.entry,
+            "name": f"{utterance.target.entry.get('name', '')}[{rank}]",
+            "rec_text": "".join(tokens).replace(SPACE, " "),
+            "rec_token": " ".join(tokens),
+            "rec_tokenid": " ".join(map(str, hypothesis.tokens)),
+            "score": hypothesis.score,
+        }
+        outputs.append(output | ({"truncated": True} if hypothesis.truncated else {}))
+    return {"output": outputs} | (
+        {} if utterance.speaker is None else {"utt2spk": utterance.speaker}
+    )
+
+
+def gather(folder: Path) -> dict[str, Any]:
+    """Merge `data.1.json`, `data.2.json` and so on, refusing a set that is not one whole run."""
+    names = ((_SHARD_NAME.fullmatch(path.name), path) for path in folder.glob("data.*.json"))
+    shards = {int(match[1]): read_utts(path) for match, path in names if match}
+    if not shards:
+        if not (folder / MERGED).is_file():
+            raise InputError(f"{folder}: holds no data.N.json or data.json; decode first")
+        return dict(read_utts(folder / MERGED)["utts"])
+    _check_complete(folder, shards)
+    utts: dict[str, Any] = {}
+    for number, shard in sorted(shards.items()):
+        if repeated := sorted(utts.keys() & shard["utts"].keys()):
+            raise InputError(
+                f"{folder / f'data.{number}.json'}: repeats {first_few(repeated, 2)}, so it is "
+                "left from an earlier run; remove the folder's data.N.json and decode again"
+            )
+        utts |= shard["utts"]
+    return utts
+
+
+def _check_complete(folder: Path, shards: Mapping[int, Mapping[str, Any]]) -> None:
+    marks = (shard.get(SHARD) for shard in shards.values())
+    counts = {mark["count"] for mark in marks if isinstance(mark, dict) and "count" in mark}
+    if len(counts) > 1:
+        raise InputError(
+            f"{folder}: mixes runs of {' and '.join(map(str, sorted(counts)))} jobs; "
+            "remove its data.N.json and decode again"
+        )
+    expected = range(1, max([*counts, *shards]) + 1)
+    if missing := [f"data.{number}.json" for number in expected if number not in shards]:
+        raise InputError(f"{folder}: lacks {first_few(missing)}; decode again")
+
+
+class Pair(NamedTuple):
+    """An utterance's best hypothesis and its reference, as tokenised words."""
+
+    hypothesis: str
+    reference: str
+
+
+def best_pairs(utts: Mapping[str, Any], source: Path) -> dict[str, Pair]:
+    pairs = {}
+    for key in sorted(utts):
+        match utts[key]:
+            case {"output": [{"rec_token": str(tokens), "text": str(reference)}, *_]}:
+                pairs[key] = Pair(normalise(join_tokens(tokens.split(" "))), normalise(reference))
+            case _:
+                raise InputError(f"{source}: {key} lacks `rec_token` or the reference `text`")
+    if not pairs:
+        raise InputError(f"{source}: holds no utterances to score")
+    return pairs

@@ -1,0 +1,1 @@
+"""The one trainer assembly, and what each task gives it."""

@@ -1,0 +1,108 @@
+"""Plots of the decoder's attention and of CTC's posteriors, for some validation utterances."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+
+from espst.base.errors import InputError, first_few
+from espst.base.writing import file_name
+from espst.data.batch import Batch
+from espst.data.data_json import Utterance
+from espst.kaldi.matrices import Matrix
+from espst.models.st_transformer import StTransformer
+from espst.nets.losses import TeacherForcing
+from espst.tasks.options import ValidationOptions
+from espst.tasks.speech_data import SpeechData
+from espst.text.dictionary import END, SPACE
+from espst.training.extensions.figure_report import Painter, Plot
+from espst.training.randomness import evaluating
+from espst.training.trainer import Trainer
+
+_MOST_LABELS = 100
+_INCHES_PER_LABEL = 0.13
+_VISIBLE_POSTERIOR = 0.05
+
+
+def alignment_painters(
+    data: SpeechData, model: StTransformer, options: ValidationOptions
+) -> list[Painter]:
+    tokens = ["\u2423" if token == SPACE else token for token in data.dictionary.tokens]
+
+    def attention(batch: Batch) -> Figure:
+        inputs = TeacherForcing.of(*batch.target, model.end).inputs
+        weights = torch.cat(model.decoder.source_attention(inputs, model.encode(batch.speech)))
+        labels = [*(tokens[index] for index in batch.target.values[0].tolist()), END]
+        return attention_figure(weights.float().cpu().numpy(), labels, batch.ids[0])
+
+    def posteriors(batch: Batch) -> Figure:
+        assert model.ctc is not None
+        log_probs = model.ctc(model.encode(batch.speech).states)[0]
+        return ctc_figure(log_probs.exp().cpu().numpy(), tokens, batch.ids[0])
+
+    def painter(folder: str, draw: Callable[[Batch], Figure], count: int) -> Painter:
+        utterances = _chosen(data, options.plot_utts, count)
+
+        def paint(trainer: Trainer) -> Iterator[Plot]:
+            for utterance in utterances:
+                if batch := data.reader(data.valid).read([utterance]).batch:
+                    with evaluating(model):
+                        figure = draw(trainer.updater.precision.place(batch))
+                    yield Plot(f"{folder}/{file_name(utterance.id)}", figure, dated=True)
+
+        return paint
+
+    ctc_count = 0 if model.ctc is None else options.num_save_ctc
+    return [
+        painter("att_ws", attention, options.num_save_attention),
+        painter("ctc_prob", posteriors, ctc_count),
+    ]
+
+
+def _chosen(data: SpeechData, ids: Sequence[str], count: int) -> list[Utterance]:
+    by_id = {utterance.id: utterance for utterance in data.valid.utterances}
+    if unknown := [key for key in ids if key not in by_id]:
+        raise InputError(f"--plot-utts: {data.valid.path} has no usable {first_few(unknown)}")
+    return [by_id[key] for key in ids or list(by_id)[:count]] if count else []
+
+
+def attention_figure(weights: Matrix, labels: Sequence[str], title: str) -> Figure:
+    """Draw weights (layers, heads, tokens, frames) side by side, the mean of each layer's heads.
+
+    They are one image on one pair of axes, since matplotlib's time goes into axes and ticks.
+    """
+    means = weights.mean(axis=1)
+    layers, rows, frames = means.shape
+    # Each row is scaled to its own peak, or a spread-out row would be invisible.
+    image = np.concatenate(means / means.max(axis=2, keepdims=True), axis=1)
+    step = -(-rows // _MOST_LABELS)
+    width, height = 1.6 + max(2.6 * layers, 6), 1.2 + max(_INCHES_PER_LABEL * rows / step, 2)
+    figure = Figure(figsize=(width, height))
+    axes = figure.add_axes((1.4 / width, 0.6 / height, 1 - 1.6 / width, 1 - 1.05 / height))
+    axes.imshow(image, aspect="auto", interpolation="nearest", vmin=0, vmax=1)
+    axes.vlines(np.arange(1, layers) * frames - 0.5, -0.5, rows - 0.5, color="white")
+    axes.set_yticks(range(0, rows, step), labels[::step], fontsize=8)
+    axes.set_xticks((np.arange(layers) + 0.5) * frames, [f"layer {n + 1}" for n in range(layers)])
+    axes.tick_params(length=0)
+    axes.set_xlabel(
+        f"{frames} encoder frames per layer; mean of the heads, rows scaled to their peak"
+    )
+    axes.set_title(title, fontsize=10, y=1)
+    return figure
+
+
+def ctc_figure(posteriors: Matrix, tokens: Sequence[str], title: str) -> Figure:
+    """Draw posteriors (frames, vocabulary), naming the token of each spike."""
+    figure = Figure(figsize=(min(max(8, len(posteriors) / 9), 30), 3.4))
+    axes = figure.add_axes((0.07, 0.14, 0.91, 0.74), xlabel="encoder frame", ylabel="CTC posterior")
+    axes.plot(posteriors[:, 0], ":", color="grey", label="blank")
+    others = posteriors[:, 1:]
+    axes.plot(others[:, others.max(axis=0) >= min(_VISIBLE_POSTERIOR, others.max())], linewidth=1)
+    best = posteriors.argmax(axis=1)
+    for frame in np.flatnonzero((best > 0) & (np.diff(best, prepend=0) != 0)).tolist():
+        axes.text(frame, 1.03, tokens[best[frame]], fontsize=8, rotation=60, rotation_mode="anchor")
+    axes.set(ylim=(0, 1.4), yticks=(0, 0.5, 1), xlim=(-1, len(posteriors)))
+    axes.legend(loc="lower right", fontsize="small")
+    axes.set_title(title, fontsize=10, y=1)
+    return figure

@@ -1,0 +1,152 @@
+"""Put a trainer together, the same way for every task."""
+
+import operator
+
+from espst.base.device import choose_device
+from espst.base.errors import InputError
+from espst.tasks.history import BEST_METRICS, best_model_name, prune_snapshots, validation_key
+from espst.tasks.options import ReportOptions, RunOptions, StoppingOptions, TrainOptions
+from espst.tasks.task import Task
+from espst.training import extensions, triggers
+from espst.training.extension import PRIORITY_SNAPSHOT, Trigger
+from espst.training.extensions.figure_report import FigureReport, curves
+from espst.training.extensions.gradient_flow import gradient_flow
+from espst.training.extensions.log_report import log_of
+from espst.training.optimizers import make_optimizer
+from espst.training.trainer import Trainer
+from espst.training.updater import Updater
+
+
+def assemble(task: Task, options: TrainOptions) -> Trainer:
+    trainer = Trainer(
+        _updater(task, options), _stop_trigger(task, options.stopping), options.run.outdir
+    )
+    validation = _validation_trigger(options)
+    trainer.extend(task.evaluator, trigger=validation)
+    _add_best_models(trainer, task, validation)
+    _add_decay(trainer, task, options)
+    _add_log(trainer, task, options, validation)
+    _add_figures(trainer, task, options.reports, validation)
+    _add_snapshots(trainer, task, options.run, validation)
+    return trainer
+
+
+def _updater(task: Task, options: TrainOptions) -> Updater:
+    device = choose_device(options.run.ngpu)
+    parameters = task.model.to(device).parameters()
+    optimizer, schedule = make_optimizer(parameters, options.optimizer, task.width)
+    return Updater(
+        task.batches,
+        optimizer,
+        task.model,
+        schedule=schedule,
+        accum_grad=options.update.accum_grad,
+        grad_clip=options.update.grad_clip,
+        grad_noise=options.update.grad_noise,
+        dtype=options.update.train_dtype,
+    )
+
+
+def _require_metric(task: Task, flag: str, key: str) -> None:
+    known = ["main/loss", "main/acc", *map(validation_key, task.metrics)]
+    if key not in known:
+        raise InputError(f"{flag}: this run does not report {key}; it reports {', '.join(known)}")
+
+
+def _stop_trigger(task: Task, options: StoppingOptions) -> Trigger:
+    if options.patience:
+        _require_metric(task, "--early-stop-criterion", options.early_stop_criterion)
+    return triggers.EarlyStoppingTrigger(
+        monitor=options.early_stop_criterion,
+        patience=options.patience,
+        max_trigger=(options.epochs, "epoch"),
+    )
+
+
+def _either(first: Trigger, second: Trigger) -> Trigger:
+    """Join two triggers that have no state."""
+    return lambda trainer: first(trainer) or second(trainer)
+
+
+def _validation_trigger(options: TrainOptions) -> Trigger:
+    if not options.run.save_interval_iters:
+        return triggers.IntervalTrigger(1, "epoch")
+    interval = triggers.IntervalTrigger(options.run.save_interval_iters, "iteration")
+    return _either(interval, triggers.Limit(options.stopping.epochs, "epoch"))
+
+
+def _add_best_models(trainer: Trainer, task: Task, validation: Trigger) -> None:
+    for metric, higher in BEST_METRICS.items():
+        best = triggers.MaxValueTrigger if higher else triggers.MinValueTrigger
+        save = extensions.snapshot_object(task.model, best_model_name(metric))
+        trainer.extend(save, trigger=best(validation_key(metric), validation))
+
+
+def _decaying_setting(options: TrainOptions) -> str:
+    return "eps" if options.optimizer.opt == "adadelta" else "lr"
+
+
+def _add_decay(trainer: Trainer, task: Task, options: TrainOptions) -> None:
+    if options.optimizer.opt == "noam":
+        return
+    stopping, setting = options.stopping, _decaying_setting(options)
+    key = validation_key(stopping.criterion)
+    _require_metric(task, "--criterion", key)
+    is_worse = operator.gt if BEST_METRICS[stopping.criterion] else operator.lt
+    factor = stopping.eps_decay if setting == "eps" else stopping.lr_decay
+    trainer.extend(
+        extensions.RestoreAndDecay(
+            task.model, best_model_name(stopping.criterion), setting, factor
+        ),
+        trigger=triggers.CompareValueTrigger(key, is_worse, patience=stopping.decay_patience),
+    )
+
+
+def _add_log(trainer: Trainer, task: Task, options: TrainOptions, validation: Trigger) -> None:
+    interval = triggers.IntervalTrigger(options.reports.report_interval_iters, "iteration")
+    record = _either(interval, validation)
+    setting = _decaying_setting(options)
+    observe = extensions.observe_value(
+        setting, lambda trainer: trainer.updater.get_optimizer("main").param_groups[0][setting]
+    )
+    trainer.extend(observe, trigger=record)
+    trainer.extend(extensions.LogReport(trigger=record))
+    validated = [validation_key(metric) for metric in BEST_METRICS if metric in task.metrics]
+    columns = ["epoch", "iteration", "main/loss", "main/acc", *validated, setting, "elapsed_time"]
+    trainer.extend(extensions.PrintReport(columns))
+    trainer.extend(extensions.ProgressBar())
+
+
+def _add_figures(trainer: Trainer, task: Task, options: ReportOptions, validation: Trigger) -> None:
+    board = extensions.TensorBoard(options.tensorboard_dir) if options.tensorboard_dir else None
+    if board:
+        trainer.extend(board)
+    painters = [
+        curves(
+            plot, [f"{side}main/{name}" for name in names for side in ("", "validation/")], "epoch"
+        )
+        for plot, names in task.curves.items()
+    ]
+    figures = FigureReport(
+        [*painters, gradient_flow, *task.painters], options.plot_time_share, board
+    )
+    trainer.extend(figures, trigger=validation)
+
+
+def _add_snapshots(trainer: Trainer, task: Task, options: RunOptions, validation: Trigger) -> None:
+    by_epoch = not options.save_interval_iters
+    snapshot = extensions.Snapshot(by_epoch=by_epoch, metadata=task.identity._asdict())
+    trainer.extend(snapshot, trigger=validation)
+
+    def prune(trainer: Trainer) -> None:
+        unit = "ep" if by_epoch else "iter"
+        prune_snapshots(
+            trainer.out, log_of(trainer), unit, options.keep_snapshots, options.n_average
+        )
+
+    if options.keep_snapshots:
+        trainer.extend(prune, trigger=validation, priority=PRIORITY_SNAPSHOT)
+    advice = (
+        "{} has the state; to resume, run the command again with --resume auto, or rerun stage 4"
+    )
+    trainer.extend(extensions.SnapshotOnSignal(snapshot, advice))

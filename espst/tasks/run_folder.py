@@ -1,0 +1,62 @@
+"""A run's output folder: one writer at a time, and nothing in it is ever overwritten silently."""
+
+import errno
+import fcntl
+import itertools
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from espst.base.errors import InputError
+from espst.base.writing import remove_partial_files
+
+logger = logging.getLogger(__name__)
+
+_RUN_FILES = (
+    "snapshot.ep.*",
+    "snapshot.iter.*",
+    "model.*.best",
+    "model.json",
+    "log",
+    "loss.png",
+    "acc.png",
+    "bleu.png",
+    "cer.png",
+    "grad_flow.png",
+    "att_ws",
+    "ctc_prob",
+)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold the folder for this process. The lock goes with the process, however that ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as file:
+        try:
+            # Unlike flock, lockf is not inherited by loader workers, which outlive a kill briefly.
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno in (errno.EACCES, errno.EAGAIN):
+                raise InputError(
+                    f"{folder}: another run is writing here; wait for it, or give another --outdir"
+                ) from None
+            logger.warning("%s: this file system has no locks; start only one run here", folder)
+        remove_partial_files(folder)
+        yield
+
+
+def run_files(folder: Path) -> list[Path]:
+    """Return what a run has written. Anything else in the folder is the user's."""
+    return [path for pattern in _RUN_FILES for path in sorted(folder.glob(pattern))]
+
+
+def move_aside(folder: Path, paths: Iterable[Path]) -> Path:
+    """Move files into a new `previous.N` within the folder, and return that."""
+    candidates = (folder / f"previous.{number}" for number in itertools.count(1))
+    aside = next(candidate for candidate in candidates if not candidate.exists())
+    aside.mkdir()
+    for path in paths:
+        path.rename(aside / path.name)
+    return aside

@@ -1,0 +1,76 @@
+"""What a task hands to the trainer assembly."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from torch import nn
+
+from espst.base.options import flags, flatten
+from espst.models.description import Description
+from espst.training.extensions.evaluator import Evaluator
+from espst.training.extensions.figure_report import Painter
+from espst.training.iterators import EpochIterator
+
+# These say how to start, so they differ between a run and its continuation as a matter of course.
+_STARTING_OPTIONS = ("resume", "on_change")
+
+
+class Identity(NamedTuple):
+    """What makes a run the same run. Each snapshot stores it.
+
+    Attributes:
+        options: those that have any effect.
+        free: the options that do not affect the weights.
+        data: a digest of each input by its description, such as "the training data".
+    """
+
+    task: str
+    options: dict[str, Any]
+    free: list[str]
+    data: dict[str, str]
+
+    @classmethod
+    def of(cls, task: str, options: object, data: dict[str, str]) -> "Identity":
+        effective = [flag for flag in flags(type(options)).values() if flag.help]
+        values = flatten(options)
+        free = [flag.name for flag in effective if flag.free]
+        return cls(task, {flag.name: values[flag.name] for flag in effective}, free, data)
+
+    def changes_since(self, earlier: "Identity") -> tuple[list[str], list[str]]:
+        """Describe what has changed: first what is harmless, then what alters training."""
+        harmless: list[str] = []
+        serious = [
+            f"{name} changed" for name in self.data if self.data[name] != earlier.data.get(name)
+        ]
+        for name, value in self.options.items():
+            old = earlier.options.get(name, value)  # an option that is newer than the snapshot
+            if old != value and name not in _STARTING_OPTIONS:
+                change = f"{name.replace('_', '-')} was {old}, now {value}"
+                (harmless if name in self.free else serious).append(change)
+        return harmless, serious
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A model, its data and what to report about it.
+
+    Attributes:
+        width: the model's width, which scales the Noam schedule.
+        initialise: gives the model its first weights, if the run is not resumed.
+        curves: for each plot's name, the statistics that validation reports and it shows.
+    """
+
+    identity: Identity
+    description: Description
+    model: nn.Module
+    width: int
+    initialise: Callable[[], None]
+    batches: EpochIterator
+    evaluator: Evaluator
+    curves: Mapping[str, Sequence[str]]
+    painters: Sequence[Painter]
+
+    @property
+    def metrics(self) -> list[str]:
+        return [name for names in self.curves.values() for name in names]
