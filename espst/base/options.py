@@ -139,7 +139,7 @@ def flags(*classes: type) -> dict[str, Flag]:
 def build(cls: type[T], values: Mapping[str, object], source: object = None) -> T:
     """Make options from flat values. Absent names get their defaults; others are passed over."""
     prefix = f"{source}: " if source else ""
-    fields = {name: build(member, values, source) for name, member in _members(cls).items()}
+    fields = {}
     for flag in own_flags(cls):
         try:
             fields[flag.name] = value = flag.convert(values.get(flag.name))
@@ -147,6 +147,7 @@ def build(cls: type[T], values: Mapping[str, object], source: object = None) -> 
             raise InputError(f"{prefix or '--'}{flag.key}: {error}") from None
         if value is MISSING:
             raise InputError(f"{prefix or '--'}{flag.key} is required: {flag.help}")
+    fields |= {name: build(member, values, source) for name, member in _members(cls).items()}
     try:
         return cls(**fields)
     except InputError as error:

@@ -11,7 +11,7 @@ from espst.audio.preprocess import Preprocess
 from espst.base.device import choose_device
 from espst.base.errors import InputError, first_few
 from espst.base.writing import open_whole, to_json
-from espst.data.batch import BatchReader, Padded
+from espst.data.batch import BatchReader
 from espst.data.batching import decoding_groups
 from espst.data.data_json import SHARD, DataJson
 from espst.inference.options import StTransOptions
@@ -19,6 +19,7 @@ from espst.inference.results import result_entry
 from espst.inference.trained import load_trained
 from espst.models.st_transformer import StTransformer
 from espst.search.endings import Hypothesis
+from espst.training.precision import Precision
 
 logger = logging.getLogger(__name__)
 
@@ -52,18 +53,16 @@ def _translate(
     model: StTransformer, data: DataJson, reader: BatchReader, options: StTransOptions
 ) -> Iterator[tuple[str, list[Hypothesis]]]:
     """Yield an n-best list for every utterance; one that cannot be decoded gets an empty text."""
-    device, dtype = choose_device(options.ngpu), getattr(torch, options.dtype)
-    model.to(device, dtype)
+    precision = Precision(choose_device(options.ngpu), options.dtype)
+    model.to(precision.device, precision.storage)
     nothing = [Hypothesis([model.end], 0.0)]
     groups = decoding_groups(data.utterances, options.batchsize, options.search.beam_size)
     for group in tqdm(groups, unit="batch", disable=None, leave=False):
         batch, skipped = reader.read(group)
         if batch is not None:
-            speech = Padded(batch.speech.values.to(device, dtype), batch.speech.lengths.to(device))
-            with torch.inference_mode():
-                lists = dict(
-                    zip(batch.ids, model.search(model.encode(speech), options.search), strict=True)
-                )
+            with torch.inference_mode(), precision.autocast():
+                encoded = model.encode(precision.place(batch.speech))
+                lists = dict(zip(batch.ids, model.search(encoded, options.search), strict=True))
             skipped |= {key: "gave no finite score" for key, nbest in lists.items() if not nbest}
             yield from ((key, nbest) for key, nbest in lists.items() if nbest)
         for key, reason in skipped.items():

@@ -1,0 +1,83 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+import toy
+from espst.bin import main
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# The models are tiny, and the tests run side by side.
+torch.set_num_threads(1)
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Reference files that are not part of the repository."""
+    folder = Path(os.environ.get("ESPST_SHARED", toy.CHECKOUT.parent / "shared")).absolute()
+    if not (folder / "espnet1").is_dir():
+        pytest.skip(f"no reference files in {folder}; set ESPST_SHARED")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return toy.Corpus.make(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def trained(corpus, tmp_path_factory):
+    """The folder of a model that has learnt the toy corpus. Tests must not change it."""
+    out = tmp_path_factory.mktemp("trained")
+    assert main.run(corpus.train_command(out, "--epochs", "40", "--keep-snapshots", "3")) == 0
+    return out
+
+
+@pytest.fixture
+def espst(capsys):
+    """Run a command that should succeed, and return all that it printed."""
+
+    def run(*argv):
+        capsys.readouterr()
+        status = main.run([str(word) for word in argv])
+        printed = capsys.readouterr()
+        assert status == 0, printed.err
+        return printed.err + printed.out
+
+    return run
+
+
+@pytest.fixture
+def refused(capsys):
+    """Run a command that should fail with one message, and return that."""
+
+    def run(*argv):
+        capsys.readouterr()
+        status = main.run([str(word) for word in argv])
+        message = capsys.readouterr().err
+        assert status != 0
+        assert message.count(": error: ") == 1
+        return message
+
+    return run
+
+
+@pytest.fixture
+def train(corpus, espst, tmp_path, monkeypatch):
+    """Run st_train.py on the toy corpus. Drawing takes longer than training, so it is opt-in."""
+
+    def run(*flags, out="out", plots=False):
+        with monkeypatch.context() as patch:
+            if not plots:
+                figure_report = "espst.training.extensions.figure_report.FigureReport"
+                patch.setattr(f"{figure_report}._draw", lambda *_: None)
+            printed = espst(*corpus.train_command(tmp_path / out, *flags))
+        return toy.Run(tmp_path / out, printed)
+
+    return run

@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from espst.data.batching import decoding_groups, training_groups
+from espst.data.data_json import Text, Utterance
+from espst.data.options import BatchOptions
+
+LENGTHS = st.lists(st.tuples(st.integers(1, 300), st.integers(1, 30)), min_size=1, max_size=40)
+
+
+def utterances(lengths):
+    return [
+        Utterance(f"u{index}", "", "mat", (frames, 4), Text([2] * tokens, {}))
+        for index, (frames, tokens) in enumerate(lengths)
+    ]
+
+
+def frames(group):
+    return [utterance.frames for utterance in group]
+
+
+def tokens(group):
+    return [len(utterance.target.ids) for utterance in group]
+
+
+@pytest.mark.parametrize(
+    ("limits", "within"),
+    [
+        ({"batch_size": 3}, lambda g: len(g) <= 3),
+        (
+            {"batch_bins": 3000},
+            lambda g: len(g) * (4 * max(frames(g)) + 10 * max(tokens(g))) <= 3000,
+        ),
+        ({"batch_frames_in": 250}, lambda g: sum(frames(g)) <= 250),
+        ({"batch_frames_out": 40, "sortagrad": 1}, lambda g: sum(tokens(g)) <= 40),
+        ({"batch_frames_inout": 400}, lambda g: sum(frames(g) + tokens(g)) <= 400),
+    ],
+)
+@given(lengths=LENGTHS)
+def test_each_utterance_comes_once_in_a_full_batch_within_the_limit(limits, within, lengths):
+    data = utterances(lengths)
+    groups = training_groups(data, BatchOptions(**limits), vocabulary=10)
+    assert sorted(u.id for group in groups for u in group) == sorted(u.id for u in data)
+    assert all(within(group) or len(group) == 1 for group in groups)
+    assert not any(within([*groups[i], groups[i + 1][0]]) for i in range(len(groups) - 1))
+
+
+@pytest.mark.parametrize(
+    ("length", "size"),
+    [((99, 9), 12), ((100, 9), 6), ((99, 20), 4), ((350, 10), 3), ((5000, 1), 1)],
+)
+def test_batches_shrink_with_long_utterances(length, size):
+    options = BatchOptions(batch_size=12, maxlen_in=100, maxlen_out=10)
+    assert len(training_groups(utterances([length] * 24), options, 10)[0]) == size
+
+
+def test_categories_are_never_mixed():
+    data = [Utterance(f"u{i}", "", "mat", (10 + i, 4), category="ab"[i % 2]) for i in range(6)]
+    groups = training_groups(data, BatchOptions(batch_size=4), 10)
+    assert [[u.category for u in group] for group in groups] == [["b"] * 3, ["a"] * 3]
+
+
+def test_decoding_chooses_smaller_batches_for_wide_beams_and_long_inputs():
+    def size(frames, beam):
+        return len(decoding_groups(utterances([(frames, 1)] * 100), 0, beam)[0])
+
+    assert size(100, 10) > size(100, 100) > size(100, 1000) == 1
+    assert size(100, 10) > size(5000, 10)

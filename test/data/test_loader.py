@@ -1,0 +1,86 @@
+import h5py
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+from espst import InputError
+from espst.audio.logmel import LogMel
+from espst.audio.preprocess import Preprocess
+from espst.audio.specaugment import TimeMask
+from espst.data.batch import BatchReader
+from espst.data.batching import training_groups
+from espst.data.data_json import DataJson, Utterance
+from espst.data.loader import Loader
+from espst.data.options import BatchOptions
+
+MATRIX = np.arange(24, dtype=np.float32).reshape(8, 3)
+
+
+@pytest.fixture
+def loader(corpus):
+    def make(sortagrad=0, **options):
+        batches = BatchOptions(batch_size=3, sortagrad=sortagrad)
+        groups = training_groups(DataJson.read(corpus.json).utterances, batches, 12)
+        reader = BatchReader(corpus.json, Preprocess([TimeMask(T=9)]))
+        return Loader(groups, reader, seed=1, sorted_epochs=sortagrad, **options)
+
+    return make
+
+
+def take(loader, count):
+    return [next(loader) for _ in range(count)]
+
+
+def test_each_epoch_has_every_utterance_in_a_new_order_with_new_masks(loader):
+    batches = take(loader(), 14)
+    epochs = [{tuple(b.ids): b.speech.values for b in part} for part in (batches[:7], batches[7:])]
+    assert sorted(key for ids in epochs[0] for key in ids) == [f"utt{i:02}" for i in range(20)]
+    assert list(epochs[0]) != list(epochs[1])
+    assert not any(torch.equal(epochs[0][ids], epochs[1][ids]) for ids in epochs[0])
+
+
+def test_a_restored_loader_with_workers_continues_the_stream(loader):
+    first, second = loader(), loader(workers=2)
+    take(first, 3)
+    second.load_state_dict(first.state_dict())
+    state = torch.get_rng_state()
+    for expected, batch in zip(take(first, 9), take(second, 9), strict=True):
+        assert expected.ids == batch.ids
+        assert torch.equal(expected.speech.values, batch.speech.values)
+    second.finalize()
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(("sortagrad", "expected"), [(1, [True, False]), (-1, [True, True])])
+def test_sortagrad_goes_from_short_to_long(loader, sortagrad, expected):
+    longest = [int(batch.speech.lengths.max()) for batch in take(loader(sortagrad), 14)]
+    assert [part == sorted(part) for part in (longest[:7], longest[7:])] == expected
+
+
+def features(location, filetype, *steps):
+    reader = BatchReader("data.json", Preprocess(steps))
+    return reader.features(Utterance("u1", str(location), filetype, (8, 3)))
+
+
+def test_every_filetype_of_features(tmp_path):
+    np.save(tmp_path / "a.npy", MATRIX)
+    np.savez(tmp_path / "a.npz", key=MATRIX)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["key"] = MATRIX
+    for name, filetype in [("a.npy", "npy"), ("a.npz:key", "npz"), ("a.h5:key", "hdf5")]:
+        np.testing.assert_array_equal(features(tmp_path / name, filetype), MATRIX)
+
+
+def test_sound_is_resampled_and_needs_a_feature_step(tmp_path):
+    soundfile.write(tmp_path / "a.flac", np.sin(np.arange(8000)) / 2, 8000)
+    step = LogMel(fs=16000, n_mels=20, n_fft=400, n_shift=160)
+    assert features(tmp_path / "a.flac", "sound", step).shape == (101, 20)
+    with pytest.raises(InputError, match=r"data.json: u1: sound inputs.*type: fbank"):
+        features(tmp_path / "a.flac", "sound")
+
+
+def test_a_pickled_npy_is_refused(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([{}], dtype=object))
+    with pytest.raises(InputError, match=r"not a whole \.npy file of numbers"):
+        features(tmp_path / "a.npy", "npy")

@@ -1,0 +1,134 @@
+"""Whole recipes, run from copies outside the checkout."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from toy import CHECKOUT, read_json
+
+OUTPUTS = shutil.ignore_patterns("data", "downloads", "dump", "exp", "fbank", "tensorboard")
+
+
+def copy_recipe(name, folder):
+    return shutil.copytree(CHECKOUT / "egs" / name, folder / "my recipe é", ignore=OUTPUTS)
+
+
+def shrink_demo(recipe):
+    """Make the demo take seconds: train on its validation set, for one epoch."""
+    shutil.copy(recipe / "corpus/valid.tsv", recipe / "corpus/train.tsv")
+    config = recipe / "conf/train.yaml"
+    config.write_text(config.read_text().replace("epochs: 9", "epochs: 1\nnum-save-attention: 0"))
+
+
+def run(recipe, *words, succeeds=True, environment=None):
+    result = subprocess.run(
+        ["./run.sh", *map(str, words)],
+        cwd=recipe,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+    assert (result.returncode == 0) == succeeds, result.stdout
+    assert "Traceback" not in result.stdout
+    return result.stdout
+
+
+def scored(recipe, name):
+    """Return a test set's entry in the summary, and the utterances that it was computed from."""
+    entry = read_json(recipe / "exp/summary.json")[name]
+    return entry, read_json(recipe / entry["result"])["utts"]
+
+
+def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
+    recipe = copy_recipe("demo/st1", tmp_path)
+    shrink_demo(recipe)
+    options = ["--src-lang", "", "--bpemode", "char", "--filetype", "hdf5", "--nj", 1]
+    options += ["--ngpu", 0, "--dec-ngpu", 0]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    first = run(recipe, *options, "--dec-nj", 2, environment=environment)
+    assert "translated:" in first
+    entry, utts = scored(recipe, "test")
+    assert (sorted(entry), len(utts)) == (["bleu", "chrf", "result", "ter"], 100)
+    assert "already finished" in run(recipe, *options, "--stage", 4, environment=environment)
+    assert scored(recipe, "test")[0] == entry
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "expected"),
+    [
+        ("demo/st1", ["--stag", 1], "unknown option --stag"),
+        ("demo/st1", ["--stage", "four"], "--stage takes a whole number"),
+        ("demo/st1", ["--stage", 4], "does not exist; run from stage 2"),
+        ("demo/st1", ["--stage", 5], "does not exist; run from stage 4"),
+        ("demo/st1", ["--corpus", "gone"], "no such folder: gone"),
+        ("mboshi_french/st1", ["--corpus", "conf"], "give the corpus's top folder"),
+    ],
+)
+def test_refusals(tmp_path, name, words, expected):
+    assert expected in run(copy_recipe(name, tmp_path), *words, succeeds=False).splitlines()[-1]
+
+
+def test_help_shows_the_recipe_s_own_defaults(tmp_path):
+    assert "--test-sets 'dev'" in run(copy_recipe("mboshi_french/st1", tmp_path), "--help")
+
+
+def test_the_demo_corpus_is_small_and_its_test_sentences_are_unseen():
+    corpus = CHECKOUT / "egs/demo/st1/corpus"
+    assert sum(path.stat().st_size for path in corpus.iterdir()) < 5_000_000
+    sentences = [
+        line.split("\t")[6]
+        for table in corpus.glob("*.tsv")
+        for line in table.read_text(encoding="utf-8").splitlines()[1:]
+    ]
+    assert len(set(sentences)) == len(sentences) == 1960
+
+
+@pytest.mark.full
+def test_the_demo_reaches_its_score(tmp_path):
+    recipe = copy_recipe("demo/st1", tmp_path)
+    run(recipe)
+    assert scored(recipe, "test")[0]["bleu"] >= 80
+
+
+@pytest.mark.full
+def test_mboshi_on_the_sample(tmp_path, shared):
+    recipe = copy_recipe("mboshi_french/st1", tmp_path)
+    run(recipe, "--corpus", shared / "mboshi-sample", "--n-valid", 10)
+    entry, utts = scored(recipe, "dev")
+    recordings = (shared / "mboshi-sample/full_corpus_newsplit/dev").glob("*.wav")
+    assert set(utts) == {path.stem for path in recordings}
+    assert 0 <= entry["bleu"] <= 100
+    assert len((recipe / "data/train_nodev_sp/feats.scp").read_text().splitlines()) == 150
+
+
+@pytest.fixture(scope="module")
+def clean_venv(tmp_path_factory):
+    venv = tmp_path_factory.mktemp("installed") / "venv"
+    subprocess.run(["python", "-m", "venv", venv], check=True)
+    return venv
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_runs_a_recipe_anywhere(tmp_path, clean_venv, source):
+    if not (CHECKOUT / ".git").exists():
+        pytest.skip("installs the last commit, so it needs a git checkout")
+    package = f"git+{CHECKOUT.as_uri()}"
+    if source == "wheel":  # by way of the source distribution, as a release is made
+        subprocess.run(["git", "clone", "-q", CHECKOUT, tmp_path / "clone"], check=True)
+        subprocess.run(["python", "-m", "build", tmp_path / "clone"], check=True)
+        (package,) = (tmp_path / "clone/dist").glob("*.whl")
+    pip = [clean_venv / "bin/pip", "--quiet"]
+    subprocess.run([*pip, "uninstall", "--yes", "espst"], check=True)
+    subprocess.run([*pip, "install", "-c", CHECKOUT / "constraints.txt", package], check=True)
+
+    environment = {"PATH": f"{clean_venv}/bin:/usr/bin:/bin", "HOME": str(tmp_path)}
+    utils = subprocess.check_output(["espst", "utils_dir"], env=environment, text=True)
+    assert utils.startswith(str(clean_venv))
+    recipe = copy_recipe("demo/st1", tmp_path)
+    shrink_demo(recipe)
+    run(recipe, environment=environment)
+    assert len(scored(recipe, "test")[1]) == 100

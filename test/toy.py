@@ -1,0 +1,133 @@
+"""A corpus that a tiny model learns in seconds, and ways to look at a run on it.
+
+Each letter of a transcript is a noisy fixed vector held for some frames. The translation is the
+transcript reversed, in capitals.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import kaldiio
+import numpy as np
+import torch
+
+CHECKOUT = Path(__file__).parents[1]
+LETTERS = "abcd"
+TOKENS = ["<blank>", "<unk>", "<space>", *LETTERS.upper(), *LETTERS, "<eos>"]
+WIDTH = 12
+
+CONFIG = """\
+model-module: transformer
+adim: 32
+aheads: 2
+elayers: 1
+eunits: 32
+dlayers: 1
+dunits: 32
+subsampling-channels: 8
+small-embeddings: true
+asr-weight: 0.3
+mtlalpha: 0.5
+mt-weight: 0.2
+lsm-weight: 0.1
+batch-size: 4
+opt: noam
+transformer-lr: 0.3
+transformer-warmup-steps: 30
+epochs: 2
+patience: 0
+ngpu: 0
+"""
+
+
+def text_entry(name, words):
+    tokens = " <space> ".join(words).split()
+    return {
+        "name": name,
+        "shape": [len(tokens), len(TOKENS)],
+        "text": " ".join(words),
+        "token": " ".join(tokens),
+        "tokenid": " ".join(str(TOKENS.index(token)) for token in tokens),
+    }
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+@dataclass
+class Corpus:
+    folder: Path
+
+    @classmethod
+    def make(cls, folder, size=20):
+        rng = np.random.default_rng(0)
+        sounds = dict(zip(LETTERS, rng.normal(size=(len(LETTERS), WIDTH)), strict=True))
+        utts = {}
+        for index in range(size):
+            key, letters = f"utt{index:02}", list(rng.choice(list(LETTERS), rng.integers(2, 6)))
+            frames = np.repeat([sounds[c] for c in letters], rng.integers(12, 17, len(letters)), 0)
+            frames = (frames + 0.1 * rng.normal(size=frames.shape)).astype(np.float32)
+            kaldiio.save_mat(str(folder / f"{key}.mat"), frames)
+            speech = {"feat": str(folder / f"{key}.mat"), "name": "input1", "shape": frames.shape}
+            target = text_entry("target1", [letter.upper() for letter in reversed(letters)])
+            outputs = [target, text_entry("target2", letters)]
+            utts[key] = {"input": [speech], "output": outputs, "utt2spk": "speaker"}
+        (folder / "data.json").write_text(json.dumps({"utts": utts}))
+        lines = (f"{token} {index}\n" for index, token in enumerate(TOKENS[1:-1], 1))
+        (folder / "dict.txt").write_text("".join(lines))
+        (folder / "train.yaml").write_text(CONFIG)
+        return cls(folder)
+
+    @property
+    def json(self):
+        return self.folder / "data.json"
+
+    def edited(self, path, edit):
+        """Write a copy of data.json after `edit` has changed its utterances in place."""
+        utts = read_json(self.json)["utts"]
+        edit(utts)
+        path.write_text(json.dumps({"utts": utts}))
+        return path
+
+    def train_command(self, out, *flags):
+        """Later flags override earlier ones."""
+        files = ["--config", self.folder / "train.yaml", "--dict", self.folder / "dict.txt"]
+        data = ["--train-json", self.json, "--valid-json", self.json, "--outdir", out]
+        return [str(word) for word in ["st_train.py", *files, *data, *flags]]
+
+
+def set_features(utterance, path, frames):
+    np.save(path, frames)
+    utterance["input"] = [{"feat": str(path), "filetype": "npy", "shape": frames.shape}]
+
+
+@dataclass
+class Run:
+    folder: Path
+    printed: str = ""
+
+    @property
+    def log(self):
+        """The records, without their times."""
+        records = read_json(self.folder / "log")
+        return [{k: v for k, v in r.items() if k != "elapsed_time"} for r in records]
+
+    def column(self, key):
+        return [record[key] for record in self.log if key in record]
+
+    def weights(self, name):
+        content = torch.load(self.folder / name, weights_only=True)
+        return content.get("model", content)
+
+    def names(self, pattern="*"):
+        return sorted(path.name for path in self.folder.glob(pattern))
+
+
+def same_weights(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+def distance(first, second):
+    return max(float((first[key] - second[key]).abs().max()) for key in first)
