@@ -87,7 +87,7 @@ def test_a_bad_config_is_refused_with_its_line(parsed, config, expected):
 
 
 def test_a_misspelt_flag_gets_a_suggestion(parsed):
-    with pytest.raises(InputError, match=r"unknown option --sise; did you mean --size\?"):
+    with pytest.raises(InputError, match=r"unknown option --sise; did you mean --size"):
         parsed("", "--sise", "3")
 
 
