@@ -10,6 +10,7 @@ from pathlib import Path
 
 import kaldiio
 import numpy as np
+import pytest
 import torch
 
 CHECKOUT = Path(__file__).parents[1]
@@ -131,3 +132,14 @@ def same_weights(first, second):
 
 def distance(first, second):
     return max(float((first[key] - second[key]).abs().max()) for key in first)
+
+
+def assert_same_result(ours, theirs):
+    """Compare with a result of ESPnet1's, which does not flag a hypothesis that was cut."""
+    for entry in theirs["utts"].values():
+        for output in entry["output"]:
+            output["score"] = pytest.approx(output["score"], abs=1e-3)
+    for entry in ours["utts"].values():
+        for output in entry["output"]:
+            output.pop("truncated", None)
+    assert ours == theirs

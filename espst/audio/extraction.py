@@ -1,4 +1,4 @@
-"""Compute a data directory's filterbanks, and dump them normalised for training."""
+"""Compute a data directory's features, and dump them normalised for training."""
 
 import functools
 import zlib
@@ -10,14 +10,15 @@ import numpy as np
 
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
-from espst.audio.fbank import FbankOptions, fbank
-from espst.audio.recordings import Recording, read_source, resample
+from espst.audio.front_end import FrontEnd
+from espst.audio.recordings import Recording, read_source
 from espst.base.errors import InputError
 from espst.base.parallel import split_evenly
 from espst.base.writing import write_text
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
 from espst.kaldi.feature_store import Problem, StoreOptions, store_features
 from espst.kaldi.matrices import Matrix, read_matrix
+from espst.kaldi.selection import is_speed
 from espst.kaldi.tables import read_table
 
 Outcome = tuple[str, Matrix] | Problem
@@ -31,7 +32,7 @@ class _Clip(NamedTuple):
     speed: float
 
 
-def extract_fbank(data: DataDir, folder: Path, config: FbankOptions, store: StoreOptions) -> None:
+def extract(data: DataDir, folder: Path, config: FrontEnd, store: StoreOptions) -> None:
     """Write the archives into `folder`, and feats.scp and utt2num_frames into the directory."""
     data.validate(ignore=FEATURE_TABLES)
     sources: dict[str, list[_Clip]] = {}
@@ -40,22 +41,22 @@ def extract_fbank(data: DataDir, folder: Path, config: FbankOptions, store: Stor
         sources.setdefault(source, []).append(_Clip(key, segment, _speed(data, key)))
     parts = split_evenly(list(sources.items()), min(store.nj, len(sources)))
     jobs = [functools.partial(_fbank_job, part, config, data.path) for part in parts]
-    store_features(jobs, folder / f"raw_fbank_{data.path.resolve().name}", data.path, store)
+    store_features(jobs, folder / f"raw_{config.name}_{data.path.resolve().name}", data.path, store)
 
 
 def _speed(data: DataDir, key: str) -> float:
     text = data.tables.get("utt2speed", {}).get(key, "1")
-    if not (text.replace(".", "", 1).isdecimal() and 0.1 <= float(text) <= 10):
+    if not is_speed(text):
         raise InputError(f"{data.path / 'utt2speed'}: {key}: {text!r} is not from 0.1 to 10")
     return float(text)
 
 
 def _fbank_job(
-    sources: Sequence[tuple[str, list[_Clip]]], config: FbankOptions, folder: Path
+    sources: Sequence[tuple[str, list[_Clip]]], config: FrontEnd, folder: Path
 ) -> Iterator[Outcome]:
     for source, clips in sources:
         try:
-            recording = read_source(source, config.channel)
+            recording = read_source(source, config.fbank.channel)
         except InputError as error:
             where = f"{folder / 'wav.scp'}: {clips[0].segment.recording}"
             yield Problem(f"{where}: {error}", fatal=True)
@@ -63,9 +64,7 @@ def _fbank_job(
             yield from (_clip_features(clip, recording, config, folder) for clip in clips)
 
 
-def _clip_features(
-    clip: _Clip, recording: Recording, config: FbankOptions, folder: Path
-) -> Outcome:
+def _clip_features(clip: _Clip, recording: Recording, config: FrontEnd, folder: Path) -> Outcome:
     (samples, rate), (name, start, end) = recording, clip.segment
     duration = len(samples) / rate
     if end is not None and end > duration + MAX_OVERSHOOT:
@@ -74,10 +73,11 @@ def _clip_features(
             f"but the recording {name} lasts {duration:.2f} s"
         )
     samples = samples[round(start * rate) : None if end is None else round(end * rate)]
-    # Playing faster is reading the same samples at a higher rate, as sox's `speed` does.
-    samples = resample(samples, rate * clip.speed, config.sample_frequency)
+    if len(samples) / (rate * clip.speed) < config.fbank.min_duration:
+        return Problem(f"{folder / 'wav.scp'}: {clip.utterance} is shorter than min-duration")
     dither = np.random.default_rng(zlib.crc32(clip.utterance.encode()))
-    features = fbank(samples, config, dither)
+    # Playing faster is reading the same samples at a higher rate, as sox's `speed` does.
+    features = config(samples, rate * clip.speed, dither)
     return _checked(clip.utterance, features, folder / "wav.scp")
 
 

@@ -3,23 +3,22 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from espst.audio.recordings import Samples
 from espst.base.errors import InputError
-from espst.base.options import build, find_flag, flags, option
-from espst.base.reading import numbered_lines
+from espst.base.options import inert, option, unsupported
 from espst.kaldi.matrices import Matrix
 
-_FLOOR = np.finfo(np.float32).eps
+_FLOOR = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512  # keeps the spectra in the cache, and bounds memory on long recordings
 _WINDOWS: dict[str, Callable[[int], Matrix]] = {
     "povey": lambda size: np.hanning(size) ** 0.85,
     "hamming": np.hamming,
     "hanning": np.hanning,
     "blackman": np.blackman,
+    "sine": lambda size: np.sin(np.linspace(0, np.pi, size)),
     "rectangular": np.ones,
 }
 
@@ -42,10 +41,22 @@ class FbankOptions:
     low_freq: float = option("lower edge of the filters, in Hz", 20.0, low=0)
     high_freq: float = option("upper edge; 0 or less is relative to half the rate", 0.0)
     use_energy: bool = option("put each frame's log energy first", False)
+    raw_energy: bool = option("measure it before pre-emphasis and the window", True)
+    energy_floor: float = option("its least value, before the logarithm", 0.0, low=0)
+    htk_compat: bool = option("put it last", False)
+    subtract_mean: bool = option("subtract each utterance's mean", False)
+    min_duration: float = option("leave out utterances of fewer seconds", 0.0, low=0)
     use_power: bool = option("filter the power spectrum rather than the magnitude", True)
     use_log_fbank: bool = option("take the logarithm", True)
-    allow_downsample: bool = option("no effect: audio is always resampled", False)
-    allow_upsample: bool = option("no effect: audio is always resampled", False)
+    allow_downsample: bool = inert(False)  # audio is always resampled
+    allow_upsample: bool = inert(False)
+    max_feature_vectors: int = inert(-1)
+    blackman_coeff: float = unsupported(0.42)
+    vtln_warp: float = unsupported(1.0)
+    vtln_low: float = inert(100.0)
+    vtln_high: float = inert(-500.0)
+    output_format: str = unsupported("kaldi")
+    debug_mel: bool = unsupported(False)
 
     def __post_init__(self) -> None:
         if not self.low_freq < self.top_frequency <= self.sample_frequency / 2:
@@ -55,19 +66,6 @@ class FbankOptions:
     def top_frequency(self) -> float:
         return self.high_freq if self.high_freq > 0 else self.sample_frequency / 2 + self.high_freq
 
-    @classmethod
-    def read(cls, path: Path) -> "FbankOptions":
-        """Read a Kaldi config: one `--name=value` a line, with # comments."""
-        values = {}
-        for number, line in numbered_lines(path):
-            if setting := line.partition("#")[0].strip():
-                key, equals, value = (part.strip() for part in setting.partition("="))
-                if not key.startswith("--") or " " in key:
-                    raise InputError(f"{path}:{number}: expected `--name=value`, not {setting!r}")
-                flag = find_flag(key[2:], flags(cls), f"{path}:{number}")
-                values[flag.name] = value if equals else "true"
-        return build(cls, values, path)
-
 
 def fbank(samples: Samples, options: FbankOptions, rng: np.random.Generator) -> Matrix:
     """Return features (frames, bins) of samples (time,) at the options' rate; `rng` dithers."""
@@ -75,7 +73,8 @@ def fbank(samples: Samples, options: FbankOptions, rng: np.random.Generator) -> 
         samples = samples + options.dither * rng.standard_normal(len(samples), dtype=np.float32)
     frames = _frames(samples, options)
     starts = range(0, max(len(frames), 1), _BLOCK_FRAMES)
-    return np.concatenate([_filter(frames[s : s + _BLOCK_FRAMES], options) for s in starts])
+    features = np.concatenate([_filter(frames[s : s + _BLOCK_FRAMES], options) for s in starts])
+    return features - features.mean(axis=0) if options.subtract_mean and len(frames) else features
 
 
 def _frames(samples: Samples, options: FbankOptions) -> Matrix:
@@ -101,14 +100,16 @@ def _filter(frames: Matrix, options: FbankOptions) -> Matrix:
         frames = frames - frames.mean(axis=1, keepdims=True)
     previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
     window = _WINDOWS[options.window_type](length).astype(np.float32)
-    spectrum = np.fft.rfft((frames - options.preemphasis_coefficient * previous) * window, size)
+    windowed = (frames - options.preemphasis_coefficient * previous) * window
+    spectrum = np.fft.rfft(windowed, size)
     power = spectrum.real**2 + spectrum.imag**2
     features: Matrix = (power if options.use_power else np.sqrt(power)) @ _filters(options, size)
     if options.use_log_fbank:
         features = np.log(np.maximum(features, _FLOOR))
     if options.use_energy:
-        energy = np.log(np.maximum(np.square(frames).sum(axis=1, keepdims=True), _FLOOR))
-        features = np.concatenate([energy, features], axis=1)
+        energy = np.square(frames if options.raw_energy else windowed).sum(axis=1, keepdims=True)
+        energy = np.log(np.maximum(energy, np.float32(max(options.energy_floor, _FLOOR))))
+        features = np.hstack([features, energy] if options.htk_compat else [energy, features])
     return features
 
 

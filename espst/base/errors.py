@@ -17,5 +17,5 @@ def first_few(names: Collection[object], limit: int = 5) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return "; did you mean X or Y?" if known words are close, else an empty string."""
-    matches = difflib.get_close_matches(word, list(known), n=2, cutoff=0.7)
+    matches = difflib.get_close_matches(word, list(known), n=3, cutoff=0.7)
     return f"; did you mean {' or '.join(matches)}?" if matches else ""

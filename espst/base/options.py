@@ -1,7 +1,8 @@
 """Typed options: frozen dataclasses from which flags, YAML keys and model.json all derive.
 
 A field made by `option` is one flag. A field whose type is another options class is a group,
-and its flags are the group's own: the namespace is flat, as ESPnet1's is.
+and its flags are the group's own: the namespace is flat, as ESPnet1's is. A command whose flags
+differ from their group's lists the differences in a class variable, `OVERRIDES`.
 """
 
 import dataclasses
@@ -16,6 +17,8 @@ from typing import Any, TypeVar
 from espst.base.errors import InputError, suggestion
 
 T = TypeVar("T")
+# Fields of a Flag, such as `default`, by the flag's name.
+Overrides = Mapping[str, Mapping[str, Any]]
 
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "0"), False
@@ -38,6 +41,8 @@ class Flag:
     free: bool = False
     positional: bool = False
     fixed: bool = False
+    ignored: str = ""
+    switch: bool = False
 
     @property
     def key(self) -> str:
@@ -46,7 +51,7 @@ class Flag:
 
     def convert(self, raw: object) -> Any:
         """Turn text, or a value from JSON, into the option's type. Raises ValueError."""
-        if raw is None or (raw == "" and self.default is None):
+        if raw is None or (raw in ("", []) and self.default is None):
             return self.default
         if typing.get_origin(self.kind) is tuple:
             items = raw if isinstance(raw, list | tuple) else str(raw).split(",")
@@ -90,6 +95,7 @@ def option(help: str, default: Any = MISSING, **details: Any) -> Any:
         choices, low, high: the values allowed, bounds included.
         bare: the flag may come with no value, which means the default. Recipes rely on it.
         free: the value does not affect the weights, so it may change when a run resumes.
+        switch: a boolean that takes no value, so that an argument may follow it.
     """
     return dataclasses.field(default=default, metadata={"flag": Flag(help=help, **details)})
 
@@ -102,6 +108,11 @@ def argument(help: str, default: Any = MISSING, **details: Any) -> Any:
 def inert(default: Any, **details: Any) -> Any:
     """Declare a flag that ESPnet1's recipes may pass, and that has nothing to change here."""
     return option("", default, free=True, **details)
+
+
+def ignored(default: Any, reason: str, **details: Any) -> Any:
+    """Declare a flag that has no effect although it seems to. Setting it is warned about."""
+    return inert(default, ignored=reason, **details)
 
 
 def unsupported(default: Any, **details: Any) -> Any:
@@ -133,21 +144,38 @@ def groups(cls: type) -> Iterator[type]:
 
 def flags(*classes: type) -> dict[str, Flag]:
     """Return every flag of the classes and their groups, by name."""
-    return {f.name: f for cls in classes for group in groups(cls) for f in own_flags(group)}
+    found = {}
+    for cls in classes:
+        overrides: Overrides = getattr(cls, "OVERRIDES", {})
+        for flag in (flag for group in groups(cls) for flag in own_flags(group)):
+            found[flag.name] = dataclasses.replace(flag, **overrides.get(flag.name, {}))
+    return found
+
+
+def changed(options: Any) -> list[Flag]:
+    """Return the flags that are not at their defaults."""
+    values = flatten(options)
+    known = flags(type(options)).values()
+    return [flag for flag in known if flag.convert(values[flag.name]) != flag.default]
 
 
 def build(cls: type[T], values: Mapping[str, object], source: object = None) -> T:
     """Make options from flat values. Absent names get their defaults; others are passed over."""
-    prefix = f"{source}: " if source else ""
+    return _build(cls, values, flags(cls), f"{source}: " if source else "")
+
+
+def _build(cls: type[T], values: Mapping[str, object], known: Mapping[str, Flag], prefix: str) -> T:
     fields = {}
-    for flag in own_flags(cls):
+    for flag in (known[own.name] for own in own_flags(cls)):
         try:
             fields[flag.name] = value = flag.convert(values.get(flag.name))
         except ValueError as error:
             raise InputError(f"{prefix or '--'}{flag.key}: {error}") from None
         if value is MISSING:
             raise InputError(f"{prefix or '--'}{flag.key} is required: {flag.help}")
-    fields |= {name: build(member, values, source) for name, member in _members(cls).items()}
+    fields |= {
+        name: _build(member, values, known, prefix) for name, member in _members(cls).items()
+    }
     try:
         return cls(**fields)
     except InputError as error:

@@ -65,3 +65,8 @@ def read_json(path: Path) -> Any:
         ) from None
     except (RecursionError, ValueError):
         raise InputError(f"{path}: the JSON is nested too deeply or holds a huge number") from None
+
+
+def read_symbols(path: Path | None) -> list[str]:
+    """Read a list, one item a line, if there is one."""
+    return [line for _, line in numbered_lines(path)] if path else []

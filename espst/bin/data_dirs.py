@@ -1,13 +1,18 @@
 """Commands on Kaldi data directories."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from espst.base.errors import InputError
-from espst.base.options import argument, option
-from espst.kaldi import selection
+from espst.base.options import argument, inert, option
+from espst.base.reading import read_symbols
+from espst.kaldi import combination, selection, subsets
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir
+from espst.kaldi.tables import read_ids
+from espst.text.tokenisers import character_tokeniser
+
+_EXTRA = "more tables of utterances, separated by spaces; text.* and utt2* always count"
+_LANGUAGES = 'the languages, such as "en de"'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,69 +22,189 @@ class DirectoryOptions:
     datadir: Path = argument("the data directory")
 
 
-def validate_data_dir(options: DirectoryOptions) -> None:
-    DataDir.read(options.datadir).validate(ignore=FEATURE_TABLES)
+@dataclass(frozen=True, kw_only=True)
+class CopyOptions(DirectoryOptions):
+    """Arguments"""
+
+    destdir: Path = argument("the directory to write")
 
 
-def fix_data_dir(options: DirectoryOptions) -> None:
-    selection.repair(DataDir.read(options.datadir))
-
-
-def _write_copy(data: DataDir, destination: Path) -> None:
+def write_copy(data: DataDir, destination: Path) -> None:
     if destination.resolve() == data.path.resolve():
         raise InputError(f"{destination}: is the source directory; give a new one")
     data.write(destination)
 
 
 @dataclass(frozen=True, kw_only=True)
-class SubsetOptions:
+class ValidateOptions(DirectoryOptions):
     """Arguments"""
 
-    first: Path | None = option("the directory whose first utterances to take", None)
-    last: Path | None = option("the directory whose last utterances to take", None)
-    count: int = argument("how many", low=1)
-    destdir: Path = argument("the directory to write")
+    no_feats: bool = option("there need be no feats.scp", False, switch=True)
+    no_text: bool = option("there need be no text", False, switch=True)
+    no_wav: bool = option("there need be no wav.scp", False, switch=True)
+    no_spk_sort: bool = inert(False, switch=True)
+    non_print: bool = inert(False, switch=True)
+
+
+def validate_data_dir(options: ValidateOptions) -> None:
+    data = DataDir.read(options.datadir)
+    data.validate(ignore=FEATURE_TABLES if options.no_feats else ())
+    present = {name.partition(".")[0] for name in data.tables}
+    waived = {"feats.scp": options.no_feats, "text": options.no_text, "wav.scp": options.no_wav}
+    for name in waived:
+        if (stem := name.partition(".")[0]) not in present and not waived[name]:
+            raise InputError(f"{data.path / name}: no such file; make it, or give --no-{stem}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixOptions(DirectoryOptions):
+    """Arguments"""
+
+    utt_extra_files: str = option(_EXTRA, "")
+
+
+def fix_data_dir(options: FixOptions) -> None:
+    selection.repair(DataDir.read(options.datadir, options.utt_extra_files.split()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubsetOptions:
+    """Which utterances; by default they are spread evenly"""
+
+    datadir: Path = argument("the data directory")
+    rest: list[str] = argument("how many, unless a list is given, and the directory to write")
+    first: bool = option("the first", False, switch=True)
+    last: bool = option("the last", False, switch=True)
+    shortest: bool = option("the shortest, by their frames", False, switch=True)
+    per_spk: bool = option("that many of each speaker", False, switch=True)
+    utt_list: Path | None = option("those whose ids start the lines of this file", None)
+    spk_list: Path | None = option("those whose speakers do", None)
 
 
 def subset_data_dir(options: SubsetOptions) -> None:
-    source = options.first or options.last
-    if source is None or (options.first and options.last):
-        raise InputError("give one of --first DIR and --last DIR")
-    data = DataDir.read(source)
-    ids, count = data.utterances, options.count
-    if count > len(ids):
-        raise InputError(f"{source}: has {len(ids)} utterances, not {count}; ask for fewer")
-    _write_copy(data.subset(ids[:count] if options.first else ids[-count:]), options.destdir)
+    ways = [
+        way for way in (*subsets.BY_COUNT, "utt_list", "spk_list") if getattr(options, way, None)
+    ]
+    listed = options.utt_list or options.spk_list
+    *count, destination = options.rest
+    if (
+        len(ways) > 1
+        or len(count) != (not listed)
+        or not all(n.isdecimal() and int(n) for n in count)
+    ):
+        raise InputError("expected one way to choose, as in `--first DATADIR COUNT DESTDIR`")
+    data = DataDir.read(options.datadir)
+    if listed:
+        chosen = subsets.listed(data, read_ids(listed), by_speaker=bool(options.spk_list))
+    else:
+        chosen = subsets.counted(data, int(count[0]), ways[0] if ways else "spread")
+    write_copy(chosen, Path(destination))
 
 
 @dataclass(frozen=True, kw_only=True)
-class FilterOptions(DirectoryOptions):
+class ReduceOptions(DirectoryOptions):
+    """Arguments"""
+
+    ids: Path = argument("a file whose lines start with the utterances to keep")
+    destdir: Path = argument("the directory to write")
+
+
+def reduce_data_dir(options: ReduceOptions) -> None:
+    write_copy(
+        subsets.listed(DataDir.read(options.datadir), read_ids(options.ids)), options.destdir
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CombineOptions:
     """Arguments"""
 
     destdir: Path = argument("the directory to write")
+    datadirs: list[Path] = argument("the directories to join")
+    extra_files: str = option(_EXTRA, "")
+    skip_fix: bool = option("keep utterances that some table lacks", False)
+
+
+def combine_data(options: CombineOptions) -> None:
+    if any(path.resolve() == options.destdir.resolve() for path in options.datadirs):
+        raise InputError(f"{options.destdir}: is one of the sources; give a new directory first")
+    parts = [DataDir.read(path, options.extra_files.split()) for path in options.datadirs]
+    data = combination.combine(parts, options.destdir)
+    (data if options.skip_fix else selection.complete(data)).write(options.destdir)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilterOptions(CopyOptions):
+    """Arguments"""
+
     limits: selection.LengthLimits
+    nlsyms: Path | None = option("symbols that count as one character", None, bare=True)
 
 
 def remove_longshortdata(options: FilterOptions) -> None:
-    data = DataDir.read(options.datadir)
-    _write_copy(selection.filter_by_length(data, options.limits), options.destdir)
+    data, split = DataDir.read(options.datadir), character_tokeniser(read_symbols(options.nlsyms))
+    write_copy(selection.filter_by_length(data, options.limits, split), options.destdir)
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpeedOptions(DirectoryOptions):
+class CleanOptions:
     """Arguments"""
 
-    destdir: Path = argument("the directory to write")
+    prefix: Path = argument("the directories, less their `.LANG`; they are changed in place")
+    langs: str = argument(_LANGUAGES)
+    maxframes: int = option("drop utterances with this many frames or more", 3000)
+    maxchars: int = option("drop utterances with this many characters or more", 400)
+    no_feat: bool = option("there are no features: filter by text alone", False)
+    utt_extra_files: str = option(_EXTRA, "")
+
+
+def clean_corpus(options: CleanOptions) -> None:
+    limits = selection.LengthLimits(
+        maxframes=options.maxframes, maxchars=options.maxchars, no_feat=options.no_feat
+    )
+    folders = (Path(f"{options.prefix}.{language}") for language in options.langs.split())
+    twins = [DataDir.read(folder, options.utt_extra_files.split()) for folder in folders]
+    passed = [set(selection.filter_by_length(data, limits).utterances) for data in twins]
+    if not (passed and (common := set.intersection(*passed))):
+        raise InputError(f"{options.prefix}: no utterance passes in every one of {options.langs!r}")
+    for data in twins:
+        selection.write_in_place(data, data.subset(common))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DivideOptions:
+    """Arguments"""
+
+    set: str = argument("the set, as in data/SET; this writes data/SET.LANG")
+    langs: str = argument(_LANGUAGES)
+
+
+def divide_lang(options: DivideOptions) -> None:
+    data = DataDir.read(Path("data", options.set))
+    for twin in combination.by_language(data, options.langs.split()):
+        selection.complete(twin).write(twin.path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeedOptions(CopyOptions):
+    """Arguments"""
+
     speeds: str = option("factors from 0.1 to 10, separated by spaces", "0.9 1.0 1.1")
 
 
 def perturb_speed(options: SpeedOptions) -> None:
-    try:
-        speeds = [float(word) for word in options.speeds.split()]
-    except ValueError:
-        speeds = [math.nan]
-    if not speeds or not all(0.1 <= speed <= 10 for speed in speeds):
-        raise InputError(
-            f'--speeds: expected factors such as "0.9 1.0 1.1", not {options.speeds!r}'
-        )
-    _write_copy(selection.at_speeds(DataDir.read(options.datadir), speeds), options.destdir)
+    data = DataDir.read(options.datadir)
+    write_copy(selection.at_speeds(data, options.speeds.split()), options.destdir)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneSpeedOptions:
+    """Arguments"""
+
+    factor: str = argument("the speed, from 0.1 to 10")
+    copy: CopyOptions
+
+
+def perturb_data_dir_speed(options: OneSpeedOptions) -> None:
+    data = DataDir.read(options.copy.datadir)
+    write_copy(selection.at_speeds(data, [options.factor]), options.copy.destdir)

@@ -5,12 +5,49 @@ from pathlib import Path
 
 from espst.audio import cmvn, extraction
 from espst.audio.fbank import FbankOptions
+from espst.audio.front_end import FrontEnd
+from espst.audio.pitch import PitchOptions
+from espst.audio.pitch_features import PitchFeatureOptions
 from espst.base.options import argument, inert, option
+from espst.bin.data_dirs import SpeedOptions, perturb_speed
+from espst.kaldi import selection
+from espst.kaldi.config import read_config
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.feature_store import StoreOptions
 from espst.kaldi.matrices import write_matrix
 
 _NO_LOGS = "not used: messages go to standard error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureOptions:
+    """Features"""
+
+    fbank_config: Path = option("Kaldi's options for compute-fbank-feats", Path("conf/fbank.conf"))
+    write_utt2num_frames: bool = inert(True)
+    write_utt2dur: bool = inert(True)
+    store: StoreOptions
+
+    def front_end(self) -> FrontEnd:
+        return FrontEnd(read_config(FbankOptions, self.fbank_config))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PitchedOptions(FeatureOptions):
+    """Features"""
+
+    pitch_config: Path = option("those for compute-kaldi-pitch-feats", Path("conf/pitch.conf"))
+    pitch_postprocess_config: Path | None = option("those for process-kaldi-pitch-feats", None)
+    paste_length_tolerance: int = option("frames by which the two kinds may differ", 2, low=0)
+
+    def front_end(self) -> FrontEnd:
+        config = self.pitch_postprocess_config
+        return FrontEnd(
+            read_config(FbankOptions, self.fbank_config),
+            read_config(PitchOptions, self.pitch_config),
+            read_config(PitchFeatureOptions, config) if config else PitchFeatureOptions(),
+            self.paste_length_tolerance,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,14 +57,46 @@ class MakeFbankOptions:
     datadir: Path = argument("the data directory, which gains feats.scp and utt2num_frames")
     logdir: Path | None = argument(_NO_LOGS, None)
     featdir: Path | None = argument("folder for the archives; by default DATADIR/data", None)
-    fbank_config: Path = option("Kaldi's options for compute-fbank-feats", Path("conf/fbank.conf"))
-    write_utt2num_frames: bool = inert(True)
-    store: StoreOptions
+    features: FeatureOptions
+
+
+def _extract(datadir: Path, featdir: Path | None, features: FeatureOptions) -> None:
+    front_end = features.front_end()
+    extraction.extract(
+        DataDir.read(datadir), featdir or datadir / "data", front_end, features.store
+    )
 
 
 def make_fbank(options: MakeFbankOptions) -> None:
-    data, config = DataDir.read(options.datadir), FbankOptions.read(options.fbank_config)
-    extraction.extract_fbank(data, options.featdir or data.path / "data", config, options.store)
+    _extract(options.datadir, options.featdir, options.features)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MakeFbankPitchOptions(MakeFbankOptions):
+    """Arguments"""
+
+    features: PitchedOptions
+
+
+def make_fbank_pitch(options: MakeFbankPitchOptions) -> None:
+    make_fbank(options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PerturbOptions(SpeedOptions):
+    """Arguments"""
+
+    featdir: Path | None = argument("folder for the archives; by default DESTDIR/data", None)
+    features: PitchedOptions
+    cases: str = inert("")  # every text table is copied
+    langs: str = inert("")
+
+
+def speed_perturb(options: PerturbOptions) -> None:
+    options.features.front_end()  # refuse a faulty config before anything is written
+    perturb_speed(options)
+    _extract(options.destdir, options.featdir, options.features)
+    selection.repair(DataDir.read(options.destdir))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +120,7 @@ class DumpOptions:
     logdir: Path = argument(_NO_LOGS)
     dumpdir: Path = argument("the folder to write")
     do_delta: bool = option("append first and second derivatives", False)
+    verbose: int = inert(0)
     store: StoreOptions
 
 

@@ -10,45 +10,12 @@ import os
 import sys
 import typing
 from collections.abc import Sequence
-from typing import NamedTuple
-
-from tqdm import tqdm
+from pathlib import Path
 
 import espst
 from espst.base.errors import InputError, suggestion
+from espst.bin.commands import COMMANDS
 from espst.bin.parser import UsageError, parse
-
-
-class Command(NamedTuple):
-    """The function of that name, less its extension, in `espst.bin.MODULE`."""
-
-    module: str
-    summary: str
-    takes_config: bool = False
-
-
-COMMANDS = {
-    "st_train.py": Command("models", "Train a speech translation model", takes_config=True),
-    "st_trans.py": Command("models", "Translate a data.json", takes_config=True),
-    "average_checkpoints.py": Command("models", "Average the best or the last snapshots"),
-    "score_bleu.sh": Command("models", "Score a decoding folder: BLEU, chrF and TER"),
-    "validate_data_dir.sh": Command("data_dirs", "Check that a data directory's tables agree"),
-    "fix_data_dir.sh": Command("data_dirs", "Sort the tables and drop incomplete utterances"),
-    "subset_data_dir.sh": Command("data_dirs", "Take the first or the last utterances"),
-    "remove_longshortdata.sh": Command("data_dirs", "Drop utterances by their length"),
-    "perturb_speed": Command("data_dirs", "Copy a data directory at several speeds"),
-    "make_fbank.sh": Command("features", "Compute Kaldi's filterbank features"),
-    "compute-cmvn-stats": Command("features", "Compute the mean and variance of features"),
-    "dump.sh": Command("features", "Normalise features and store them for training"),
-    "tokenize_text": Command("texts", "Tokenise a text table as Moses does"),
-    "make_dict": Command("texts", "Make a dictionary of characters or SentencePiece pieces"),
-    "data2json.sh": Command("texts", "Make a data.json"),
-    "update_json.sh": Command("texts", "Add transcripts to a data.json"),
-    "splitjson.py": Command("texts", "Split a data.json for parallel decoding"),
-    "run.pl": Command("recipes", "Run a command, or an array of them, with a log each"),
-    "utils_dir": Command("recipes", "Print the folder of the recipe body and these commands"),
-    "count_gpus": Command("recipes", "Print the number of GPUs that PyTorch can use"),
-}
 
 
 def _function_name(name: str) -> str:
@@ -56,7 +23,7 @@ def _function_name(name: str) -> str:
 
 
 def _listing() -> str:
-    rows = (f"  {name:<26}{command.summary}" for name, command in COMMANDS.items())
+    rows = (f"  {name:<28}{command.summary}" for name, command in COMMANDS.items())
     return "\n".join(
         [
             "usage: espst COMMAND [--help] ...",
@@ -72,6 +39,8 @@ class _Messages(logging.Handler):
     """Writes to standard error, above any progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm  # a third of the start-up time, which quiet filters need not pay
+
         prefix = "WARNING: " if record.levelno >= logging.WARNING else ""
         tqdm.write(prefix + record.getMessage(), sys.stderr)
 
@@ -100,6 +69,9 @@ def run(argv: Sequence[str]) -> int:
             hint = suggestion(argv[0], COMMANDS) or "; run `espst` for the list"
             raise UsageError(f"unknown command {argv[0]!r}{hint}")
         _call(name, argv[1:])
+    except BrokenPipeError:  # the reader, such as `head`, has what it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, OSError) as error:
         print(f"{name or 'espst'}: error: {_describe(error)}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
@@ -127,9 +99,6 @@ def main() -> None:
     _enter()
 
 
-def st_train() -> None:
-    _enter("st_train")
-
-
-def st_trans() -> None:
-    _enter("st_trans")
+def by_name() -> None:
+    """Run the command whose name the program was installed under."""
+    _enter(Path(sys.argv[0]).name)

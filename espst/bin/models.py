@@ -5,20 +5,57 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from espst.base.errors import InputError
-from espst.base.options import argument, inert, option
-from espst.inference.options import StTransOptions
-from espst.tasks.options import StTrainOptions
-from espst.text.moses import CASES
+from espst.base.options import inert, option
+from espst.inference.options import AsrRecogOptions, DecodeOptions, MtTransOptions, StTransOptions
+from espst.tasks.lm_options import LmTrainOptions
+from espst.tasks.options import TrainOptions
+from espst.tasks.seq2seq_options import (
+    AsrTrainOptions,
+    MtTrainOptions,
+    Seq2SeqTrainOptions,
+    StTrainOptions,
+)
+
+
+def _train(options: Seq2SeqTrainOptions, training: TrainOptions) -> None:
+    from espst.tasks.seq2seq import make_task
+    from espst.tasks.train import train
+
+    train(lambda: make_task(options), training)
 
 
 def st_train(options: StTrainOptions) -> None:
-    from espst.tasks.st import make_task
+    _train(options, options.training)
+
+
+def asr_train(options: AsrTrainOptions) -> None:
+    _train(options, options.effective_training())
+
+
+def mt_train(options: MtTrainOptions) -> None:
+    _train(options, options.training)
+
+
+def lm_train(options: LmTrainOptions) -> None:
+    from espst.tasks.lm import make_task
     from espst.tasks.train import train
 
     train(lambda: make_task(options), options.training)
 
 
 def st_trans(options: StTransOptions) -> None:
+    _decode(options)
+
+
+def asr_recog(options: AsrRecogOptions) -> None:
+    _decode(options)
+
+
+def mt_trans(options: MtTransOptions) -> None:
+    _decode(options)
+
+
+def _decode(options: DecodeOptions) -> None:
     from espst.inference.decode import decode
 
     levels = (logging.WARNING, logging.INFO, logging.DEBUG)
@@ -37,7 +74,10 @@ class AverageOptions:
         "the run's `log`, to choose the best and not the last", None, bare=True
     )
     metric: str = option(
-        "what the best are best in", "acc", choices=("acc", "bleu", "loss", "cer", "cer_ctc", "wer")
+        "what the best are best in",
+        "acc",
+        choices=("acc", "bleu", "loss", "cer", "cer_ctc", "wer", "perplexity"),
+        bare=True,
     )
     max_epoch: int | None = option("consider no later epoch", None, low=1, bare=True)
     backend: str = inert("pytorch")
@@ -50,36 +90,8 @@ def average_checkpoints(options: AverageOptions) -> None:
         raise InputError(f"{missing[0]}: no such snapshot; train first")
     if options.log:
         log = averaging.read_log(options.log, options.max_epoch)
-        ranked = averaging.best_first(options.snapshots, log, options.metric)
+        metric = "ppl" if options.metric == "perplexity" else options.metric
+        ranked = averaging.best_first(options.snapshots, log, metric)
     else:
         ranked = averaging.last_first(options.snapshots, options.max_epoch)
     averaging.write_average(ranked, options.num, options.out)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoreOptions:
-    """Scoring"""
-
-    decodedir: Path = argument("folder with data.1.json, data.2.json and so on, or with data.json")
-    lang: str = argument("the target language's code, such as de")
-    dict: Path | None = argument("not needed: the results hold the tokens themselves", None)
-    case: str = option("tc is case-sensitive; lc.rm also drops punctuation", "tc", choices=CASES)
-    character_level: bool = option("compute BLEU over characters", False)
-    remove_nonverbal: bool = option("drop text in round brackets, such as (Applause)", False)
-    summary: Path | None = option("a summary.json to record the scores in", None)
-    set: str | None = option("the name to record them under; by default the folder's", None)
-    bpemodel: str | None = inert(None)
-
-
-def score_bleu(options: ScoreOptions) -> None:
-    from espst.inference.score import score_folder, update_summary
-    from espst.scoring.translation import Protocol
-
-    protocol = Protocol(options.lang, options.case, options.character_level)
-    scores = score_folder(options.decodedir, protocol, options.remove_nonverbal)
-    if options.summary:
-        update_summary(
-            options.summary, options.set or options.decodedir.name, scores, options.decodedir
-        )
-    for score in scores.values():
-        print(score.line)

@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import logging
 import re
 import typing
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,9 @@ import configargparse
 
 from espst.base.config import entries, read_yaml, settings
 from espst.base.errors import InputError, suggestion
-from espst.base.options import Flag, build, flags, groups, own_flags
+from espst.base.options import Flag, build, changed, flags, groups, own_flags
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -62,7 +65,7 @@ def parse(
     for name, text in _CONFIG_FLAGS.items() if configs else ():
         parser.add_argument(name, is_config_file=True, metavar="FILE", help=text)
     for group in groups(cls):
-        _add_group(parser, group)
+        _add_group(parser, group, known)
     words = [_LONG_FLAG.sub(lambda match: match[0].replace("_", "-"), word) for word in argv]
     try:
         values, unknown = parser.parse_known_args(words)
@@ -73,7 +76,11 @@ def parse(
         )
         raise
     _refuse_unknown(unknown, known)
-    return build(cls, vars(values))
+    options = build(cls, vars(values))
+    for flag in changed(options) if any(flag.ignored for flag in known.values()) else ():
+        if flag.ignored:
+            logger.warning("--%s has no effect: %s", flag.key, flag.ignored)
+    return options
 
 
 def _declared(parser: argparse.ArgumentParser, word: str) -> bool:
@@ -102,8 +109,8 @@ def _usage(known: Mapping[str, Flag]) -> str:
     return " ".join(["%(prog)s [options]", *required, *arguments])
 
 
-def _add_group(parser: argparse.ArgumentParser, cls: type) -> None:
-    members = list(own_flags(cls))
+def _add_group(parser: argparse.ArgumentParser, cls: type, known: Mapping[str, Flag]) -> None:
+    members = [known[flag.name] for flag in own_flags(cls)]
     without_effect = [
         f"--{f.key}" for f in members if not f.help and not f.fixed and not f.positional
     ]
@@ -111,8 +118,13 @@ def _add_group(parser: argparse.ArgumentParser, cls: type) -> None:
     group = parser.add_argument_group((inspect.getdoc(cls) or "").rstrip("."), note)
     for flag in members:
         details: dict[str, Any] = {"help": _help(flag)}
+        if flag.switch:
+            group.add_argument(
+                f"--{flag.key}", *flag.aliases, action="store_const", const="true", **details
+            )
+            continue
         if typing.get_origin(flag.kind) is list:
-            details["nargs"] = "+"
+            details["nargs"] = "+" if flag.default is MISSING else "*"
         elif flag.bare or flag.kind is bool or (flag.positional and flag.default is not MISSING):
             details["nargs"] = "?"
         if flag.positional:

@@ -1,11 +1,15 @@
-"""Commands that recipes use to find their tools and to launch jobs."""
+"""Commands that recipes use to find their tools, read configs and launch jobs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 import espst
-from espst.base.options import inert, option
+from espst.base.config import entries, read_yaml
+from espst.base.errors import InputError
+from espst.base.options import argument, inert, option
 from espst.bin.parser import parse
 from espst.kaldi.launcher import LocalPool, expand
 
@@ -30,6 +34,39 @@ def run(argv: Sequence[str]) -> None:
     summary = "Run [JOB=1:N] LOG COMMAND... on this machine; JOB stands for each job's number"
     options = parse(LaunchOptions, argv[:split], "run.pl", summary)
     LocalPool(options.max_jobs_run, options.echo, options.append).run(expand(argv[split:]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class YamlOptions:
+    """Arguments"""
+
+    config: Path = argument("a YAML or JSON file")
+    key: str = argument("the key whose value to print; dots lead into mappings and lists")
+
+
+def get_yaml(options: YamlOptions) -> None:
+    node = _find(options.config, read_yaml(options.config), options.key)
+    if node is None:
+        raise InputError(f"{options.config}: has no key {options.key}")
+    print(node.value if isinstance(node, yaml.ScalarNode) else yaml.serialize(node).strip())
+
+
+def _find(path: Path, node: yaml.Node | None, key: str) -> yaml.Node | None:
+    """A name may itself hold dots, as a test set's does."""
+    if isinstance(node, yaml.ScalarNode):
+        return None
+    listed = isinstance(node, yaml.SequenceNode)
+    children = (
+        {str(i): item for i, item in enumerate(node.value)}
+        if node and listed
+        else entries(path, node)
+    )
+    inner = (
+        _find(path, child, key.removeprefix(f"{name}."))
+        for name, child in children.items()
+        if key.startswith(f"{name}.")
+    )
+    return children.get(key) or next(filter(None, inner), None)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,11 @@
-"""Commands that tokenise text, and make dictionaries and data.json files."""
+"""Commands that tokenise a table of text, and make a dictionary from some."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from espst.base.errors import InputError
-from espst.base.options import argument, inert, option
-from espst.base.reading import numbered_lines
-from espst.base.writing import open_whole, to_json, write_text
-from espst.data import make_json
+from espst.base.options import argument, option
+from espst.base.writing import open_whole, write_text
 from espst.kaldi.tables import read_table, write_table
 from espst.text import moses, tokenisers
 from espst.text.dictionary import Dictionary
@@ -64,68 +61,3 @@ def make_dict(options: DictOptions) -> None:
     if options.nlsyms:
         write_text(options.nlsyms, "".join(f"{symbol}\n" for symbol in sorted(symbols)))
     Dictionary.from_units(token for text in texts for token in tokenise(text)).write(options.out)
-
-
-@dataclass(frozen=True, kw_only=True)
-class TextOptions:
-    """Text"""
-
-    datadir: Path = argument("the data directory")
-    dict: Path = argument("the dictionary")
-    text: Path | None = option("the text table; by default DATADIR/text", None)
-    bpecode: Path | None = option("a SentencePiece model; without one, units are characters", None)
-    nlsyms: Path | None = option("symbols that are not split into characters, one a line", None)
-
-    def texts(self) -> make_json.Texts:
-        symbols = [line for _, line in numbered_lines(self.nlsyms)] if self.nlsyms else []
-        tokenise = tokenisers.load_tokeniser(self.bpecode, symbols)
-        return make_json.Texts(
-            self.text or self.datadir / "text", tokenise, Dictionary.read(self.dict)
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class JsonOptions:
-    """Features and output"""
-
-    feat: Path = option("the feats.scp of the dump")
-    lang: str | None = option("the target language, to record with each utterance", None)
-    out: Path | None = option("the file to write; by default standard output", None)
-    nj: int = inert(1)
-    cmd: str = inert("run.pl")
-    source: TextOptions
-
-
-def data2json(options: JsonOptions) -> None:
-    source = options.source
-    utts = make_json.make_utts(
-        source.datadir / "utt2spk", options.feat, source.texts(), options.lang
-    )
-    if options.out:
-        write_text(options.out, to_json({"utts": utts}))
-    else:
-        sys.stdout.write(to_json({"utts": utts}))
-
-
-@dataclass(frozen=True, kw_only=True)
-class UpdateOptions:
-    """Arguments"""
-
-    json: Path = argument("the data.json to change")
-    source: TextOptions
-
-
-def update_json(options: UpdateOptions) -> None:
-    make_json.add_transcripts(options.json, options.source.texts())
-
-
-@dataclass(frozen=True, kw_only=True)
-class SplitOptions:
-    """Arguments"""
-
-    json: Path = argument("the data.json; the parts go into splitNutt/ beside it")
-    parts: int = option("how many parts", low=1, high=10_000, aliases=("-p",))
-
-
-def splitjson(options: SplitOptions) -> None:
-    make_json.split_json(options.json, options.parts)

@@ -39,7 +39,8 @@ class Padded(NamedTuple):
 class Batch(NamedTuple):
     """Features (batch, frames, dims), translations and transcripts (batch, tokens).
 
-    An utterance with no transcript has a source of length 0.
+    An utterance with no transcript has a source of length 0. In ASR the transcript is the target.
+    Text alone has features of no dimensions.
     """
 
     ids: list[str]
@@ -57,33 +58,51 @@ class Loaded(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchReader:
-    """Reads the utterances of the data.json at `path`, for a model of `width` input dimensions."""
+    """Reads the utterances of the data.json at `path`, for a model of `width` input dimensions.
+
+    With `discrete`, inputs are ids instead, of `width` kinds: a column of features, or the source.
+    """
 
     path: Path
     preprocess: Preprocess
     width: int | None = None
     min_frames: int = 1
+    discrete: bool = False
 
     def features(self, utterance: Utterance, seed: Sequence[int] | None = None) -> Matrix:
         """Return (frames, dims). A seed augments them, alike in any batch or worker."""
+        if not utterance.location:
+            self._check_ids(utterance, np.array(utterance.source.ids)[:, None])
+            return np.zeros((utterance.frames, 0), np.float32)
         rng = np.random.default_rng([*seed, zlib.crc32(utterance.id.encode())]) if seed else None
         try:
             features = self.preprocess(read_input(utterance.location, utterance.filetype), rng)
         except InputError as error:
             raise InputError(f"{self.path}: {utterance.id}: {error}") from None
-        if len(features) and self.width not in (None, features.shape[1]):
+        if self.discrete:
+            self._check_ids(utterance, features)
+        elif len(features) and self.width not in (None, features.shape[1]):
             raise InputError(
                 f"{self.path}: {utterance.id} has {features.shape[1]} feature dimensions and the "
                 f"model takes {self.width}; make all features with the same settings"
             )
         return features
 
+    def _check_ids(self, utterance: Utterance, ids: Matrix) -> None:
+        kinds = self.width or 0
+        if ids.shape[1] != 1 or not ((ids >= 0) & (ids < kinds) & (ids % 1 == 0)).all():
+            raise InputError(
+                f"{self.path}: {utterance.id}: the model reads one id from 0 to {kinds - 1} at a "
+                "time; make the input with the dictionary that it was trained with"
+            )
+
     def read(self, group: Sequence[Utterance], seed: Sequence[int] | None = None) -> Loaded:
         kept, speech, skipped = [], [], {}
         for utterance in group:
             features = self.features(utterance, seed)
             if len(features) < self.min_frames:
-                skipped[utterance.id] = f"has {len(features)} frames, fewer than {self.min_frames}"
+                short = f"has {len(features)} frames, fewer than {self.min_frames}"
+                skipped[utterance.id] = short if utterance.location else "has no source text"
             elif not np.isfinite(features).all():
                 skipped[utterance.id] = "has NaN or infinite features"
             else:

@@ -30,7 +30,11 @@ NO_TEXT = Text((), {})
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
-    """`target` is the translation and `source` the transcript; either may be NO_TEXT."""
+    """`target` and `source` are the first and second output; either may be NO_TEXT.
+
+    In ST they are the translation and the transcript. An utterance of text alone has no
+    `location`, and its `frames` are the tokens that the model reads.
+    """
 
     id: str
     location: str
@@ -53,12 +57,13 @@ class DataJson:
     shard: Any = None
 
     @classmethod
-    def read(cls, path: Path) -> "DataJson":
+    def read(cls, path: Path, speech: bool = True) -> "DataJson":
+        """Without `speech`, the input is the second output, as in MT."""
         content = read_utts(path)
         utterances = []
         for key, entry in content["utts"].items():
             try:
-                utterances.append(_utterance(key, entry))
+                utterances.append(_utterance(key, entry, speech))
             except ValueError as error:
                 raise InputError(
                     f"{path}: {key}: {error}; make the file with data2json.sh"
@@ -68,7 +73,8 @@ class DataJson:
     def check_dictionary(self, dictionary: Dictionary, name: object) -> None:
         """Refuse a dictionary other than the one that made the token ids."""
         for utterance in self.utterances:
-            for text in (utterance.target, utterance.source):
+            # MT's source may have a dictionary of its own.
+            for text in (utterance.target, utterance.source if utterance.location else NO_TEXT):
                 if reason := _mismatch(text, dictionary):
                     raise InputError(
                         f"{self.path}: {utterance.id} does not fit the dictionary {name}: "
@@ -92,18 +98,28 @@ def _elements(entry: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
     return elements
 
 
-def _utterance(key: str, entry: Mapping[str, Any]) -> Utterance:
+def _utterance(key: str, entry: Mapping[str, Any], speech: bool) -> Utterance:
+    target, source, *_ = [*map(_text, _elements(entry, "output")), NO_TEXT, NO_TEXT]
+    location, filetype, shape = _input(entry) if speech else ("", "", _source_shape(source))
+    category = str(entry.get("category", ""))
+    return Utterance(key, location, filetype, shape, target, source, entry.get("utt2spk"), category)
+
+
+def _source_shape(source: Text) -> list[int]:
+    match source.entry.get("shape"):
+        case [_, int(vocabulary)]:
+            return [len(source.ids), vocabulary]
+    raise ValueError("the source text must be the second output, as update_json.sh adds it")
+
+
+def _input(entry: Mapping[str, Any]) -> tuple[str, str, list[int]]:
     inputs = _elements(entry, "input")
-    if len(inputs) != 1 or not isinstance(inputs[0].get("feat"), str):
+    if len(inputs) != 1 or not isinstance(inputs[0].get("feat"), str) or not inputs[0]["feat"]:
         raise ValueError("`input` must hold one object, with the features' location as `feat`")
     shape = inputs[0].get("shape")
     if not (isinstance(shape, list) and shape and all(type(n) is int and n >= 0 for n in shape)):
         raise ValueError("the input's `shape` must be [frames, dimensions]")
-    target, source, *_ = [*map(_text, _elements(entry, "output")), NO_TEXT, NO_TEXT]
-    filetype, category = str(inputs[0].get("filetype", "mat")), str(entry.get("category", ""))
-    return Utterance(
-        key, inputs[0]["feat"], filetype, shape, target, source, entry.get("utt2spk"), category
-    )
+    return inputs[0]["feat"], str(inputs[0].get("filetype", "mat")), shape
 
 
 def _text(entry: Mapping[str, Any]) -> Text:

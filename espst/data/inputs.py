@@ -48,6 +48,7 @@ def read_input(location: str, filetype: str) -> Matrix | Recording:
         raise InputError(
             f"{error.filename}: {error.strerror}; a relative path counts from the working directory"
         ) from None
+    features = features[:, None] if features.ndim == 1 else features  # a sequence of unit ids
     if features.ndim != 2 or features.dtype.kind not in "fiu":
         raise InputError(f"{location}: expected a matrix of numbers, (frames, dimensions)")
     return features.astype(np.float32, copy=False)

@@ -1,18 +1,22 @@
 """Make, extend and split data.json files."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from espst.audio.preprocess import Preprocess
+from espst.audio.recordings import Recording
 from espst.base.errors import InputError, first_few
 from espst.base.parallel import split_evenly
-from espst.base.writing import write_json
+from espst.base.reading import read_text
+from espst.base.writing import write_json, write_text
 from espst.data.data_json import SHARD, read_utts
-from espst.kaldi.matrices import filetype_of, read_matrix
+from espst.data.inputs import read_input
+from espst.kaldi.matrices import filetype_of
 from espst.kaldi.tables import read_table
-from espst.text.dictionary import Dictionary
+from espst.text.dictionary import UNKNOWN, WORD_START, Dictionary
 from espst.text.normalise import normalise
 from espst.text.tokenisers import Tokeniser
 
@@ -28,6 +32,8 @@ class Texts:
     path: Path
     tokenise: Tokeniser
     dictionary: Dictionary
+    oov: str = UNKNOWN
+    tagged: bool = False  # the first word is a language's token
 
     def outputs(self, name: str) -> dict[str, dict[str, Any]]:
         texts = read_table(self.path).items()
@@ -35,38 +41,65 @@ class Texts:
 
     def _output(self, name: str, text: str) -> dict[str, Any]:
         tokens = self.tokenise(text)
+        if self.tagged and tokens[:1] == [WORD_START]:
+            del tokens[0]  # SentencePiece's space before the language
+        known = (token if token in self.dictionary.ids else self.oov for token in tokens)
         return {
             "name": name,
             "shape": [len(tokens), len(self.dictionary)],
             "text": text,
             "token": " ".join(tokens),
-            "tokenid": " ".join(map(str, self.dictionary.encode(tokens))),
+            "tokenid": " ".join(map(str, self.dictionary.encode(known))),
         }
 
 
-def make_utts(utt2spk: Path, feats: Path, texts: Texts, language: str | None) -> dict[str, Any]:
-    """Describe each utterance of `utt2spk`. One that has no features is named and left out."""
-    speakers, locations, outputs = read_table(utt2spk), read_table(feats), texts.outputs("target1")
+@dataclass(frozen=True)
+class Features:
+    """A feats.scp, with what turns its lines into elements of `input`."""
+
+    path: Path
+    filetype: str | None
+    preprocess: Preprocess
+
+    def input(self, key: str, location: str) -> dict[str, Any]:
+        filetype = self.filetype or filetype_of(location)
+        try:
+            data = read_input(location, filetype)
+            data = self.preprocess(data) if self.preprocess.steps else data
+        except InputError as error:
+            raise InputError(f"{self.path}: {key}: {error}") from None
+        shape = data.samples.shape if isinstance(data, Recording) else data.shape
+        entry = {"feat": location, "name": "input1", "shape": list(shape)}
+        return entry if filetype == "mat" else entry | {"filetype": filetype}
+
+
+def make_utts(
+    utt2spk: Path, features: Features | None, texts: Texts, labels: Mapping[str, str | None]
+) -> dict[str, Any]:
+    """Describe each utterance of `utt2spk`, with those `labels` that are set."""
+    speakers, outputs = read_table(utt2spk), texts.outputs("target1")
     if untranslated := sorted(speakers.keys() - outputs.keys()):
         raise InputError(f"{texts.path} lacks {first_few(untranslated)}; add the lines")
+    inputs = _inputs(features, speakers, utt2spk) if features else {key: [] for key in speakers}
+    utts = {}
+    for key in inputs:
+        # A multilingual corpus's ids end in the language, as in `ted_0001-de`.
+        own = {"lang": key.rpartition("-")[2]} if texts.tagged else {}
+        utts[key] = {"input": inputs[key], "output": [outputs[key]], "utt2spk": speakers[key]}
+        utts[key] |= {name: value for name, value in labels.items() if value} | own
+    return utts
+
+
+def _inputs(features: Features, speakers: Mapping[str, str], utt2spk: Path) -> dict[str, list[Any]]:
+    """An utterance that has no features is named and left out."""
+    locations = read_table(features.path)
     if not speakers.keys() & locations.keys():
         raise InputError(
-            f"{feats} has none of the utterances in {utt2spk}; give this set's features"
+            f"{features.path} has none of the utterances in {utt2spk}; give this set's features"
         )
     if silent := sorted(speakers.keys() - locations.keys()):
-        logger.warning("%s lacks %s; left out", feats, first_few(silent))
-    return {
-        key: {"input": [_input(locations[key])], "output": [outputs[key]], "utt2spk": speaker}
-        | ({"lang": language} if language else {})
-        for key, speaker in speakers.items()
-        if key in locations
-    }
-
-
-def _input(location: str) -> dict[str, Any]:
-    entry = {"feat": location, "name": "input1", "shape": list(read_matrix(location).shape)}
-    filetype = filetype_of(location)
-    return entry if filetype == "mat" else entry | {"filetype": filetype}
+        logger.warning("%s lacks %s; left out", features.path, first_few(silent))
+    return {key: [features.input(key, locations[key])] for key in speakers if key in locations}
 
 
 def add_transcripts(path: Path, texts: Texts) -> None:
@@ -82,13 +115,33 @@ def add_transcripts(path: Path, texts: Texts) -> None:
         if not (isinstance(entry.get("output"), list) and entry["output"]):
             raise InputError(f"{path}: {key} has no translation; make the file with data2json.sh")
         entry["output"][1:] = [outputs[key]] if key in outputs else []
+    write_text(path.parent / ".backup" / path.name, read_text(path))
     write_json(path, content)
 
 
 def split_json(path: Path, parts: int) -> None:
-    """Write `splitNutt/STEM.1.json` and so on. Some are empty if there are too few utterances."""
+    """Write `splitNutt/STEM.1.json` and so on. Some are empty if there are too few utterances.
+
+    ESPnet1's recipes look for the name cut at its first dot, so each part has that name too.
+    """
     utts = read_utts(path)["utts"]
     for index, keys in enumerate(split_evenly(sorted(utts), parts), 1):
         shard = {"format": SHARD_FORMAT, "index": index, "count": parts}
         content = {SHARD: shard, "utts": {key: utts[key] for key in keys}}
-        write_json(path.parent / f"split{parts}utt" / f"{path.stem}.{index}.json", content)
+        for stem in {path.stem, path.name.partition(".")[0]}:
+            write_json(path.parent / f"split{parts}utt" / f"{stem}.{index}.json", content)
+
+
+def join_utts(paths: Sequence[Path], numbered: bool) -> dict[str, Any]:
+    """If `numbered`, the ids of the second file end in `.1`, and so on; else none may repeat."""
+    utts: dict[str, Any] = {}
+    for index, path in enumerate(paths):
+        suffix = f".{index}" if numbered and index else ""
+        own = {key + suffix: entry for key, entry in read_utts(path)["utts"].items()}
+        if repeated := sorted(utts.keys() & own.keys()):
+            raise InputError(
+                f"{path}: repeats {first_few(repeated, 2)}; remove it if an earlier run left it, "
+                "or for several references use concat_json_multiref.py"
+            )
+        utts |= own
+    return utts

@@ -20,6 +20,9 @@ def read_log(path: Path, max_epoch: int | None) -> history.Log:
         isinstance(record, dict) and {"epoch", "iteration"} <= record.keys() for record in log
     ):
         raise InputError(f"{path}: not a training log; give the JSON file named `log`")
+    for record in log:
+        if "val_perplexity" in record:  # ESPnet1's name for it, in a language model's log
+            record[history.validation_key("ppl")] = record["val_perplexity"]
     return [record for record in log if max_epoch is None or record["epoch"] <= max_epoch]
 
 

@@ -2,17 +2,31 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
-from espst.base.options import inert, option, unsupported
+from espst.base.options import Overrides, inert, option, unsupported
 from espst.search.options import SearchOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class StTransOptions:
+class FusionOptions:
+    """Other scorers: (1 - ctc-weight) decoder + ctc-weight CTC + lm-weight LM"""
+
+    ctc_weight: float = option("weight of CTC's prefix scores", 0.0, low=0, high=1)
+    rnnlm: Path | None = option("a language model from lm_train.py, of any kind", None, bare=True)
+    rnnlm_conf: Path | None = option("its model.json, if that is not beside it", None, bare=True)
+    lm_weight: float = option("its weight", 0.1, low=0)
+    api: str = option("which of ESPnet1's two searches to agree with", "v1", choices=("v1", "v2"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions:
     """Decoding"""
 
-    model: Path = option("a model.*.best or a snapshot, with its model.json beside it")
-    trans_json: Path = option("the data.json to translate")
+    task: ClassVar[str]
+    model: Path = option("a model.*.best or a snapshot")
+    model_conf: Path | None = option("its model.json, if that is not beside it", None, bare=True)
+    model_module: str | None = option("your own package.module:Class, to allow its import", None)
     result_label: Path = option("the result JSON to write")
     ngpu: int = option("1 decodes on the GPU", 0, low=0)
     dtype: str = option(
@@ -20,13 +34,100 @@ class StTransOptions:
     )
     batchsize: int = option("utterances at once, which changes no result; 0 chooses", 0, low=0)
     preprocess_conf: Path | None = option("steps to use instead of training's", None, bare=True)
-    verbose: int = option("2 logs each translation; 0 only warnings", 1, aliases=("-V",))
+    verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",))
     search: SearchOptions
+    fusion: FusionOptions
 
     backend: str = inert("pytorch", choices=("chainer", "pytorch"))
-    api: str = inert("v1", choices=("v1", "v2"))
     debugmode: int = inert(1)
     seed: int = inert(1)
-    tgt_lang: str | None = unsupported(None)
-    lm_weight: float = unsupported(0.0)
-    ctc_weight: float = unsupported(0.0)
+
+    @property
+    def data_json(self) -> Path:
+        raise NotImplementedError
+
+    @property
+    def language(self) -> str | None:
+        return None
+
+
+_TRANSLATION: Overrides = {
+    "ctc_weight": {"help": "", "fixed": True},
+    "api": {"help": ""},
+    "lm_weight": {"default": 0.0},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StTransOptions(DecodeOptions):
+    """Translation"""
+
+    task: ClassVar[str] = "st"
+    OVERRIDES: ClassVar[Overrides] = _TRANSLATION
+    trans_json: Path = option("the data.json to translate")
+    tgt_lang: str | None = option("a multilingual model's token for the language", None, bare=True)
+
+    @property
+    def data_json(self) -> Path:
+        return self.trans_json
+
+    @property
+    def language(self) -> str | None:
+        """ESPnet1's default is False, which configs may spell out."""
+        return None if str(self.tgt_lang).lower() == "false" else self.tgt_lang
+
+
+@dataclass(frozen=True, kw_only=True)
+class MtTransOptions(StTransOptions):
+    """Translation"""
+
+    task: ClassVar[str] = "mt"
+    OVERRIDES: ClassVar[Overrides] = {
+        **_TRANSLATION,
+        "penalty": {"default": 0.1},
+        "maxlenratio": {"default": 3.0},
+        "preprocess_conf": {"help": "", "fixed": True},
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class AsrRecogOptions(DecodeOptions):
+    """Recognition"""
+
+    task: ClassVar[str] = "asr"
+    recog_json: Path = option("the data.json to recognise")
+
+    num_spkrs: int = unsupported(1)
+    num_encs: int = unsupported(1)
+    weights_ctc_dec: str | None = unsupported(None)
+    ctc_window_margin: int = unsupported(0)
+    search_type: str = unsupported("default")
+    nstep: int = unsupported(1)
+    prefix_alpha: int = unsupported(2)
+    max_sym_exp: int = unsupported(2)
+    u_max: int = unsupported(400)
+    expansion_gamma: float = unsupported(2.3)
+    expansion_beta: int = unsupported(2)
+    score_norm: bool = unsupported(True)
+    softmax_temperature: float = unsupported(1.0)
+    word_rnnlm: str | None = unsupported(None)
+    word_rnnlm_conf: str | None = unsupported(None)
+    word_dict: str | None = unsupported(None)
+    ngram_model: str | None = unsupported(None)
+    ngram_weight: float = unsupported(0.1)
+    ngram_scorer: str = unsupported("part")
+    streaming_mode: str | None = unsupported(None)
+    streaming_window: int = unsupported(10)
+    streaming_min_blank_dur: int = unsupported(10)
+    streaming_onset_margin: int = unsupported(1)
+    streaming_offset_margin: int = unsupported(1)
+    maskctc_n_iterations: int = unsupported(10)
+    maskctc_probability_threshold: float = unsupported(0.999)
+    quantize_config: str | None = unsupported(None, bare=True)
+    quantize_dtype: str = unsupported("qint8")
+    quantize_asr_model: bool = unsupported(False)
+    quantize_lm_model: bool = unsupported(False)
+
+    @property
+    def data_json(self) -> Path:
+        return self.recog_json

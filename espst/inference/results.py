@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from espst.base.errors import InputError, first_few
 from espst.data.data_json import SHARD, Utterance, read_utts
 from espst.search.endings import Hypothesis
-from espst.text.dictionary import SPACE, Dictionary, join_tokens
-from espst.text.normalise import normalise
+from espst.text.dictionary import SPACE, Dictionary
 
 MERGED = "data.json"
 _SHARD_NAME = re.compile(r"data\.(\d+)\.json")
@@ -66,23 +65,3 @@ def _check_complete(folder: Path, shards: Mapping[int, Mapping[str, Any]]) -> No
     expected = range(1, max([*counts, *shards]) + 1)
     if missing := [f"data.{number}.json" for number in expected if number not in shards]:
         raise InputError(f"{folder}: lacks {first_few(missing)}; decode again")
-
-
-class Pair(NamedTuple):
-    """An utterance's best hypothesis and its reference, as tokenised words."""
-
-    hypothesis: str
-    reference: str
-
-
-def best_pairs(utts: Mapping[str, Any], source: Path) -> dict[str, Pair]:
-    pairs = {}
-    for key in sorted(utts):
-        match utts[key]:
-            case {"output": [{"rec_token": str(tokens), "text": str(reference)}, *_]}:
-                pairs[key] = Pair(normalise(join_tokens(tokens.split(" "))), normalise(reference))
-            case _:
-                raise InputError(f"{source}: {key} lacks `rec_token` or the reference `text`")
-    if not pairs:
-        raise InputError(f"{source}: holds no utterances to score")
-    return pairs

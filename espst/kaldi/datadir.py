@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from espst.base.errors import InputError, first_few
+from espst.kaldi.matrices import read_matrix
 from espst.kaldi.tables import Table, read_table, write_table
 
 Index = Literal["utterance", "recording", "speaker"]
@@ -38,10 +39,12 @@ class DataDir:
     tables: dict[str, Table]
 
     @classmethod
-    def read(cls, path: Path) -> "DataDir":
+    def read(cls, path: Path, extra: Iterable[str] = ()) -> "DataDir":
+        """Read the usual tables, and those named in `extra` that are there."""
         if not path.is_dir():
             raise InputError(f"{path}: no such data directory; run the stage that makes it")
-        return cls(path, {file.name: read_table(file) for file in _table_paths(path)})
+        files = [*_table_paths(path), *(path / name for name in extra if (path / name).is_file())]
+        return cls(path, {file.name: read_table(file) for file in files if file.name != "spk2utt"})
 
     def write(self, path: Path) -> None:
         """Write the tables, and remove any that an earlier run left there."""
@@ -50,10 +53,24 @@ class DataDir:
         for stale in _table_paths(path):
             if stale.name not in self.tables:
                 stale.unlink()
+        write_table(path / "spk2utt", {key: " ".join(ids) for key, ids in self.speakers().items()})
+
+    def speakers(self) -> dict[str, list[str]]:
         speakers: dict[str, list[str]] = {}
         for utterance, speaker in sorted(self.table("utt2spk").items()):
             speakers.setdefault(speaker, []).append(utterance)
-        write_table(path / "spk2utt", {key: " ".join(ids) for key, ids in speakers.items()})
+        return speakers
+
+    def frame_counts(self) -> dict[str, int]:
+        """Read utt2num_frames or, since Kaldi need not write that, measure the features."""
+        if "utt2num_frames" not in self.tables:
+            return {key: len(read_matrix(place)) for key, place in self.table("feats.scp").items()}
+        table = self.tables["utt2num_frames"]
+        if bad := [key for key, count in table.items() if not count.isdecimal()]:
+            raise InputError(
+                f"{self.path / 'utt2num_frames'}: {first_few(bad)}: not a count; redo the features"
+            )
+        return {key: int(count) for key, count in table.items()}
 
     def table(self, name: str) -> Table:
         if name not in self.tables:

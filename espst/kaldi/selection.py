@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from espst.base.errors import InputError, first_few
@@ -16,7 +16,11 @@ _WORRYING_LOSS = 0.2
 
 
 def repair(data: DataDir) -> None:
-    """Sort the tables in place and drop utterances that any of them lacks, keeping a backup."""
+    write_in_place(data, complete(data))
+
+
+def complete(data: DataDir) -> DataDir:
+    """Drop the utterances that any table lacks, and name them."""
     dropped = set()
     for name, ids in data.gaps().items():
         logger.warning(
@@ -26,7 +30,12 @@ def repair(data: DataDir) -> None:
     kept = data.subset(set(data.utterances) - dropped)
     if not kept.utterances:
         raise InputError(f"{data.path}: no utterance is in every table; check that the ids match")
-    if dropped:
+    return kept
+
+
+def write_in_place(data: DataDir, kept: DataDir) -> None:
+    """Write the sorted tables of `kept` over `data`; if any lines go, keep the old in .backup."""
+    if kept.tables != data.tables:
         (data.path / ".backup").mkdir(exist_ok=True)
         for name in data.tables:
             shutil.copyfile(data.path / name, data.path / ".backup" / name)
@@ -44,15 +53,19 @@ class LengthLimits:
     no_feat: bool = option("there are no features: filter by text alone", False)
 
 
-def filter_by_length(data: DataDir, limits: LengthLimits) -> DataDir:
-    """Keep the utterances whose frames, and texts in every language, are within the limits."""
+def filter_by_length(
+    data: DataDir, limits: LengthLimits, characters: Callable[[str], Sequence[str]] = str
+) -> DataDir:
+    """Keep the utterances whose frames and `text`, or else every `text.*`, are within limits."""
     texts = [table for name, table in data.tables.items() if name.partition(".")[0] == "text"]
-    frames = None if limits.no_feat else _frame_counts(data)
+    texts = [data.tables["text"]] if "text" in data.tables else texts
+    frames = None if limits.no_feat else data.frame_counts()
 
     def fits(key: str) -> bool:
         if frames is not None and not limits.minframes < frames.get(key, 0) < limits.maxframes:
             return False
-        return all(limits.minchars < len(text.get(key, "")) < limits.maxchars for text in texts)
+        lengths = (len(characters(text.get(key, ""))) for text in texts)
+        return all(limits.minchars < length < limits.maxchars for length in lengths)
 
     kept = [key for key in data.utterances if fits(key)]
     total = len(data.utterances)
@@ -67,16 +80,11 @@ def filter_by_length(data: DataDir, limits: LengthLimits) -> DataDir:
     return data.subset(kept)
 
 
-def _frame_counts(data: DataDir) -> dict[str, int]:
-    table = data.table("utt2num_frames")
-    if bad := [key for key, count in table.items() if not count.isdecimal()]:
-        raise InputError(
-            f"{data.path / 'utt2num_frames'}: {first_few(bad)}: not a count; redo the features"
-        )
-    return {key: int(count) for key, count in table.items()}
+def is_speed(text: str) -> bool:
+    return text.replace(".", "", 1).isdecimal() and 0.1 <= float(text) <= 10
 
 
-def at_speeds(data: DataDir, speeds: Sequence[float]) -> DataDir:
+def at_speeds(data: DataDir, speeds: Sequence[str]) -> DataDir:
     """Copy each utterance once per speed, under ids such as `sp0.9-ID`.
 
     Kaldi puts a sox pipe in wav.scp. Here the table `utt2speed` asks feature extraction to
@@ -84,10 +92,13 @@ def at_speeds(data: DataDir, speeds: Sequence[float]) -> DataDir:
     """
     if "utt2speed" in data.tables:
         raise InputError(f"{data.path}: is already speed-perturbed; give the original directory")
+    if not speeds or not all(map(is_speed, speeds)):
+        raise InputError(f"expected speeds from 0.1 to 10, such as 0.9, not {' '.join(speeds)!r}")
     tables: dict[str, Table] = {}
     for speed in speeds:
         prefix = f"sp{speed}-"
-        source = data.tables | {"utt2speed": dict.fromkeys(data.utterances, str(speed))}
+        source = {"utt2uniq": {key: key for key in data.utterances}} | data.tables
+        source["utt2speed"] = dict.fromkeys(data.utterances, speed)
         for name in source.keys() - set(FEATURE_TABLES):
             key_prefix = "" if data.index_of(name) == "recording" else prefix
             value_prefix = prefix if name == "utt2spk" else ""

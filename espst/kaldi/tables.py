@@ -27,6 +27,15 @@ def read_table(path: Path) -> Table:
     return table
 
 
+def split_fields(line: str) -> list[str]:
+    return [field for field in _SEPARATOR.split(unicodedata.normalize("NFC", line)) if field]
+
+
+def read_ids(path: Path) -> set[str]:
+    """Read the first field of each line; repeats are harmless."""
+    return {split_fields(line)[0] for _, line in numbered_lines(path)}
+
+
 def write_table(path: Path, table: Mapping[str, object]) -> None:
     """Write in Kaldi's order, which for UTF-8 is that of the code points."""
     write_text(path, "".join(f"{key} {table[key]}".rstrip(" ") + "\n" for key in sorted(table)))

@@ -20,7 +20,10 @@ FORMAT = 1  # ESPnet1's files have no format key, and are read as format 0
 
 @dataclass(frozen=True)
 class Description:
-    """ESPnet1's list `[idim, odim, arguments]`, where the arguments are all training options."""
+    """ESPnet1's list `[idim, odim, arguments]`, where the arguments are all training options.
+
+    A language model has no `features`, and its file holds the arguments alone.
+    """
 
     features: int
     dictionary: Dictionary
@@ -32,17 +35,37 @@ class Description:
             case [int(features), int(size), {"char_list": [*tokens]} as arguments] if len(
                 tokens
             ) == size and all(isinstance(token, str) for token in tokens):
-                if arguments.get("espst_format", 0) not in range(FORMAT + 1):
-                    raise InputError(f"{path}: a later espst wrote this model; upgrade espst")
-                return cls(features, Dictionary(tokens), arguments)
+                return cls._of_known_format(features, tokens, arguments, path)
+            case {"char_list_dict": dict(ids)} as arguments if all(
+                type(index) is int for index in ids.values()
+            ):
+                return cls._of_known_format(0, sorted(ids, key=ids.__getitem__), arguments, path)
         raise InputError(
             f"{path}: expected [idim, odim, arguments], with odim tokens in `char_list`; "
             "give the file that training wrote"
         )
 
+    @classmethod
+    def _of_known_format(
+        cls, features: int, tokens: list[str], arguments: Mapping[str, Any], path: Path
+    ) -> "Description":
+        if arguments.get("espst_format", 0) not in range(FORMAT + 1):
+            raise InputError(f"{path}: a later espst wrote this model; upgrade espst")
+        return cls(features, Dictionary(tokens), arguments)
+
+    @property
+    def is_language_model(self) -> bool:
+        return self.features == 0
+
     def write(self, path: Path) -> None:
-        extra = {"char_list": self.dictionary.tokens, "espst_format": FORMAT}
-        write_json(path, [self.features, len(self.dictionary), {**self.arguments, **extra}])
+        arguments, dictionary = {**self.arguments, "espst_format": FORMAT}, self.dictionary
+        if self.is_language_model:
+            write_json(
+                path, arguments | {"char_list_dict": dictionary.ids, "n_vocab": len(dictionary)}
+            )
+        else:
+            arguments["char_list"] = dictionary.tokens
+            write_json(path, [self.features, len(dictionary), arguments])
 
     def preprocess(self, path: Path) -> Preprocess:
         """Return the steps used in training; `path` is this file's, for messages."""

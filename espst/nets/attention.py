@@ -34,7 +34,7 @@ class MultiHeadAttention(nn.Module):
 
     def project(self, source: Tensor) -> KeysValues:
         """Project the sequence to attend to, (batch, time, width)."""
-        return KeysValues(self._split(self.linear_k(source)), self._split(self.linear_v(source)))
+        return KeysValues(self.split(self.linear_k(source)), self.split(self.linear_v(source)))
 
     def forward(
         self, queries: Tensor, source: KeysValues, mask: Tensor | None = None, causal: bool = False
@@ -43,18 +43,28 @@ class MultiHeadAttention(nn.Module):
 
         `mask` broadcasts to (batch, heads, length, time), and is true where attention may go.
         """
+        return self.mix(self.split(self.linear_q(queries)), source, mask, causal)
+
+    def mix(
+        self, heads: Tensor, source: KeysValues, mask: Tensor | None, causal: bool = False
+    ) -> Tensor:
+        """Attend with projected queries. A floating-point `mask` is added to the scores."""
         dropout = self.dropout if self.training else 0.0
-        heads = self._split(self.linear_q(queries))
         mixed = F.scaled_dot_product_attention(heads, *source, mask, dropout, causal)
         output: Tensor = self.linear_out(mixed.transpose(1, 2).flatten(2))
         return output
 
+    def look_back(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
+        """Let x attend to itself, causally. With `past`, x is the one position that follows it."""
+        own = self.project(x) if past is None else past.extended(self.project(x))
+        return self(x, own, causal=past is None), own
+
     def weights(self, queries: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
         """Return the weights (batch, heads, length, time), which `forward` never materialises."""
-        heads = self._split(self.linear_q(queries))
+        heads = self.split(self.linear_q(queries))
         scores: Tensor = heads @ source.keys.mT / heads.shape[-1] ** 0.5
         return scores.masked_fill(~mask, -torch.inf).softmax(dim=-1)
 
-    def _split(self, x: Tensor) -> Tensor:
+    def split(self, x: Tensor) -> Tensor:
         """(batch, time, width) to (batch, heads, time, head width)."""
         return x.view(*x.shape[:2], self.heads, -1).transpose(1, 2)

@@ -1,4 +1,4 @@
-"""The weight initialisations that `--transformer-init` names."""
+"""How weights are first drawn."""
 
 import functools
 from collections.abc import Callable
@@ -18,7 +18,7 @@ def initialise(model: nn.Module, scheme: str) -> None:
     if scheme == "pytorch":
         return
     for module in model.modules():
-        if isinstance(module, nn.Linear | nn.Conv2d):
+        if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d):
             _SCHEMES[scheme](module.weight)
             if module.bias is not None:
                 nn.init.zeros_(module.bias)
@@ -29,3 +29,22 @@ def initialise_to_unit_scale(embedding: nn.Embedding) -> None:
     nn.init.normal_(embedding.weight, std=embedding.embedding_dim**-0.5)
     if embedding.padding_idx is not None:
         nn.init.zeros_(embedding.weight[embedding.padding_idx])
+
+
+def initialise_by_fan_in(model: nn.Module) -> None:
+    """LeCun's normal weights and zero biases, but open forget gates in decoders' LSTM cells."""
+    for name, module in model.named_modules():
+        for parameter in (
+            () if isinstance(module, nn.Embedding) else module.parameters(recurse=False)
+        ):
+            if parameter.ndim == 1:
+                nn.init.zeros_(parameter)
+            else:
+                nn.init.normal_(parameter, std=parameter[0].numel() ** -0.5)
+        if isinstance(module, nn.LSTMCell) and ".decoder." in name:
+            nn.init.ones_(module.bias_ih[module.hidden_size : 2 * module.hidden_size])
+
+
+def initialise_uniformly(model: nn.Module) -> None:
+    for parameter in model.parameters():
+        nn.init.uniform_(parameter, -0.1, 0.1)

@@ -18,10 +18,14 @@ class TeacherForcing(NamedTuple):
     mask: Tensor
 
     @classmethod
-    def of(cls, tokens: Tensor, lengths: Tensor, end: int) -> "TeacherForcing":
-        """Put `end` before tokens (batch, length) for the inputs, and after for the outputs."""
+    def of(
+        cls, tokens: Tensor, lengths: Tensor, end: int, start: Tensor | None = None
+    ) -> "TeacherForcing":
+        """Put `end` after tokens (batch, length), and before them `start` (batch,) or `end`."""
         tokens = tokens.where(length_mask(lengths, tokens.shape[1]), end)
         inputs, outputs = F.pad(tokens, (1, 0), value=end), F.pad(tokens, (0, 1), value=end)
+        if start is not None:
+            inputs[:, 0] = start
         return cls(inputs, outputs, length_mask(lengths + 1, inputs.shape[1]))
 
 
@@ -43,6 +47,12 @@ def smoothed_loss(logits: Tensor, expected: TeacherForcing, smoothing: float) ->
         entropy = -kept * math.log(kept) - smoothing * math.log(each)
         losses = -(kept - each) * true - each * log_probs.sum(dim=-1) - entropy
     return losses.where(expected.mask, 0).sum()
+
+
+def prior_loss(logits: Tensor, expected: TeacherForcing, prior: Tensor) -> Tensor:
+    """Sum the cross-entropy of every position with one distribution, `prior` (vocabulary,)."""
+    log_probs = at_least_float32(logits).log_softmax(dim=-1)
+    return -(log_probs * prior.to(log_probs)).sum(dim=-1).where(expected.mask, 0).sum()
 
 
 def count_correct(logits: Tensor, expected: TeacherForcing) -> Tensor:

@@ -1,15 +1,16 @@
 """The pre-norm Transformer encoder and decoder, with ESPnet1's parameter names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from espst.nets.attention import KeysValues, MultiHeadAttention
-from espst.nets.embedding import Conv2dSubsampling, TokenEmbedding
+from espst.nets.embedding import InputLayer, TokenEmbedding
+from espst.nets.encoded import Encoded
 from espst.nets.masks import key_mask
+from espst.nets.positions import PositionalEncoding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,10 @@ class StackShape:
     dropout: float
     attention_dropout: float
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.layers, self.width, self.heads, self.hidden
+
     def attention(self) -> MultiHeadAttention:
         return MultiHeadAttention(self.width, self.heads, self.attention_dropout)
 
@@ -30,26 +35,16 @@ class StackShape:
         return nn.LayerNorm(self.width, eps=1e-12)
 
 
-class Encoded(NamedTuple):
-    """An encoder's output (batch, time, width), and its lengths (batch,)."""
-
-    states: Tensor
-    lengths: Tensor
-
-    @property
-    def mask(self) -> Tensor:
-        return key_mask(self.lengths, self.states.shape[1])
-
-
 class FeedForward(nn.Module):
-    def __init__(self, shape: StackShape) -> None:
+    def __init__(self, shape: StackShape, activation: Callable[[Tensor], Tensor] = F.relu) -> None:
         super().__init__()
+        self.activation = activation
         self.w_1 = nn.Linear(shape.width, shape.hidden)
         self.w_2 = nn.Linear(shape.hidden, shape.width)
         self.dropout = nn.Dropout(shape.dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = self.w_2(self.dropout(F.relu(self.w_1(x))))
+        output: Tensor = self.w_2(self.dropout(self.activation(self.w_1(x))))
         return output
 
 
@@ -65,22 +60,39 @@ class EncoderLayer(nn.Module):
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         """Map x (batch, time, width) to the same shape."""
         normed = self.norm1(x)
-        x = x + self.dropout(self.self_attn(normed, self.self_attn.project(normed), mask))
+        return self._finish(x, self.self_attn(normed, self.self_attn.project(normed), mask))
+
+    def look_back(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
+        """Run causally, as in a language model, and return the keys and values too."""
+        attended, own = self.self_attn.look_back(self.norm1(x), past)
+        return self._finish(x, attended), own
+
+    def _finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + self.dropout(attended)
         output: Tensor = x + self.dropout(self.feed_forward(self.norm2(x)))
         return output
 
 
 class Encoder(nn.Module):
-    def __init__(self, embed: Conv2dSubsampling | TokenEmbedding, shape: StackShape) -> None:
+    def __init__(
+        self,
+        embed: InputLayer,
+        shape: StackShape,
+        layer: Callable[[StackShape], nn.Module] = EncoderLayer,
+    ) -> None:
         super().__init__()
         self.embed = embed
-        self.encoders = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.layers))
+        self.encoders = nn.ModuleList(layer(shape) for _ in range(shape.layers))
         self.after_norm = shape.norm()
+        self.min_frames = embed.min_frames
+        self.sizes = shape.sizes
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        return self.embed.output_lengths(lengths)
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
         """Encode features (batch, frames, dims) or tokens (batch, length)."""
-        x = self.embed(inputs)
-        lengths = self.embed.output_lengths(lengths)
+        x, lengths = self.embed(inputs), self.output_lengths(lengths)
         mask = key_mask(lengths, x.shape[1])
         for layer in self.encoders:
             x = layer(x, mask)
@@ -106,10 +118,8 @@ class DecoderLayer(nn.Module):
         With `past`, x is the one position that follows it. There may be several neighbouring rows
         for each row of `source`: a beam's hypotheses share their utterance's keys and values.
         """
-        normed = self.norm1(x)
-        own = self.self_attn.project(normed)
-        own = own if past is None else past.extended(own)
-        x = x + self.dropout(self.self_attn(normed, own, causal=past is None))
+        attended, own = self.self_attn.look_back(self.norm1(x), past)
+        x = x + self.dropout(attended)
         queries = self.norm2(x).reshape(len(mask), -1, x.shape[-1])
         x = x + self.dropout(self.src_attn(queries, source, mask).view(x.shape))
         return x + self.dropout(self.feed_forward(self.norm3(x))), own
@@ -118,10 +128,18 @@ class DecoderLayer(nn.Module):
 class Decoder(nn.Module):
     def __init__(self, tokens: int, shape: StackShape) -> None:
         super().__init__()
-        self.embed = TokenEmbedding(tokens, shape.width, shape.dropout)
+        self.embed = TokenEmbedding(tokens, PositionalEncoding(shape.width, shape.dropout))
         self.decoders = nn.ModuleList(DecoderLayer(shape) for _ in range(shape.layers))
         self.after_norm = shape.norm()
         self.output_layer = nn.Linear(shape.width, tokens)
+        self.sizes = shape.sizes
+
+    @property
+    def table(self) -> nn.Embedding:
+        return self.embed.table
+
+    def scorer(self, encoded: Encoded) -> "CachedDecoder":
+        return CachedDecoder(self, encoded)
 
     def layers(self) -> Iterator[DecoderLayer]:
         return (layer for layer in self.decoders if isinstance(layer, DecoderLayer))

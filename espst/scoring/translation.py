@@ -33,11 +33,13 @@ class Protocol:
         text = moses.detokenise(tokenised, self.language)
         return moses.remove_punctuation(text) if self.case == "lc.rm" else text
 
-    def scores(self, hypotheses: Sequence[str], references: Sequence[str]) -> dict[str, Score]:
-        """Score plain text; the keys are bleu, chrf and ter."""
+    def scores(
+        self, hypotheses: Sequence[str], references: Sequence[Sequence[str]]
+    ) -> dict[str, Score]:
+        """Return the bleu, chrf and ter of plain text, against one or more sets of references."""
         scores = {}
         for name, metric in self._metrics().items():
-            score = metric.corpus_score(hypotheses, [references])
+            score = metric.corpus_score(hypotheses, references)
             line = score.format(width=2, signature=metric.get_signature().format())
             scores[name] = Score(score.score, line)
         return scores

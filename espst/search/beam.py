@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from espst.search.endings import Endings, Hypothesis
+from espst.search.endings import Endings, Hypothesis, Minimum
 from espst.search.options import SearchOptions
 
 
@@ -42,18 +42,26 @@ class _Beams(NamedTuple):
 
 
 def beam_search(
-    scorer: Scorer, frames: Tensor, end: int, options: SearchOptions
+    scorer: Scorer,
+    frames: Tensor,
+    end: int,
+    options: SearchOptions,
+    minimum: Minimum = Minimum.TRANSFORMER,
+    start: Tensor | None = None,
 ) -> list[list[Hypothesis]]:
     """Return an n-best list for each utterance.
 
     Args:
         frames: the encoder's output lengths (utterances,), to which the length ratios refer.
-        end: the token that starts and ends a hypothesis.
+        end: the token that ends a hypothesis.
+        start: each utterance's first token (utterances,); by default `end`.
     """
-    endings = [Endings(count, options) for count in frames.tolist()]
+    endings = [Endings(count, options, minimum) for count in frames.tolist()]
     active = endings
-    start = torch.full((len(frames), 1, 1), end, device=frames.device)
-    beams = _Beams(start, torch.zeros(len(frames), 1, dtype=torch.float64, device=frames.device))
+    start = torch.full_like(frames, end) if start is None else start
+    beams = _Beams(
+        start[:, None, None], torch.zeros(len(frames), 1, dtype=torch.float64, device=frames.device)
+    )
     step = 0
     while active:
         beams, parents = _advance(beams, scorer.score(beams.tokens[:, :, -1]), options.beam_size)

@@ -3,6 +3,7 @@
 import heapq
 import math
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from espst.search.options import SearchOptions
 
@@ -10,6 +11,14 @@ from espst.search.options import SearchOptions
 # lengths are all worse than the best overall by this margin.
 _END_LENGTHS = 3
 _END_MARGIN = 10.0
+
+
+class Minimum(Enum):
+    """ESPnet1's three readings of `minlenratio`."""
+
+    TRANSFORMER = auto()  # a share of the frames, which a length with both end symbols must exceed
+    RNN = auto()  # the same, but a share of the cap
+    V2 = auto()  # a share of the frames, which the tokens before the last step must reach
 
 
 @dataclass(frozen=True)
@@ -21,13 +30,17 @@ class Hypothesis:
     truncated: bool = False
 
 
+def _length(ratio: float, base: int) -> int:
+    return int(ratio * base if ratio >= 0 else -ratio)
+
+
 class Endings:
     """Collects hypotheses as they end. A length here counts the start symbol, as in ESPnet1."""
 
-    def __init__(self, frames: int, options: SearchOptions) -> None:
-        ratio = options.lengths.maxlenratio
-        self.max_steps = max(1, int(ratio * frames) if ratio else frames)
-        self._frames = frames
+    def __init__(self, frames: int, options: SearchOptions, minimum: Minimum) -> None:
+        self.max_steps = max(1, _length(options.lengths.maxlenratio or 1, frames))
+        self._minimum = minimum
+        self._base = self.max_steps if minimum is Minimum.RNN else frames
         self._options = options
         self._min_ratio = options.lengths.minlenratio
         self._accepted: list[Hypothesis] = []
@@ -37,12 +50,13 @@ class Endings:
     def add(self, step: int, tokens: list[int], log_prob: float, truncated: bool) -> None:
         score = log_prob + (step + 1) * self._options.penalty
         hypothesis = Hypothesis(tokens, score, truncated)
-        if not self._accept(hypothesis):
+        if not self._accept(step, hypothesis):
             self._too_short.append((step, hypothesis))
 
-    def _accept(self, hypothesis: Hypothesis) -> bool:
+    def _accept(self, step: int, hypothesis: Hypothesis) -> bool:
         length = len(hypothesis.tokens) + 1
-        if length <= int(self._min_ratio * self._frames):
+        reached = step if self._minimum is Minimum.V2 else length - 1
+        if reached < _length(self._min_ratio, self._base):
             return False
         self._accepted.append(hypothesis)
         best = self._best_by_length.get(length, -math.inf)
@@ -88,4 +102,4 @@ class Endings:
             if any(self._end_detected(earlier) for earlier in range(checked, step)):
                 break
             checked = step
-            self._accept(hypothesis)
+            self._accept(step, hypothesis)

@@ -7,16 +7,19 @@ from espst.base.options import option
 
 @dataclass(frozen=True, kw_only=True)
 class LengthRatios:
-    """Hypothesis length, relative to the encoder's output (about a quarter of the frames)"""
+    """Hypothesis length, relative to the encoder's output (often a quarter of the frames)"""
 
     maxlenratio: float = option(
-        "longest hypothesis; 0 means 1, with a stop once longer ones are clearly worse",
+        "longest hypothesis; 0 means 1, with a stop once longer ones are clearly worse; "
+        "-N means N tokens",
         0.0,
-        low=0,
+        low=-10_000,
         high=100,
         free=True,
     )
-    minlenratio: float = option("shortest hypothesis", 0.0, low=0, high=100, free=True)
+    minlenratio: float = option(
+        "shortest hypothesis; -N means N tokens", 0.0, low=-10_000, high=100, free=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

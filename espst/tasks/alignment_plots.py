@@ -11,11 +11,10 @@ from espst.base.writing import file_name
 from espst.data.batch import Batch
 from espst.data.data_json import Utterance
 from espst.kaldi.matrices import Matrix
-from espst.models.st_transformer import StTransformer
-from espst.nets.losses import TeacherForcing
-from espst.tasks.options import ValidationOptions
-from espst.tasks.speech_data import SpeechData
-from espst.text.dictionary import END, SPACE
+from espst.models.seq2seq import Seq2Seq
+from espst.tasks.datasets import Datasets
+from espst.tasks.seq2seq_options import ValidationOptions
+from espst.text.dictionary import SPACE
 from espst.training.extensions.figure_report import Painter, Plot
 from espst.training.randomness import evaluating
 from espst.training.trainer import Trainer
@@ -25,20 +24,20 @@ _INCHES_PER_LABEL = 0.13
 _VISIBLE_POSTERIOR = 0.05
 
 
-def alignment_painters(
-    data: SpeechData, model: StTransformer, options: ValidationOptions
-) -> list[Painter]:
+def alignment_painters(data: Datasets, model: Seq2Seq, options: ValidationOptions) -> list[Painter]:
     tokens = ["\u2423" if token == SPACE else token for token in data.dictionary.tokens]
+    decoder, ctc = model.parts.decoder, model.parts.ctc
 
     def attention(batch: Batch) -> Figure:
-        inputs = TeacherForcing.of(*batch.target, model.end).inputs
-        weights = torch.cat(model.decoder.source_attention(inputs, model.encode(batch.speech)))
-        labels = [*(tokens[index] for index in batch.target.values[0].tolist()), END]
+        assert decoder is not None
+        inputs, outputs, _ = model.teacher_forcing(batch)
+        weights = torch.cat(decoder.source_attention(inputs, model.encode(batch)))
+        labels = [tokens[index] for index in outputs[0].tolist()]
         return attention_figure(weights.float().cpu().numpy(), labels, batch.ids[0])
 
     def posteriors(batch: Batch) -> Figure:
-        assert model.ctc is not None
-        log_probs = model.ctc(model.encode(batch.speech).states)[0]
+        assert ctc is not None
+        log_probs = ctc(model.encode(batch).states)[0]
         return ctc_figure(log_probs.exp().cpu().numpy(), tokens, batch.ids[0])
 
     def painter(folder: str, draw: Callable[[Batch], Figure], count: int) -> Painter:
@@ -53,14 +52,13 @@ def alignment_painters(
 
         return paint
 
-    ctc_count = 0 if model.ctc is None else options.num_save_ctc
     return [
-        painter("att_ws", attention, options.num_save_attention),
-        painter("ctc_prob", posteriors, ctc_count),
+        painter("att_ws", attention, 0 if decoder is None else options.num_save_attention),
+        painter("ctc_prob", posteriors, 0 if ctc is None else options.num_save_ctc),
     ]
 
 
-def _chosen(data: SpeechData, ids: Sequence[str], count: int) -> list[Utterance]:
+def _chosen(data: Datasets, ids: Sequence[str], count: int) -> list[Utterance]:
     by_id = {utterance.id: utterance for utterance in data.valid.utterances}
     if unknown := [key for key in ids if key not in by_id]:
         raise InputError(f"--plot-utts: {data.valid.path} has no usable {first_few(unknown)}")

@@ -1,13 +1,16 @@
 """Put a trainer together, the same way for every task."""
 
+import logging
 import operator
+from dataclasses import replace
 
 from espst.base.device import choose_device
 from espst.base.errors import InputError
-from espst.tasks.history import BEST_METRICS, best_model_name, prune_snapshots, validation_key
+from espst.tasks.history import BEST_METRICS, prune_snapshots, validation_key
 from espst.tasks.options import ReportOptions, RunOptions, StoppingOptions, TrainOptions
 from espst.tasks.task import Task
 from espst.training import extensions, triggers
+from espst.training.chainer_bridge import ChainerTrainer
 from espst.training.extension import PRIORITY_SNAPSHOT, Trigger
 from espst.training.extensions.figure_report import FigureReport, curves
 from espst.training.extensions.gradient_flow import gradient_flow
@@ -16,13 +19,19 @@ from espst.training.optimizers import make_optimizer
 from espst.training.trainer import Trainer
 from espst.training.updater import Updater
 
+logger = logging.getLogger(__name__)
+
 
 def assemble(task: Task, options: TrainOptions) -> Trainer:
-    trainer = Trainer(
+    options = _without_accuracy(options) if "acc" not in task.metrics else options
+    kind = ChainerTrainer if options.run.trainer == "chainer" else Trainer
+    trainer = kind(
         _updater(task, options), _stop_trigger(task, options.stopping), options.run.outdir
     )
     validation = _validation_trigger(options)
     trainer.extend(task.evaluator, trigger=validation)
+    for extension in task.extensions:
+        trainer.extend(extension)
     _add_best_models(trainer, task, validation)
     _add_decay(trainer, task, options)
     _add_log(trainer, task, options, validation)
@@ -31,9 +40,21 @@ def assemble(task: Task, options: TrainOptions) -> Trainer:
     return trainer
 
 
+def _without_accuracy(options: TrainOptions) -> TrainOptions:
+    """CTC alone has no accuracy, which the defaults would follow."""
+    stopping = options.stopping
+    if stopping.patience and stopping.early_stop_criterion.endswith("main/acc"):
+        stopping = replace(stopping, early_stop_criterion=validation_key("loss"))
+    if stopping.criterion == "acc" and not options.optimizer.is_scheduled:
+        stopping = replace(stopping, criterion="loss")
+    if stopping != options.stopping:
+        logger.warning("this model has no accuracy, so the validation loss takes its place")
+    return replace(options, stopping=stopping)
+
+
 def _updater(task: Task, options: TrainOptions) -> Updater:
     device = choose_device(options.run.ngpu)
-    parameters = task.model.to(device).parameters()
+    parameters = [p for p in task.model.to(device).parameters() if p.requires_grad]
     optimizer, schedule = make_optimizer(parameters, options.optimizer, task.width)
     return Updater(
         task.batches,
@@ -47,8 +68,12 @@ def _updater(task: Task, options: TrainOptions) -> Updater:
     )
 
 
+def _training_keys(task: Task) -> list[str]:
+    return [f"main/{metric}" for metric in ("loss", "acc") if metric in task.metrics]
+
+
 def _require_metric(task: Task, flag: str, key: str) -> None:
-    known = ["main/loss", "main/acc", *map(validation_key, task.metrics)]
+    known = [*_training_keys(task), *map(validation_key, task.metrics)]
     if key not in known:
         raise InputError(f"{flag}: this run does not report {key}; it reports {', '.join(known)}")
 
@@ -76,9 +101,9 @@ def _validation_trigger(options: TrainOptions) -> Trigger:
 
 
 def _add_best_models(trainer: Trainer, task: Task, validation: Trigger) -> None:
-    for metric, higher in BEST_METRICS.items():
-        best = triggers.MaxValueTrigger if higher else triggers.MinValueTrigger
-        save = extensions.snapshot_object(task.model, best_model_name(metric))
+    for metric, name in task.best_models.items():
+        best = triggers.MaxValueTrigger if BEST_METRICS[metric] else triggers.MinValueTrigger
+        save = extensions.snapshot_object(task.model, name)
         trainer.extend(save, trigger=best(validation_key(metric), validation))
 
 
@@ -87,17 +112,17 @@ def _decaying_setting(options: TrainOptions) -> str:
 
 
 def _add_decay(trainer: Trainer, task: Task, options: TrainOptions) -> None:
-    if options.optimizer.opt == "noam":
-        return
     stopping, setting = options.stopping, _decaying_setting(options)
-    key = validation_key(stopping.criterion)
+    if options.optimizer.is_scheduled or stopping.criterion == "none":
+        return
+    metric = stopping.criterion.removesuffix("_eps_decay_only")
+    key = validation_key(metric)
     _require_metric(task, "--criterion", key)
-    is_worse = operator.gt if BEST_METRICS[stopping.criterion] else operator.lt
+    is_worse = operator.gt if BEST_METRICS[metric] else operator.lt
     factor = stopping.eps_decay if setting == "eps" else stopping.lr_decay
+    best = task.best_models[metric] if metric == stopping.criterion else None
     trainer.extend(
-        extensions.RestoreAndDecay(
-            task.model, best_model_name(stopping.criterion), setting, factor
-        ),
+        extensions.RestoreAndDecay(task.model, best, setting, factor),
         trigger=triggers.CompareValueTrigger(key, is_worse, patience=stopping.decay_patience),
     )
 
@@ -111,8 +136,9 @@ def _add_log(trainer: Trainer, task: Task, options: TrainOptions, validation: Tr
     )
     trainer.extend(observe, trigger=record)
     trainer.extend(extensions.LogReport(trigger=record))
-    validated = [validation_key(metric) for metric in BEST_METRICS if metric in task.metrics]
-    columns = ["epoch", "iteration", "main/loss", "main/acc", *validated, setting, "elapsed_time"]
+    shown = [*BEST_METRICS, *(() if "bleu" in task.metrics else ("ppl", "cer_ctc", "wer"))]
+    validated = [validation_key(metric) for metric in shown if metric in task.metrics]
+    columns = ["epoch", "iteration", *_training_keys(task), *validated, setting, "elapsed_time"]
     trainer.extend(extensions.PrintReport(columns))
     trainer.extend(extensions.ProgressBar())
 

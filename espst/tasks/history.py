@@ -10,6 +10,7 @@ Log = Sequence[Mapping[str, float]]
 
 # The validation values for which a best model is kept, and whether higher is better.
 BEST_METRICS = {"loss": False, "acc": True, "bleu": True}
+BEST_MODELS = {metric: f"model.{metric}.best" for metric in BEST_METRICS}
 
 _SNAPSHOT_NAME = re.compile(r"snapshot\.(?P<unit>ep|iter)\.(?P<number>\d+)")
 
@@ -23,10 +24,6 @@ class Place(NamedTuple):
 
 def validation_key(metric: str) -> str:
     return f"validation/main/{metric}"
-
-
-def best_model_name(metric: str) -> str:
-    return f"model.{metric}.best"
 
 
 def numbered(paths: Iterable[Path]) -> dict[Place, Path]:

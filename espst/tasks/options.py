@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from espst.base.options import inert, option, unsupported
-from espst.data.options import BatchOptions
-from espst.models.options import StOptions
-from espst.search.options import LengthRatios
+from espst.base.options import ignored, inert, option
 from espst.training.options import OptimizerOptions, UpdateOptions
 
 
@@ -47,6 +44,12 @@ class RunOptions:
         low=0,
         free=True,
     )
+    trainer: str = option(
+        "whose loop runs the training; chainer needs that extra",
+        "espst",
+        choices=("espst", "chainer"),
+        free=True,
+    )
     verbose: int = inert(0, aliases=("-V",))
     backend: str = inert("pytorch", choices=("chainer", "pytorch"))
     debugmode: int = inert(1)
@@ -69,14 +72,14 @@ class StoppingOptions:
         "the value of the log that must improve", "validation/main/acc", bare=True, free=True
     )
     criterion: str = option(
-        "unless opt is noam, when this gets worse the best model is restored and eps or lr decays",
+        "without a schedule, when this gets worse the best model is restored and eps or lr decays",
         "acc",
-        choices=("acc", "loss", "bleu"),
+        choices=("acc", "loss", "bleu", "loss_eps_decay_only", "none"),
     )
     decay_patience: int = option("worse epochs in a row before that happens", 1, low=1)
     eps_decay: float = option("factor on adadelta's eps", 0.01, low=0)
-    lr_decay: float = option("factor on the learning rate of adam and adamw", 1.0, low=0)
-    threshold: float = inert(1e-4)
+    lr_decay: float = option("factor on the learning rate of the other optimizers", 1.0, low=0)
+    threshold: float = ignored(1e-4, "ESPnet1 never read it either")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,69 +109,3 @@ class TrainOptions:
     update: UpdateOptions
     stopping: StoppingOptions
     reports: ReportOptions
-
-
-@dataclass(frozen=True, kw_only=True)
-class DataOptions:
-    """Data"""
-
-    train_json: Path = option("the training set's data.json", free=True)
-    valid_json: Path = option("the validation set's data.json", free=True)
-    dict: Path = option("the dictionary, with a `token id` on each line", free=True)
-    preprocess_conf: Path | None = option(
-        "YAML with steps such as SpecAugment, applied while loading", None, bare=True, free=True
-    )
-    batches: BatchOptions
-
-
-@dataclass(frozen=True, kw_only=True)
-class TransferOptions:
-    """Starting from trained models"""
-
-    enc_init: Path | None = option("model or snapshot to take the encoder from", None, bare=True)
-    enc_init_mods: tuple[str, ...] = option("prefixes of the parts to take", ("enc.enc.",))
-    dec_init: Path | None = option("model or snapshot to take the decoder from", None, bare=True)
-    dec_init_mods: tuple[str, ...] = option("prefixes of the parts to take", ("att.", "dec."))
-
-
-@dataclass(frozen=True, kw_only=True)
-class ValidationOptions:
-    """Validation, which decodes greedily"""
-
-    report_bleu: bool = option("report BLEU and show a sample", True, free=True)
-    report_cer: bool = option("report the ASR branch's character error rate", False, free=True)
-    report_wer: bool = option("report the ASR branch's word error rate", False, free=True)
-    num_save_attention: int = option("utterances whose attention is plotted", 3, low=0, free=True)
-    num_save_ctc: int = option("utterances whose CTC posteriors are plotted", 3, low=0, free=True)
-    plot_utts: tuple[str, ...] = option(
-        "ids of the utterances to plot, instead of the first few", (), free=True
-    )
-    lengths: LengthRatios
-
-
-@dataclass(frozen=True, kw_only=True)
-class StTrainOptions:
-    """Flags that ESPnet1's st_train.py declares and its Transformer never reads"""
-
-    data: DataOptions
-    model: StOptions
-    training: TrainOptions
-    transfer: TransferOptions
-    validation: ValidationOptions
-
-    ctc_type: str = inert("builtin")
-    context_residual: bool = inert(False)
-    nbest: int = inert(1)
-    beam_size: int = inert(4)
-    penalty: float = inert(0.0)
-    stats_file: str | None = inert(None)
-    apply_uttmvn: bool = inert(True)
-    uttmvn_norm_means: bool = inert(True)
-    uttmvn_norm_vars: bool = inert(False)
-    fbank_fs: int = inert(16000)
-    n_mels: int = inert(80)
-    fbank_fmin: float = inert(0.0)
-    fbank_fmax: float | None = inert(None)
-    lm_weight: float = unsupported(0.0)
-    rnnlm: str | None = unsupported(None)
-    rnnlm_conf: str | None = unsupported(None)

@@ -8,23 +8,45 @@ from typing import Any, NamedTuple
 
 from espst.base import checkpoint
 from espst.base.errors import InputError
-from espst.tasks import history
+from espst.tasks import espnet1_snapshot, history
 from espst.tasks.options import RunOptions
 from espst.tasks.run_folder import move_aside, run_files
-from espst.tasks.task import Identity
+from espst.tasks.task import Identity, Task
 from espst.training.extensions.log_report import log_of
-from espst.training.snapshots import read_snapshot
+from espst.training.snapshots import checked_snapshot
 from espst.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
 # Settings that live in the optimizer's state, so that loading it would undo a change to them.
-_OPTIMIZER_SETTINGS = ("lr", "eps", "weight_decay")
+_OPTIMIZER_SETTINGS = {
+    "lr": "lr",
+    "eps": "eps",
+    "weight_decay": "weight_decay",
+    "rho": "rho",
+    "beta1": "betas",
+    "beta2": "betas",
+}
 
 
 class Saved(NamedTuple):
     path: Path
     content: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> "Saved":
+        content = checkpoint.load(path)
+        foreign = espnet1_snapshot.is_espnet1_snapshot(content)
+        return cls(path, content if foreign else checked_snapshot(path, content))
+
+    @property
+    def by_espnet1(self) -> bool:
+        return espnet1_snapshot.is_espnet1_snapshot(self.content)
+
+    @property
+    def iteration(self) -> int:
+        state = self.content["trainer"]
+        return int(state["updater/iteration"] if self.by_espnet1 else state["updater"]["iteration"])
 
     @property
     def identity(self) -> Identity:
@@ -37,10 +59,9 @@ def snapshot_to_resume(run: RunOptions, identity: Identity) -> Saved | None:
     """Return the snapshot to continue from, or None to start afresh. Change nothing."""
     if run.resume is None:
         return None
-    path = Path(run.resume)
-    saved = _newest_whole(run.outdir) if run.resume == "auto" else Saved(path, read_snapshot(path))
-    if saved is None:
-        return None
+    saved = _newest_whole(run.outdir) if run.resume == "auto" else Saved.read(Path(run.resume))
+    if saved is None or saved.by_espnet1:  # ESPnet1 stored no options or digests to compare
+        return saved
     if saved.identity.task != identity.task:
         raise InputError(
             f"{saved.path}: is a snapshot of {saved.identity.task}, not {identity.task}"
@@ -67,12 +88,10 @@ def _newest_whole(folder: Path) -> Saved | None:
     for place, path in reversed(history.snapshots_in(folder).items()):
         if place.unit not in newest:
             try:
-                newest[place.unit] = Saved(path, read_snapshot(path))
+                newest[place.unit] = Saved.read(path)
             except checkpoint.DamagedFileError:
                 logger.warning("%s is damaged; looking for an earlier snapshot", path)
-    return max(
-        newest.values(), key=lambda s: s.content["trainer"]["updater"]["iteration"], default=None
-    )
+    return max(newest.values(), key=lambda saved: saved.iteration, default=None)
 
 
 def start_afresh(folder: Path) -> None:
@@ -80,54 +99,56 @@ def start_afresh(folder: Path) -> None:
         logger.warning("%s held another run; it is now in %s", folder, move_aside(folder, files))
 
 
-def restore(trainer: Trainer, saved: Saved, identity: Identity) -> None:
+def restore(trainer: Trainer, saved: Saved, task: Task) -> None:
     """Put the trainer into the snapshot's state, then apply changed optimizer settings."""
-    before, now = saved.identity.options, identity.options
-    if before["opt"] != now["opt"] or _shapes(saved.content["model"]) != _shapes(_weights(trainer)):
+    now = task.identity.options
+    before = now if saved.by_espnet1 else now | saved.identity.options
+    same = all(before.get(name) == now.get(name) for name in ("opt", "freeze_mods"))
+    if not same or _shapes(saved.content["model"]) != _shapes(task.model.state_dict()):
         raise InputError(
             f"{saved.path}: cannot continue with another optimizer or model shape; start afresh, "
             "with --enc-init and --dec-init to keep its weights"
         )
-    groups = trainer.updater.get_optimizer("main").param_groups
-    changed = {key: groups[0][key] for key in _OPTIMIZER_SETTINGS if before[key] != now[key]}
-    trainer.load_state_dict(saved.content["trainer"])
+    first = trainer.updater.get_optimizer("main").param_groups[0]
+    keys = {key for name, key in _OPTIMIZER_SETTINGS.items() if before[name] != now[name]}
+    changed = {key: first[key] for key in keys & first.keys()}
+    state = saved.content["trainer"]
+    if saved.by_espnet1:
+        state = espnet1_snapshot.translate_state(saved.path, saved.content, trainer, task)
+    trainer.load_state_dict(state)
     for group in trainer.updater.get_optimizer("main").param_groups:
         group.update(changed)
-
-
-def _weights(trainer: Trainer) -> checkpoint.Weights:
-    return trainer.updater.get_all_models()["main"].state_dict()
 
 
 def _shapes(weights: Mapping[str, Any]) -> dict[str, Any]:
     return {name: tensor.shape for name, tensor in weights.items()}
 
 
-def rewind_folder(trainer: Trainer, snapshot: Path) -> None:
+def rewind_folder(trainer: Trainer, saved: Saved, task: Task) -> None:
     """Make the folder agree with a restored trainer, by setting aside whatever came later.
 
     Later snapshots would otherwise be resumed or averaged, and later best models restored.
     """
-    folder, updater = trainer.out, trainer.updater
+    folder, updater, snapshot = trainer.out, trainer.updater, saved.path
     if snapshot.parent.samefile(folder):
         reached = {"ep": updater.epoch, "iter": updater.iteration}
         snapshots = history.snapshots_in(folder).items()
         later = [path for place, path in snapshots if place.number > reached[place.unit]]
         if not later:
             return
-        aside = move_aside(folder, [*later, *folder.glob("model.*.best"), *folder.glob("log")])
+        aside = move_aside(folder, [*later, *folder.glob("*model.*best"), *folder.glob("log")])
         for description in folder.glob("model.json"):
             shutil.copy(description, aside)
         logger.warning("what came after %s is now in %s", snapshot, aside)
     else:
         start_afresh(folder)
-    _recover_best_models(trainer, snapshot.parent)
+    _recover_best_models(trainer, saved, task)
 
 
-def _recover_best_models(trainer: Trainer, source: Path) -> None:
-    snapshots = history.snapshots_in(source)
-    for metric in history.BEST_METRICS:
-        for record in history.ranked_records(log_of(trainer), metric)[:1]:
-            if path := history.snapshot_of(record, snapshots):
-                best = trainer.out / history.best_model_name(metric)
-                checkpoint.save(best, checkpoint.load_weights(path))
+def _recover_best_models(trainer: Trainer, saved: Saved, task: Task) -> None:
+    snapshots = history.snapshots_in(saved.path.parent)
+    kept = espnet1_snapshot.best_models_beside(saved.path, task) if saved.by_espnet1 else {}
+    for metric, name in task.best_models.items():
+        ranked = history.ranked_records(log_of(trainer), metric)
+        if path := kept.get(metric) or (ranked and history.snapshot_of(ranked[0], snapshots)):
+            checkpoint.save(trainer.out / name, checkpoint.load_weights(path))

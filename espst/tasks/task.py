@@ -1,16 +1,18 @@
 """What a task hands to the trainer assembly."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from torch import nn
 
 from espst.base.options import flags, flatten
 from espst.models.description import Description
+from espst.tasks.history import BEST_MODELS
 from espst.training.extensions.evaluator import Evaluator
 from espst.training.extensions.figure_report import Painter
 from espst.training.iterators import EpochIterator
+from espst.training.trainer import Trainer
 
 # These say how to start, so they differ between a run and its continuation as a matter of course.
 _STARTING_OPTIONS = ("resume", "on_change")
@@ -59,6 +61,7 @@ class Task:
         width: the model's width, which scales the Noam schedule.
         initialise: gives the model its first weights, if the run is not resumed.
         curves: for each plot's name, the statistics that validation reports and it shows.
+        best_models: the file for the weights that validate best, by metric.
     """
 
     identity: Identity
@@ -69,7 +72,9 @@ class Task:
     batches: EpochIterator
     evaluator: Evaluator
     curves: Mapping[str, Sequence[str]]
-    painters: Sequence[Painter]
+    painters: Sequence[Painter] = ()
+    extensions: Sequence[Callable[[Trainer], None]] = ()
+    best_models: Mapping[str, str] = field(default_factory=lambda: BEST_MODELS)
 
     @property
     def metrics(self) -> list[str]:

@@ -52,10 +52,10 @@ def _start(trainer: Trainer, task: Task, options: TrainOptions) -> bool:
         task.initialise()
         resuming.start_afresh(trainer.out)
         return True
-    resuming.restore(trainer, saved, task.identity)
+    resuming.restore(trainer, saved, task)
     if trainer.stop_trigger(trainer):
         return False
-    resuming.rewind_folder(trainer, saved.path)
+    resuming.rewind_folder(trainer, saved, task)
     logger.info("resuming from %s, at iteration %d", saved.path, trainer.updater.iteration)
     return True
 

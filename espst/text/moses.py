@@ -1,6 +1,8 @@
 """Moses's tokenisation, by sacremoses, which is imported late because that takes half a second."""
 
 import functools
+import importlib.machinery
+import importlib.util
 import re
 import unicodedata
 from typing import Any
@@ -27,21 +29,43 @@ def _tool(name: str, language: str) -> Any:
     return getattr(sacremoses, name)(lang=language)
 
 
+@functools.cache
+def _normaliser(language: str) -> Any:
+    """Load this one module of sacremoses, since recipes start the filter once for each file."""
+    package = importlib.util.find_spec("sacremoses")
+    folders = package.submodule_search_locations if package else None
+    spec = importlib.machinery.PathFinder.find_spec("normalize", folders)
+    assert spec is not None
+    assert spec.loader is not None
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module.MosesPunctNormalizer(lang=language, perl_parity=True)
+
+
+def normalise_punctuation(text: str, language: str) -> str:
+    return str(_normaliser(language).normalize(text))
+
+
+def split_words(text: str, language: str, escape: bool = True, at_hyphens: bool = False) -> str:
+    tokeniser = _tool("MosesTokenizer", language)
+    return str(tokeniser.tokenize(text, at_hyphens, return_str=True, escape=escape))
+
+
 def tokenise(text: str, language: str, case: str = "tc") -> str:
     """Normalise punctuation, apply one of ESPnet1's casings, then tokenise and escape.
 
     `tc` keeps the case, `lc` is lower case, and `lc.rm` also drops punctuation but apostrophes.
     """
-    text = _tool("MosesPunctNormalizer", language).normalize(text)
+    text = normalise_punctuation(text, language)
     if case != "tc":
         text = text.lower()
     if case == "lc.rm":
         text = remove_punctuation(text)
-    return str(_tool("MosesTokenizer", language).tokenize(text, return_str=True))
+    return split_words(text, language)
 
 
-def remove_punctuation(text: str) -> str:
-    kept = (" " if unicodedata.category(c)[0] == "P" and c != "'" else c for c in text)
+def remove_punctuation(text: str, filler: str = " ") -> str:
+    """Put `filler` in the place of each mark but the apostrophe."""
+    kept = (filler if unicodedata.category(c)[0] == "P" and c != "'" else c for c in text)
     return " ".join("".join(kept).split())
 
 

@@ -2,12 +2,15 @@
 
 import io
 import re
-from collections.abc import Callable, Collection, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import sentencepiece
 
 from espst.base.errors import InputError
+from espst.base.writing import open_whole
 from espst.text.dictionary import SPACE
 
 Tokeniser = Callable[[str], list[str]]
@@ -20,18 +23,32 @@ def character_tokeniser(symbols: Collection[str] = ()) -> Tokeniser:
     return lambda text: [SPACE if token == " " else token for token in pattern.findall(text)]
 
 
-def piece_tokeniser(model: bytes, name: object) -> Tokeniser:
-    """Split by a serialised SentencePiece model; `name` is what an error calls it."""
+def phone_tokeniser(text: str) -> list[str]:
+    """Split at spaces. As in ESPnet1's TIMIT, `sil` is the space."""
+    return [SPACE if phone == "sil" else phone for phone in text.split()]
+
+
+def load_pieces(model: bytes, name: object) -> Any:
+    """Load a serialised SentencePiece model; `name` is what an error calls it."""
     processor = sentencepiece.SentencePieceProcessor()
     try:
         processor.LoadFromSerializedProto(model)
     except RuntimeError:
         raise InputError(f"{name}: not a SentencePiece model; give the .model file") from None
+    return processor
+
+
+def piece_tokeniser(model: bytes, name: object) -> Tokeniser:
+    processor = load_pieces(model, name)
     return lambda text: list(processor.encode(text, out_type=str))
 
 
-def load_tokeniser(model: Path | None, symbols: Collection[str] = ()) -> Tokeniser:
-    return piece_tokeniser(model.read_bytes(), model) if model else character_tokeniser(symbols)
+def load_tokeniser(
+    model: Path | None, symbols: Collection[str] = (), units: str = "char"
+) -> Tokeniser:
+    if model:
+        return piece_tokeniser(model.read_bytes(), model)
+    return phone_tokeniser if units == "phn" else character_tokeniser(symbols)
 
 
 def train_pieces(texts: Sequence[str], kind: str, size: int, symbols: Collection[str]) -> bytes:
@@ -56,3 +73,17 @@ def train_pieces(texts: Sequence[str], kind: str, size: int, symbols: Collection
             f"SentencePiece cannot make {size} pieces ({reason}); raise --nbpe"
         ) from None
     return model.getvalue()
+
+
+def train_piece_files(settings: Mapping[str, str]) -> None:
+    """Train by SentencePiece's own options, and write `model_prefix`'s .model and .vocab."""
+    with tempfile.TemporaryDirectory() as staging:
+        staged: dict[str, Any] = {"minloglevel": 2, **settings, "model_prefix": f"{staging}/pieces"}
+        try:
+            sentencepiece.SentencePieceTrainer.train(**staged)
+        except (RuntimeError, OSError, ValueError) as error:
+            reason = str(error).rpartition("] ")[2]
+            raise InputError(f"{settings['input']}: SentencePiece refuses: {reason}") from None
+        for suffix in (".vocab", ".model"):
+            with open_whole(Path(settings["model_prefix"] + suffix)) as file:
+                file.write(Path(staging, f"pieces{suffix}").read_bytes())

@@ -1,5 +1,6 @@
 from . import extensions as extensions
 from . import triggers as triggers
+from .chainer_bridge import import_chainer as import_chainer
 from .extension import PRIORITY_EDITOR as PRIORITY_EDITOR
 from .extension import PRIORITY_READER as PRIORITY_READER
 from .extension import PRIORITY_WRITER as PRIORITY_WRITER

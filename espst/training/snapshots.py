@@ -24,9 +24,8 @@ def write_snapshot(path: Path, trainer: Trainer, metadata: Mapping[str, Any]) ->
     checkpoint.save(path, content)
 
 
-def read_snapshot(path: Path) -> dict[str, Any]:
-    """Read a snapshot; refuse any other file, saying what it is."""
-    content = checkpoint.load(path)
+def checked_snapshot(path: Path, content: object) -> dict[str, Any]:
+    """Return a snapshot's content; refuse any other file's, saying what it is."""
     if checkpoint.is_weights(content):
         raise InputError(
             f"{path}: holds a model's weights alone, with no optimizer or counters; resume from "
@@ -35,10 +34,7 @@ def read_snapshot(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict) or "trainer" not in content:
         raise InputError(f"{path}: not a training snapshot; give a snapshot.ep.N")
     if "format" not in content:
-        raise InputError(
-            f"{path}: is an ESPnet1 snapshot, from which training cannot resume; "
-            "start from its weights with --enc-init and --dec-init"
-        )
+        raise InputError(f"{path}: is some other trainer's snapshot; give one that espst wrote")
     if content["format"] != FORMAT:
         raise InputError(f"{path}: has snapshot format {content['format']}; upgrade espst")
     return content
@@ -46,4 +42,5 @@ def read_snapshot(path: Path) -> dict[str, Any]:
 
 def load_snapshot(path: str | Path, trainer: Trainer) -> None:
     """Put a trainer, with its extensions already registered, into a snapshot's state."""
-    trainer.load_state_dict(read_snapshot(Path(path))["trainer"])
+    content = checked_snapshot(Path(path), checkpoint.load(Path(path)))
+    trainer.load_state_dict(content["trainer"])

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from espst.training import foreign
 from espst.training.extension import PRIORITY_READER, Trigger, TriggerLike
 from espst.training.randomness import random_state, set_random_state
 from espst.training.reporter import Observation, Reporter, scalars
@@ -13,7 +14,7 @@ from espst.training.triggers import get_stop_trigger, get_trigger, restore, stat
 from espst.training.updater import Updater
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     extension: Any
     trigger: Trigger
     priority: int
@@ -42,7 +43,7 @@ class Trainer:
         self.reporter = Reporter()
         for name, model in updater.get_all_models().items():
             self.reporter.add_observer(name, model)
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, Entry] = {}
         self._earlier_time = 0.0
         self._started_at: float | None = None
         for extension in extensions:
@@ -84,14 +85,14 @@ class Trainer:
             priority = getattr(extension, "priority", PRIORITY_READER)
         if hasattr(extension, "name"):
             extension.name = name
-        self._entries[name] = _Entry(
-            extension, get_trigger(trigger), priority, call_before_training
+        self._entries[name] = Entry(
+            foreign.adapt(extension), get_trigger(trigger), priority, call_before_training
         )
 
     def get_extension(self, name: str) -> Any:
         if name not in self._entries:
             raise ValueError(f"no extension is named {name!r}")
-        return self._entries[name].extension
+        return foreign.original(self._entries[name].extension)
 
     def run(self) -> None:
         self.out.mkdir(parents=True, exist_ok=True)
@@ -103,19 +104,24 @@ class Trainer:
             for finalize in reversed(_hooks(entries, "finalize")):
                 cleanup.callback(finalize)
             try:
-                self._loop(entries)
+                self._train(entries)
             except Exception as error:
                 for on_error in _hooks(entries, "on_error"):
                     on_error(self, error, error.__traceback__)
                 raise
 
-    def _loop(self, entries: list[_Entry]) -> None:
+    def _train(self, entries: list[Entry]) -> None:
         for initialize in _hooks(entries, "initialize"):
             initialize(self)
         with self.reporter.scope(self.observation):
             for entry in entries:
                 if entry.call_before_training and self.is_before_training:
                     entry.extension(self)
+        self._loop(entries)
+        for finish in _hooks(entries, "finish"):
+            finish(self)
+
+    def _loop(self, entries: list[Entry]) -> None:
         while not self.stop_trigger(self):
             self.observation = {}
             with self.reporter.scope(self.observation):
@@ -123,8 +129,6 @@ class Trainer:
                 for entry in entries:
                     if entry.trigger(self):
                         entry.extension(self)
-        for finish in _hooks(entries, "finish"):
-            finish(self)
 
     def _stop_clock(self) -> None:
         self._earlier_time, self._started_at = self.elapsed_time, None
@@ -153,6 +157,10 @@ class Trainer:
         self._earlier_time = state["elapsed_time"]
         set_random_state(state["random"])
 
+    def serialize(self, serializer: Any) -> None:
+        """Save or load the state for Chainer's `snapshot` extension and `load_npz`."""
+        foreign.serialize(self, serializer)
 
-def _hooks(entries: Iterable[_Entry], name: str) -> list[Callable[..., None]]:
+
+def _hooks(entries: Iterable[Entry], name: str) -> list[Callable[..., None]]:
     return [hook for entry in entries if (hook := getattr(entry.extension, name, None))]

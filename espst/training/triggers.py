@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from espst.training import foreign
 from espst.training.extension import Trigger, TriggerLike
 from espst.training.reporter import Summary
 
@@ -63,7 +64,7 @@ class Limit(IntervalTrigger):
 def get_trigger(trigger: TriggerLike) -> Trigger:
     if trigger is None:
         return lambda _: False
-    return trigger if callable(trigger) else IntervalTrigger(*trigger)
+    return foreign.adapt(trigger) if callable(trigger) else IntervalTrigger(*trigger)
 
 
 def get_stop_trigger(trigger: TriggerLike) -> Trigger:

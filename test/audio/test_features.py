@@ -8,6 +8,7 @@ from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
 from espst.audio.fbank import FbankOptions, fbank
 from espst.audio.logmel import LogMel
+from espst.kaldi.config import read_config
 
 RNG = np.random.default_rng(0)
 TIME = np.arange(90_123) / 16000
@@ -51,10 +52,10 @@ def test_fbank_conf_is_read_as_kaldi_reads_it(tmp_path):
     path = tmp_path / "fbank.conf"
     path.write_text("# 8 kHz\n--sample-frequency=8000 \n--num_mel_bins=80  # bins\n--use-energy\n")
     expected = FbankOptions(sample_frequency=8000, num_mel_bins=80, use_energy=True)
-    assert FbankOptions.read(path) == expected
+    assert read_config(FbankOptions, path) == expected
     path.write_text("\n--num-mel-bin=80")
     with pytest.raises(InputError, match=r"fbank.conf:2: .* did you mean num-mel-bins"):
-        FbankOptions.read(path)
+        read_config(FbankOptions, path)
 
 
 def test_log_mel_is_centred_and_its_filters_have_unit_area():

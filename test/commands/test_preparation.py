@@ -101,7 +101,8 @@ def test_tables_that_disagree_are_named_and_can_be_repaired(data, espst, refused
     assert f"{data}/text lacks a" in message
     assert f"{data}/utt2spk lacks c" in message
     espst("fix_data_dir.sh", data)
-    espst("validate_data_dir.sh", data)
+    assert "give --no-feats" in refused("validate_data_dir.sh", data)
+    espst("validate_data_dir.sh", "--no-feats", data)
     assert read_table(data / "wav.scp") == {"b": "b.wav"}
     assert read_table(data / ".backup/text") == {"b": "oui", "c": "non"}
 
@@ -117,7 +118,7 @@ def test_a_bad_segment_is_named(data, refused, line):
     [
         (["--maxframes", 198], "a"),
         (["--minframes", 98], "b"),
-        (["--minchars", 3], "a"),
+        (["--minchars", 7], "a"),
         (["--maxchars", 11], "b"),
     ],
 )

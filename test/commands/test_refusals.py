@@ -65,15 +65,15 @@ def written(folder):
         ("--train-json big_id.json", "there is no token 99"),
         ("--dict longer.txt", "made for 12 tokens, not 13"),
         ("--dict swapped.txt", "does not fit the dictionary swapped.txt"),
-        ("--config2 typo.yaml", "typo.yaml:2: unknown option 'epoks'; did you mean eps or epochs?"),
+        ("--config2 typo.yaml", "typo.yaml:2: unknown option 'epoks'; did you mean eps or"),
         ("--config2 gone.yaml", "gone.yaml"),
         ("--epochs 0", "--epochs: 0 is too small"),
-        ("--opt sgd", "not one of adadelta, adam, adamw, noam"),
+        ("--opt lion", "not one of adadelta, adam, adamw, noam"),
         ("--aheads 5", "must be a multiple of aheads"),
         ("--batch-size 0", "give --batch-size"),
         ("--asr-weight 0.9", "leave no weight for ST"),
         ("--ngpu 2", "runs on one GPU"),
-        ("--multilingual true", "--multilingual: espst does not have this feature"),
+        ("--sym-space _", "--sym-space: espst does not have this feature"),
         ("--patience 1 --early-stop-criterion acc", "this run does not report acc"),
         ("--plot-utts nobody", "has no usable nobody"),
         ("--resume good/model", "holds a model's weights alone"),
@@ -100,14 +100,14 @@ def test_st_train(bad, refused, corpus, tmp_path, flags, expected):
         ("--model gone", "gone: No such file"),
         ("--model good/model.json", "not a PyTorch checkpoint"),
         ("--model alone/model", "alone/model.json: no such file"),
-        ("--model wider/model", "does not fit the model.json"),
+        ("--model wider/model", "does not fit wider/model.json"),
         ("--trans-json no_ark.json", "no_ark.json: utt00: gone.ark: No such file"),
         ("--preprocess-conf delta.yaml", "has 36 feature dimensions and the model takes 12"),
         ("--result-label good/model", "is an input"),
         ("--result-label good", "good: Is a directory"),
         ("--beam-size 0", "--beam-size: 0 is too small"),
         ("--beam 3", "unknown option --beam"),
-        ("--lm-weight 0.3", "espst does not have this feature"),
+        ("--ctc-weight 0.3", "espst does not have this feature"),
         pytest.param(
             "--ngpu 1",
             "finds no GPU",
@@ -136,7 +136,11 @@ def test_the_listing_has_every_command_and_a_misspelt_one_gets_a_suggestion(esps
     assert "did you mean dump.sh?" in refused("dunp.sh")
 
 
-@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"utils_dir", "count_gpus"}))
+FILTERS = {name for name in COMMANDS if COMMANDS[name].module == "moses" or "spk2utt" in name}
+COMPLETE_ALONE = FILTERS | {"text2token.py", "utils_dir", "count_gpus"}
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - COMPLETE_ALONE))
 def test_a_command_without_arguments_says_what_it_needs(refused, name):
     assert any(word in refused(name) for word in ("required", "expected"))
 

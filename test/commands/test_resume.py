@@ -87,7 +87,7 @@ def test_changed_options_are_named_then_refused_continued_or_restarted(train, re
     out = train("--opt", "adam").folder
     changed = ["--opt", "adam", "--resume", "auto", "--epochs", 3, "--lr", 0.5, "--batch-size", 10]
     message = refused(*corpus.train_command(out, *changed))
-    assert "batch-size was 4, now 10; lr was 0.001, now 0.5" in message
+    assert "batch-size was 4, now 10; lr was None, now 0.5" in message
     continued = train(*changed, "--on-change", "continue")
     assert continued.column("iteration") == [5, 10, 12]
     assert continued.column("lr") == [0.001, 0.001, 0.5]

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import toy
-from espst.models.st_transformer import StTransformer
-from espst.tasks.st_evaluator import StEvaluator
+from espst.models.st import StModel
+from espst.tasks.decoding_evaluator import DecodingEvaluator
 from toy import distance, read_json, same_weights
 
 
@@ -21,7 +21,7 @@ def validation_gives(monkeypatch):
             value = values[trainer.updater.epoch - 1]
             return {"main/acc": value, "main/loss": -value, "main/bleu": value}
 
-        monkeypatch.setattr(StEvaluator, "evaluate", evaluate)
+        monkeypatch.setattr(DecodingEvaluator, "evaluate", evaluate)
 
     return script
 
@@ -85,13 +85,13 @@ def test_accumulation_is_flushed_at_the_end_of_an_epoch(train):
     ],
 )
 def test_each_precision_is_used_and_learns(train, monkeypatch, name, computed):
-    seen, construct = set(), StTransformer.__init__
+    seen, construct = set(), StModel.__init__
 
-    def spy(model, *arguments):
-        construct(model, *arguments)
+    def spy(model, *arguments, **family):
+        construct(model, *arguments, **family)
         model.decoder.output_layer.register_forward_hook(lambda _, __, out: seen.add(out.dtype))
 
-    monkeypatch.setattr(StTransformer, "__init__", spy)
+    monkeypatch.setattr(StModel, "__init__", spy)
     run = train("--train-dtype", name, "--epochs", 4)
     losses = run.column("validation/main/loss")
     assert seen == {computed}

@@ -8,10 +8,12 @@ from espst.base.options import build
 from espst.data.batch import BatchReader, Padded
 from espst.data.data_json import DataJson
 from espst.models.options import StOptions
-from espst.models.st_transformer import StTransformer
+from espst.models.searching import Searcher
+from espst.models.st import StModel
 from espst.nets.ctc import best_path, ctc_loss, frames_needed
 from espst.nets.embedding import Conv2dSubsampling
 from espst.nets.losses import TeacherForcing, smoothed_loss
+from espst.nets.positions import PositionalEncoding
 from espst.search.options import SearchOptions
 
 SETTINGS = {
@@ -26,7 +28,7 @@ SETTINGS |= {"asr_weight": 0.3, "mtlalpha": 0.5, "mt_weight": 0.2}
 
 def make_model(**changes):
     torch.manual_seed(0)
-    return StTransformer(toy.WIDTH, len(toy.TOKENS), build(StOptions, SETTINGS | changes)).eval()
+    return StModel(toy.WIDTH, len(toy.TOKENS), build(StOptions, SETTINGS | changes)).eval()
 
 
 @pytest.fixture
@@ -51,12 +53,13 @@ def test_the_shares_of_single_utterances_add_up_to_the_batch(read, normalised):
 
 def test_cached_search_scores_equal_teacher_forced_ones(read):
     model, batch = make_model(), read(0, 1, 2)
-    lists = model.search(model.encode(batch.speech), SearchOptions(beam_size=3, nbest=3))
+    search = Searcher(model, SearchOptions(beam_size=3, nbest=3), model.parts.decoder)
+    lists = search(model.encode(batch))
     for index, nbest in enumerate(lists):
         for hypothesis in nbest:
             chosen = torch.tensor([hypothesis.tokens[: -1 if hypothesis.truncated else None]])
             inputs = F.pad(chosen[:, :-1], (1, 0), value=model.end)
-            logits = model.decoder(inputs, model.encode(read(index).speech))
+            logits = model.decoder(inputs, model.encode(read(index)))
             score = -F.cross_entropy(logits[0], chosen[0], reduction="sum")
             assert hypothesis.score == pytest.approx(score.item(), abs=1e-4)
 
@@ -70,7 +73,7 @@ def test_plotted_attention_is_the_attention_that_is_used():
 
 @pytest.mark.parametrize("frames", range(7, 16))
 def test_subsampled_lengths(frames):
-    layer = Conv2dSubsampling(8, 2, 4, 0.0)
+    layer = Conv2dSubsampling(8, 2, PositionalEncoding(4, 0.0))
     assert layer(torch.zeros(1, frames, 8)).shape[1] == layer.output_lengths(torch.tensor(frames))
 
 

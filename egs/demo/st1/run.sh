@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # English speech to German text, on the small synthetic corpus in corpus/. See ./run.sh --help.
-# shellcheck disable=SC2034  # st_stages.sh reads the options
+# shellcheck disable=SC2034  # recipe_stages.sh reads the options
 set -euo pipefail
 . ./path.sh
 . ./cmd.sh
-. st_options.sh
+. recipe_options.sh
 
 src_lang=en
 tgt_lang=de
@@ -19,7 +19,7 @@ prepare_data() {
     done
 }
 
-. st_stages.sh
+. recipe_stages.sh
 run_stages "$@"
 
 if wanted 5; then

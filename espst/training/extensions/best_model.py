@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 
 from torch import nn
 
@@ -25,7 +26,7 @@ def snapshot_object(model: nn.Module, filename: str) -> Callable[[Trainer], None
 class RestoreAndDecay(Extension):
     """Reloads the weights in `filename`, and multiplies a setting of the optimizer by `factor`.
 
-    Give it a CompareValueTrigger. If the file is missing it only decays.
+    Give it a CompareValueTrigger. If the file is missing, or None, it only decays.
 
     Args:
         setting: a key of the optimizer's parameter groups, such as "lr" or "eps".
@@ -34,7 +35,12 @@ class RestoreAndDecay(Extension):
     priority = PRIORITY_READER - 1  # after the best models are saved
 
     def __init__(
-        self, model: nn.Module, filename: str, setting: str, factor: float, optimizer: str = "main"
+        self,
+        model: nn.Module,
+        filename: str | None,
+        setting: str,
+        factor: float,
+        optimizer: str = "main",
     ) -> None:
         self._model = model
         self._filename = filename
@@ -44,14 +50,17 @@ class RestoreAndDecay(Extension):
         self._warned = False
 
     def __call__(self, trainer: Trainer) -> None:
-        path = trainer.out / self._filename
+        if self._filename is not None:
+            self._restore(trainer.out / self._filename)
+        groups = trainer.updater.get_optimizer(self._optimizer).param_groups
+        for group in groups:
+            group[self._setting] *= self._factor
+        logger.info("%s is now %g", self._setting, groups[0][self._setting])
+
+    def _restore(self, path: Path) -> None:
         if path.exists():
             self._model.load_state_dict(checkpoint.load_weights(path))
             logger.info("restored %s", path)
         elif not self._warned:
             self._warned = True
             logger.warning("%s is missing; training goes on from the current weights", path)
-        groups = trainer.updater.get_optimizer(self._optimizer).param_groups
-        for group in groups:
-            group[self._setting] *= self._factor
-        logger.info("%s is now %g", self._setting, groups[0][self._setting])

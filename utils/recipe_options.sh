@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2034
-# The options of every speech translation recipe, with their defaults. A run.sh sources this,
-# changes what its corpus needs, and then sources st_stages.sh.
+# The options of every recipe, with their defaults. A run.sh sources this,
+# changes what its corpus needs, and then sources recipe_stages.sh.
 
-stage=-1            # first stage: -1 download, 0 data, 1 features, 2 JSON, 4 training, 5 decoding
+stage=-1            # -1 download, 0 data, 1 features, 2 JSON, 3 LM, 4 training, 5 decoding, 6 cascade
 stop_stage=100      # last stage
 corpus=             # a local copy of the corpus, instead of downloading it
 ngpu=               # GPUs for training, 0 or 1; by default one if there is one
@@ -15,17 +15,19 @@ verbose=1           # 2 logs each translation
 backend=pytorch     # no effect
 debugmode=1         # no effect
 
+task=st             # st, asr or mt
 train_set=train
 valid_set=valid
 test_sets="test"    # separated by spaces
 src_lang=           # the transcripts' language; empty if there are none
-tgt_lang=
+tgt_lang=           # the translations'; ASR shares its dictionary with them, if there are any
 src_case=lc.rm      # tc (as written), lc (lower case) or lc.rm (also without punctuation)
 tgt_case=tc
 
 speeds=             # such as "0.9 1.0 1.1", to train on a copy at each speed
 maxframes=3000      # training and validation utterances must be shorter than this
 maxchars=400        # and their texts shorter than this
+pitch=false         # append Kaldi's three pitch features, by conf/pitch.conf
 do_delta=false
 filetype=mat        # of the dump: mat (Kaldi archives) or hdf5
 dumpdir=dump
@@ -38,10 +40,12 @@ preprocess_config=  # such as conf/specaug.yaml
 resume=             # a snapshot, or none to start afresh; by default an unfinished run continues
 asr_model=          # a model whose encoder to start from
 mt_model=           # a model whose decoder to start from
+lm_config=          # such as conf/lm.yaml, to train a language model and decode with it
+asr_recipe=         # in MT: an ASR recipe that has been run, whose results to translate too
 tag=                # names the experiment, instead of the configs' names
 
 n_average=5         # snapshots to average; 0 decodes with trans_model
 use_valbest_average=true  # average the best snapshots rather than the last
-metric=bleu         # what they are best in: bleu, acc or loss
+metric=             # what they are best in, such as loss or wer; by default bleu, or acc in ASR
 trans_model=model.acc.best
 remove_nonverbal=false    # leave text in round brackets out of the scores

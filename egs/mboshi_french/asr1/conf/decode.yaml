@@ -1,0 +1,4 @@
+beam-size: 5
+ctc-weight: 0.5
+penalty: 0.0
+maxlenratio: 0.0

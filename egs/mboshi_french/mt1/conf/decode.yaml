@@ -1,0 +1,3 @@
+beam-size: 5
+penalty: 0.6
+maxlenratio: 3.0

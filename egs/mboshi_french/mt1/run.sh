@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Mboshi text to French text, and the cascade from ../asr1. See ./run.sh --help and RESULTS.md.
+# shellcheck disable=SC2034  # recipe_stages.sh reads the options
+set -euo pipefail
+. ./path.sh
+. ./cmd.sh
+. recipe_options.sh
+. local/corpus.sh
+
+task=mt
+if [ -f ../asr1/exp/summary.json ]; then asr_recipe=../asr1; fi
+
+. recipe_stages.sh
+run_stages "$@"

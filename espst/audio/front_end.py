@@ -1,0 +1,42 @@
+"""An utterance's features: filterbanks, and perhaps pitch beside them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from espst.audio.fbank import FbankOptions, fbank
+from espst.audio.pitch import PitchOptions, track_pitch
+from espst.audio.pitch_features import PitchFeatureOptions, pitch_features
+from espst.audio.recordings import Samples, resample
+from espst.base.errors import InputError
+from espst.kaldi.matrices import Matrix
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """`tolerance` is by how many frames the two kinds may differ; the longer is then cut."""
+
+    fbank: FbankOptions
+    pitch: PitchOptions | None = None
+    pitch_features: PitchFeatureOptions = field(default_factory=PitchFeatureOptions)
+    tolerance: int = 2
+
+    @property
+    def name(self) -> str:
+        return "fbank_pitch" if self.pitch else "fbank"
+
+    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
+        """Return features (frames, dims) of samples (time,) at any rate."""
+        samples = resample(samples, rate, self.fbank.sample_frequency)
+        filtered = fbank(samples, self.fbank, rng)
+        if self.pitch is None:
+            return filtered
+        samples = resample(samples, self.fbank.sample_frequency, self.pitch.sample_frequency)
+        pitch = pitch_features(track_pitch(samples, self.pitch), self.pitch_features, rng)
+        frames = min(len(filtered), len(pitch))
+        if frames and max(len(filtered), len(pitch)) - frames > self.tolerance:
+            raise InputError(
+                f"there are {len(filtered)} frames of filterbanks and {len(pitch)} of pitch; give "
+                "fbank.conf and pitch.conf the same frame-shift, frame-length and snip-edges"
+            )
+        return np.concatenate([filtered[:frames], pitch[:frames]], axis=1)

@@ -1,0 +1,27 @@
+"""Kaldi's config files, such as fbank.conf."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from espst.base.errors import InputError
+from espst.base.options import build, find_flag, flags
+from espst.base.reading import numbered_lines
+
+T = TypeVar("T")
+
+
+def read_config(cls: type[T], path: Path) -> T:
+    """Read one `--name=value` a line, with # comments. A name alone means true."""
+    values, known = {}, flags(cls)
+    for number, line in numbered_lines(path):
+        if setting := line.partition("#")[0].strip():
+            key, equals, value = (part.strip() for part in setting.partition("="))
+            if not key.startswith("--") or " " in key:
+                raise InputError(f"{path}:{number}: expected `--name=value`, not {setting!r}")
+            flag = find_flag(key[2:].lower(), known, f"{path}:{number}")
+            values[flag.name] = value if equals else "true"
+            try:
+                flag.convert(values[flag.name])
+            except ValueError as error:
+                raise InputError(f"{path}:{number}: {flag.key}: {error}") from None
+    return build(cls, values, path)

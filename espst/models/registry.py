@@ -1,0 +1,73 @@
+"""Find the model that `model-module` names."""
+
+import importlib
+import re
+from typing import Any, NamedTuple
+
+from espst.base.errors import InputError, suggestion
+from espst.models.asr import AsrModel
+from espst.models.mt import MtModel
+from espst.models.networks import FAMILIES
+from espst.models.seq2seq import Seq2Seq
+from espst.models.st import StModel
+
+MODELS: dict[str, Any] = {"st": StModel, "asr": AsrModel, "mt": MtModel}
+
+_ESPNET_NAME = re.compile(
+    r"espnet\.nets\.pytorch_backend\.e2e_(?P<task>st|asr|mt)(_(?P<family>transformer|conformer))?:E2E"
+)
+_CLASS_NAME = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+)")
+
+
+class Kind(NamedTuple):
+    """A model's class, its family unless the class says, and its name for model.json."""
+
+    cls: Any
+    family: str | None
+    name: str
+
+    def make(self, features: int, tokens: int, options: object) -> Seq2Seq:
+        family = {"family": self.family} if self.family else {}
+        model: Seq2Seq = self.cls(features, tokens, options, **family)
+        return model
+
+
+def is_foreign(name: str) -> bool:
+    """Say whether finding this model would import code that is not ours."""
+    return bool(_CLASS_NAME.fullmatch(name)) and not name.startswith("espnet.")
+
+
+def find_model(task: str, name: str) -> Kind:
+    """Raises InputError, with no file name, unless `name` is a model for this task."""
+    if is_foreign(name):
+        return Kind(_import_class(task, name), None, name)
+    if name in FAMILIES:
+        suffix = "" if name == "rnn" else f"_{name}"
+        return Kind(MODELS[task], name, f"espnet.nets.pytorch_backend.e2e_{task}{suffix}:E2E")
+    known = _ESPNET_NAME.fullmatch(name)
+    if known is None:
+        hint = suggestion(name, FAMILIES) or f"; give one of {', '.join(FAMILIES)}"
+        raise InputError(f"model-module: espst does not have the model {name}{hint}")
+    if known["task"] != task:
+        raise InputError(
+            f"model-module: {name} is a model for {known['task'].upper()}, not {task.upper()}; "
+            f"use the command that starts with {known['task']}_"
+        )
+    return Kind(MODELS[task], known["family"] or "rnn", name)
+
+
+def _import_class(task: str, name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    try:
+        cls = getattr(importlib.import_module(module), attribute, None)
+    except ImportError as error:
+        raise InputError(
+            f"model-module: cannot import {module} ({error}); "
+            "install it, or add its folder to PYTHONPATH"
+        ) from None
+    base = MODELS[task]
+    if not (isinstance(cls, type) and issubclass(cls, base)):
+        raise InputError(f"model-module: {name} must be a subclass of espst.{base.__name__}")
+    if getattr(cls, "family", None) not in FAMILIES:
+        raise InputError(f"model-module: the family of {name} must be one of {', '.join(FAMILIES)}")
+    return cls

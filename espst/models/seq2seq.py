@@ -1,0 +1,124 @@
+"""What the ST, ASR and MT models have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from espst.data.batch import Batch, Padded
+from espst.models.network_options import NetworkOptions
+from espst.models.networks import FAMILIES, AnyDecoder
+from espst.nets.ctc import Ctc, ctc_loss
+from espst.nets.encoded import AnyEncoder, Encoded
+from espst.nets.losses import TeacherForcing, count_correct
+
+Counts = Mapping[str, int]
+Statistics = dict[str, Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """A model's parts by their role, whatever names its family gives them. Absent ones are None.
+
+    Attributes:
+        decoder: writes the first output of data.json, and `recogniser` the transcript. In ASR
+            they are one.
+    """
+
+    encoder: AnyEncoder
+    decoder: AnyDecoder | None
+    recogniser: AnyDecoder | None = None
+    ctc: Ctc | None = None
+    text_encoder: AnyEncoder | None = None
+
+
+class Seq2Seq(nn.Module, ABC):
+    """An encoder-decoder over one target vocabulary of `tokens`, whose last ends a sentence.
+
+    Attributes:
+        family: "transformer", "conformer" or "rnn". A user's subclass may set it.
+        args: the settings in `--model-args`, as text.
+        multilingual: a target's first token names its language, and is not predicted.
+    """
+
+    task: ClassVar[str]
+    options_class: ClassVar[type[Any]]
+    family = "transformer"
+    multilingual = False
+    parts: Parts
+
+    def __init__(self, tokens: int, options: NetworkOptions, family: str | None) -> None:
+        super().__init__()
+        self.family = family or self.family
+        self.network = FAMILIES[self.family](options, self.task)
+        self.args = dict(setting.split("=", 1) for setting in options.model_args)
+        self.end = tokens - 1
+
+    def encode(self, batch: Batch) -> Encoded:
+        return self.parts.encoder(*batch.speech)
+
+    def start_tokens(self, batch: Batch) -> Tensor | None:
+        """Return the tokens (batch,) that the decoder starts from; None is the end symbol."""
+        return None
+
+    def target(self, batch: Batch) -> Padded:
+        """Return what the decoder should write."""
+        tokens, lengths = batch.target
+        return (
+            Padded(tokens[:, 1:], (lengths - 1).clamp(min=0)) if self.multilingual else batch.target
+        )
+
+    def teacher_forcing(self, batch: Batch) -> TeacherForcing:
+        return TeacherForcing.of(*self.target(batch), self.end, self.start_tokens(batch))
+
+    def loss_counts(self, batch: Batch) -> Counts:
+        """Count what each loss is a mean over. Tokens include the end symbol."""
+        return {"utterances": len(batch.ids), "tokens": int((self.target(batch).lengths + 1).sum())}
+
+    @abstractmethod
+    def forward(self, batch: Batch, totals: Counts | None = None) -> tuple[Tensor, Statistics]:
+        """Return the loss and statistics; with `totals`, this batch's share of them."""
+
+    @abstractmethod
+    def reported(self, transcribed: bool) -> list[str]:
+        """Name the statistics of a set that has transcripts, or has none."""
+
+    def remarks(self) -> list[str]:
+        """Say where the options do not do what they seem to."""
+        unused = self.network.unused_options()
+        return [f"the {self.family} has no use for {', '.join(unused)}"] if unused else []
+
+    def attention_loss(
+        self,
+        decoder: AnyDecoder,
+        encoded: Encoded,
+        expected: TeacherForcing,
+        counts: tuple[int, int],
+    ) -> tuple[Tensor, Tensor]:
+        """Return a decoder's loss and accuracy, as means over `counts` of utterances and tokens."""
+        logits = decoder(expected.inputs, encoded)
+        accuracy = count_correct(logits, expected).double() / counts[1]
+        return self.network.loss(logits, expected, *counts), accuracy
+
+    def recognition_losses(
+        self, encoded: Encoded, text: Padded, counts: tuple[int, int]
+    ) -> Statistics:
+        """Return `loss_ctc`, `loss_att` and `acc`, as far as the model has the parts."""
+        statistics, parts = {}, self.parts
+        if parts.ctc is not None:
+            loss = ctc_loss(parts.ctc(encoded.states), encoded.lengths, *text)
+            statistics["loss_ctc"] = loss / counts[0]
+        if parts.recogniser is not None:
+            expected = TeacherForcing.of(*text, self.end)
+            loss, acc = self.attention_loss(parts.recogniser, encoded, expected, counts)
+            statistics |= {"loss_att": loss, "acc": acc}
+        return statistics
+
+
+def hybrid_loss(statistics: Statistics, ctc_weight: float) -> Tensor:
+    weights = {"loss_ctc": ctc_weight, "loss_att": 1 - ctc_weight}
+    terms = (weight * statistics[name] for name, weight in weights.items() if name in statistics)
+    return sum(terms, torch.zeros(()))

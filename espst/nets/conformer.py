@@ -1,0 +1,137 @@
+"""The Conformer encoder (Gulati et al., 2020), with ESPnet1's parameter names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from espst.nets.embedding import InputLayer
+from espst.nets.encoded import Encoded
+from espst.nets.masks import length_mask
+from espst.nets.relative_attention import Distances, RelativeAttention
+from espst.nets.transformer import Encoder, FeedForward, StackShape
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": F.relu,
+    "hardtanh": F.hardtanh,
+    "selu": F.selu,
+    "swish": F.silu,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConformerShape:
+    """What a Conformer adds to a Transformer.
+
+    Attributes:
+        kernel: the convolution module's width in frames; None leaves the module out.
+        past_only: with `latest` relative positions, later keys get no positional term.
+    """
+
+    stack: StackShape
+    activation: str
+    macaron: bool
+    kernel: int | None
+    relative: Literal["legacy", "latest"] | None
+    past_only: bool = False
+
+
+class ConvolutionModule(nn.Module):
+    def __init__(self, width: int, kernel: int, activation: str) -> None:
+        super().__init__()
+        self.pointwise_conv1 = nn.Conv1d(width, 2 * width, 1)
+        self.depthwise_conv = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=width)
+        self.norm = nn.BatchNorm1d(width)
+        self.pointwise_conv2 = nn.Conv1d(width, width, 1)
+        self.activation = ACTIVATIONS[activation]
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        """Map x (batch, time, width) to the same shape. Frames not `valid` affect no others."""
+        x = F.glu(_pointwise(self.pointwise_conv1, x)) * valid[..., None]
+        return _pointwise(
+            self.pointwise_conv2, self.activation(self._normalise(self._depthwise(x), valid))
+        )
+
+    def _depthwise(self, x: Tensor) -> Tensor:
+        # As a channels-last image one row high, which needs no transposed copies.
+        conv = self.depthwise_conv
+        image, padding = x.mT[:, :, None], (0, conv.kernel_size[0] // 2)
+        output = F.conv2d(image, conv.weight[:, :, None], conv.bias, 1, padding, 1, conv.groups)
+        return output[:, :, 0].mT
+
+    def _normalise(self, x: Tensor, valid: Tensor) -> Tensor:
+        norm = self.norm
+        frames = x[valid] if self.training else x.flatten(0, 1)
+        if self.training and len(frames) > 1:
+            normalised: Tensor = norm(frames)
+            return normalised.new_zeros(x.shape).index_put((valid,), normalised)
+        # One frame has no variance, so it is treated as in evaluation.
+        running = norm.running_mean, norm.running_var, norm.weight, norm.bias
+        return F.batch_norm(x.flatten(0, 1), *running, eps=norm.eps).view(x.shape)
+
+
+def _pointwise(conv: nn.Conv1d, x: Tensor) -> Tensor:
+    return F.linear(x, conv.weight[:, :, 0], conv.bias)
+
+
+class ConformerLayer(nn.Module):
+    def __init__(self, shape: ConformerShape) -> None:
+        super().__init__()
+        stack, activation = shape.stack, ACTIVATIONS[shape.activation]
+        sizes = stack.width, stack.heads, stack.attention_dropout
+        self.self_attn = RelativeAttention(*sizes) if shape.relative else stack.attention()
+        self.feed_forward = FeedForward(stack, activation)
+        self.norm_ff = stack.norm()
+        self.norm_mha = stack.norm()
+        self.feed_forward_macaron = self.conv_module = None
+        if shape.macaron:
+            self.feed_forward_macaron = FeedForward(stack, activation)
+            self.norm_ff_macaron = stack.norm()
+        if shape.kernel:
+            self.conv_module = ConvolutionModule(stack.width, shape.kernel, shape.activation)
+            self.norm_conv = stack.norm()
+            self.norm_final = stack.norm()
+        self.dropout = nn.Dropout(stack.dropout)
+
+    def forward(self, x: Tensor, valid: Tensor, distances: Distances | None) -> Tensor:
+        """Map x (batch, time, width) to the same shape; `valid` is (batch, time)."""
+        share = 1.0 if self.feed_forward_macaron is None else 0.5
+        if self.feed_forward_macaron is not None:
+            x = x.add(self.dropout(self.feed_forward_macaron(self.norm_ff_macaron(x))), alpha=share)
+        x = x + self.dropout(self._attend(self.norm_mha(x), valid[:, None, None], distances))
+        if self.conv_module is not None:
+            x = x + self.dropout(self.conv_module(self.norm_conv(x), valid))
+        x = x.add(self.dropout(self.feed_forward(self.norm_ff(x))), alpha=share)
+        output: Tensor = x if self.conv_module is None else self.norm_final(x)
+        return output
+
+    def _attend(self, x: Tensor, mask: Tensor, distances: Distances | None) -> Tensor:
+        if isinstance(self.self_attn, RelativeAttention) and distances:
+            return self.self_attn.attend(x, mask, distances)
+        output: Tensor = self.self_attn(x, self.self_attn.project(x), mask)
+        return output
+
+
+class ConformerEncoder(Encoder):
+    def __init__(self, embed: InputLayer, shape: ConformerShape) -> None:
+        super().__init__(embed, shape.stack, lambda _: ConformerLayer(shape))
+        self.shape = shape
+
+    def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
+        x, lengths = self.embed(inputs), self.output_lengths(lengths)
+        valid, distances = length_mask(lengths, x.shape[1]), self._distances(x.shape[1], lengths)
+        for layer in self.encoders:
+            x = layer(x, valid, distances)
+        return Encoded(self.after_norm(x), lengths)
+
+    def _distances(self, time: int, lengths: Tensor) -> Distances | None:
+        shape, width = self.shape, self.shape.stack.width
+        if shape.relative is None:
+            return None
+        if shape.relative == "legacy":
+            embeddings, places = Distances.legacy(time, width, lengths)
+        else:
+            embeddings, places = Distances.latest(time, width, lengths.device, shape.past_only)
+        return Distances(F.dropout(embeddings, shape.stack.dropout, self.training), places)

@@ -1,0 +1,273 @@
+"""The recurrent decoder's attention: every `atype`, with ESPnet1's parameter names.
+
+Queries come as (utterances, beam, units), so that a beam's hypotheses share their utterance's keys
+and values. In training the beam is 1.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from espst.nets.encoded import Encoded
+
+# What an attention remembers between steps. Each tensor starts with (utterances, beam).
+Memory = tuple[Tensor, ...]
+
+_SHARPENING = 2.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttentionShape:
+    """`width` is the encoder's, `units` the decoder's; `reach` is a filter's half-width."""
+
+    atype: str
+    width: int
+    units: int
+    inner: int
+    heads: int
+    channels: int
+    reach: int
+    window: int
+
+    def filters(self, rows: int = 1, reach: int | None = None) -> nn.Conv2d:
+        reach = self.reach if reach is None else reach
+        return nn.Conv2d(1, self.channels, (rows, 2 * reach + 1), padding=(0, reach), bias=False)
+
+
+class Source(NamedTuple):
+    """Keys and values (utterances, heads, time, size), and their mask (utterances, 1, 1, time)."""
+
+    keys: Tensor
+    values: Tensor
+    mask: Tensor
+
+    def select(self, utterances: Tensor) -> "Source":
+        return Source(*(tensor[utterances] for tensor in self))
+
+    def uniform(self) -> Tensor:
+        """Return equal weights, (utterances, 1, 1, time)."""
+        return self.mask.to(self.values.dtype) / self.mask.sum(dim=3, keepdim=True)
+
+
+class Attended(NamedTuple):
+    """The context (utterances, beam, width) and the weights (utterances, beam, heads, time)."""
+
+    context: Tensor
+    weights: Tensor
+    memory: Memory
+
+
+def _filtered(filters: nn.Module, weights: Tensor) -> Tensor:
+    """Map weights (utterances, beam, rows, time) to (utterances, beam, time, channels)."""
+    output: Tensor = filters(weights.flatten(0, 1)[:, None])[:, :, 0].mT
+    return output.view(*weights.shape[:2], *output.shape[1:])
+
+
+class Attention(nn.Module):
+    """`noatt`, which takes the mean of the frames; the others give them energies."""
+
+    sharpening = _SHARPENING
+
+    def prepare(self, encoded: Encoded) -> Source:
+        states = encoded.states[:, None]
+        return Source(self.keys(states), states, encoded.mask)
+
+    def keys(self, states: Tensor) -> Tensor:
+        return states
+
+    def first_memory(self, source: Source) -> Memory:
+        return ()
+
+    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+        """Return (utterances, beam, heads, time)."""
+        return query.new_zeros(*query.shape[:2], 1, source.mask.shape[3])
+
+    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+        return memory
+
+    def output(self, heads: Tensor) -> Tensor:
+        return heads
+
+    def forward(self, source: Source, query: Tensor, memory: Memory) -> Attended:
+        energies = self.sharpening * self.energies(source, query, memory)
+        weights = energies.masked_fill(~source.mask, -torch.inf).softmax(dim=3)
+        heads = (weights.transpose(1, 2) @ source.values).transpose(1, 2).flatten(2)
+        return Attended(self.output(heads), weights, self.remember(source, weights, memory))
+
+
+class DotAttention(Attention):
+    def __init__(self, shape: AttentionShape) -> None:
+        super().__init__()
+        self.mlp_enc = nn.Linear(shape.width, shape.inner)
+        self.mlp_dec = nn.Linear(shape.units, shape.inner)
+
+    def keys(self, states: Tensor) -> Tensor:
+        return torch.tanh(self.mlp_enc(states))
+
+    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+        return (torch.tanh(self.mlp_dec(query)) @ source.keys[:, 0].mT)[:, :, None]
+
+
+class AdditiveAttention(Attention):
+    """Bahdanau et al. (2015). Subclasses add a term from their memory."""
+
+    def __init__(self, shape: AttentionShape) -> None:
+        super().__init__()
+        self.mlp_enc = nn.Linear(shape.width, shape.inner)
+        self.mlp_dec = nn.Linear(shape.units, shape.inner, bias=False)
+        self.gvec = nn.Linear(shape.inner, 1)
+
+    def keys(self, states: Tensor) -> Tensor:
+        keys: Tensor = self.mlp_enc(states)
+        return keys
+
+    def recall(self, memory: Memory) -> Tensor | float:
+        """Return what broadcasts to (utterances, beam, time, inner)."""
+        return 0.0
+
+    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+        hidden = torch.tanh(self.mlp_dec(query)[:, :, None] + self.recall(memory) + source.keys)
+        energies: Tensor = self.gvec(hidden).mT
+        return energies
+
+
+class CoverageAttention(AdditiveAttention):
+    """Sees each frame's total weight so far (See et al., 2017)."""
+
+    def __init__(self, shape: AttentionShape) -> None:
+        super().__init__(shape)
+        self.wvec = nn.Linear(1, shape.inner)
+
+    def first_memory(self, source: Source) -> Memory:
+        return (source.uniform(),)
+
+    def recall(self, memory: Memory) -> Tensor:
+        term: Tensor = self.wvec(memory[0].mT)
+        return term
+
+    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+        return (memory[0] + weights,)
+
+
+class LocationAttention(AdditiveAttention):
+    """Filters earlier weights (Chorowski et al., 2015): the last, a window, or their sum."""
+
+    def __init__(self, shape: AttentionShape) -> None:
+        super().__init__(shape)
+        self._rows = shape.window if shape.atype == "location2d" else 1
+        self._sums = shape.atype == "coverage_location"
+        self.mlp_att = nn.Linear(shape.channels, shape.inner, bias=False)
+        self.loc_conv = shape.filters(self._rows)
+
+    def first_memory(self, source: Source) -> Memory:
+        return (source.uniform().expand(-1, -1, self._rows, -1),)
+
+    def recall(self, memory: Memory) -> Tensor:
+        term: Tensor = self.mlp_att(_filtered(self.loc_conv, memory[0]))
+        return term
+
+    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+        if self._sums:
+            return (memory[0] + weights,)
+        return (torch.cat([memory[0][:, :, 1:], weights], dim=2),)
+
+
+class RecurrentLocationAttention(AdditiveAttention):
+    """Follows the peaks of the filtered weights with an LSTM, whose state is the memory."""
+
+    def __init__(self, shape: AttentionShape) -> None:
+        super().__init__(shape)
+        self.loc_conv = shape.filters()
+        self.att_lstm = nn.LSTMCell(shape.channels, shape.inner, bias=False)
+
+    def first_memory(self, source: Source) -> Memory:
+        return self.remember(source, source.uniform(), ())
+
+    def recall(self, memory: Memory) -> Tensor:
+        return memory[0][:, :, None]
+
+    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+        peaks = (_filtered(self.loc_conv, weights).relu() * source.mask.mT).amax(dim=2)
+        state = self.att_lstm(peaks.flatten(0, 1), tuple(m.flatten(0, 1) for m in memory) or None)
+        return tuple(part.unflatten(0, weights.shape[:2]) for part in state)
+
+
+class MultiHeadDotAttention(Attention):
+    def __init__(self, shape: AttentionShape) -> None:
+        super().__init__()
+        heads = range(shape.heads)
+        self.mlp_q = nn.ModuleList(nn.Linear(shape.units, shape.inner) for _ in heads)
+        self.mlp_k = nn.ModuleList(nn.Linear(shape.width, shape.inner, bias=False) for _ in heads)
+        self.mlp_v = nn.ModuleList(nn.Linear(shape.width, shape.inner, bias=False) for _ in heads)
+        self.mlp_o = nn.Linear(shape.heads * shape.inner, shape.width, bias=False)
+        self.sharpening = _SHARPENING if shape.atype == "multi_head_loc" else shape.inner**-0.5
+
+    def prepare(self, encoded: Encoded) -> Source:
+        keys, values = (_by_head(maps, encoded.states) for maps in (self.mlp_k, self.mlp_v))
+        return Source(self.keys(keys), values, encoded.mask)
+
+    def keys(self, states: Tensor) -> Tensor:
+        return torch.tanh(states)
+
+    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+        return (torch.tanh(_by_head(self.mlp_q, query)) @ source.keys.mT).transpose(1, 2)
+
+    def output(self, heads: Tensor) -> Tensor:
+        output: Tensor = self.mlp_o(heads)
+        return output
+
+
+def _by_head(maps: nn.ModuleList, x: Tensor) -> Tensor:
+    return torch.stack([linear(x) for linear in maps], dim=1)
+
+
+class MultiHeadAdditiveAttention(MultiHeadDotAttention):
+    """With filters of earlier weights unless it is `multi_head_add` (Hayashi et al., 2018)."""
+
+    def __init__(self, shape: AttentionShape) -> None:
+        super().__init__(shape)
+        self.gvec = nn.ModuleList(nn.Linear(shape.inner, 1) for _ in range(shape.heads))
+        self.loc_conv, self.mlp_att = nn.ModuleList(), nn.ModuleList()
+        for head in range(shape.heads) if shape.atype.endswith("loc") else ():
+            share = head + 1 if "multi_res" in shape.atype else shape.heads
+            self.loc_conv.append(shape.filters(reach=shape.reach * share // shape.heads))
+            self.mlp_att.append(nn.Linear(shape.channels, shape.inner, bias=False))
+
+    def keys(self, states: Tensor) -> Tensor:
+        return states
+
+    def first_memory(self, source: Source) -> Memory:
+        return (source.uniform().expand(-1, -1, len(self.gvec), -1),)
+
+    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+        energies = []
+        for head, (project, score) in enumerate(zip(self.mlp_q, self.gvec, strict=True)):
+            hidden = source.keys[:, head, None] + project(query)[:, :, None]
+            if self.loc_conv:
+                filtered = _filtered(self.loc_conv[head], memory[0][:, :, head, None])
+                hidden = hidden + self.mlp_att[head](filtered)
+            energies.append(score(torch.tanh(hidden)).mT)
+        return torch.cat(energies, dim=2)
+
+    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+        return (weights,)
+
+
+def make_attention(shape: AttentionShape) -> Attention:
+    if shape.atype == "noatt":
+        return Attention()
+    return {
+        "dot": DotAttention,
+        "add": AdditiveAttention,
+        "coverage": CoverageAttention,
+        "location": LocationAttention,
+        "location2d": LocationAttention,
+        "coverage_location": LocationAttention,
+        "location_recurrent": RecurrentLocationAttention,
+        "multi_head_dot": MultiHeadDotAttention,
+        "multi_head_add": MultiHeadAdditiveAttention,
+        "multi_head_loc": MultiHeadAdditiveAttention,
+        "multi_head_multi_res_loc": MultiHeadAdditiveAttention,
+    }[shape.atype](shape)

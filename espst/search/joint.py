@@ -1,0 +1,49 @@
+"""Combine a decoder, a language model and CTC into one scorer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from espst.search.beam import Scorer
+from espst.search.ctc_prefix import CtcPrefixes
+
+PRE_BEAM_RATIO = 1.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointScorer:
+    """A weighted sum of scorers, and perhaps of CTC's prefix scores for the likeliest tokens.
+
+    Attributes:
+        scorers: each with its weight, which may not be negative.
+        candidates: how many tokens CTC scores for each hypothesis; the rest are ruled out.
+        first_chooses: the first scorer alone picks those tokens, rather than the weighted sum.
+    """
+
+    scorers: Sequence[tuple[float, Scorer]]
+    vocabulary: int
+    ctc: CtcPrefixes | None = None
+    ctc_weight: float = 0.0
+    candidates: int = 0
+    first_chooses: bool = False
+
+    def score(self, tokens: Tensor) -> Tensor:
+        parts = [scorer.score(tokens) for _, scorer in self.scorers]
+        total = torch.zeros(*tokens.shape, self.vocabulary, device=tokens.device)
+        for (weight, _), part in zip(self.scorers, parts, strict=True):
+            total.add_(part, alpha=weight)
+        if self.ctc is None:
+            return total
+        self.ctc.advance(tokens)
+        guide = parts[0] if self.first_chooses else total
+        chosen = guide.topk(min(self.candidates, self.vocabulary), dim=2, sorted=False).indices
+        scores = total.gather(2, chosen) + self.ctc_weight * self.ctc.gains(chosen)
+        return total.fill_(-torch.inf).scatter_(2, chosen, scores)
+
+    def select(self, utterances: Tensor, parents: Tensor) -> None:
+        for _, scorer in self.scorers:
+            scorer.select(utterances, parents)
+        if self.ctc:
+            self.ctc.select(utterances, parents)

@@ -1,0 +1,77 @@
+"""Import the real Chainer, and let its Trainer drive our updater and extensions."""
+
+import importlib
+import sys
+import types
+import warnings
+from typing import Any
+
+import numpy as np
+
+from espst.base.errors import InputError
+from espst.training.trainer import Entry, Trainer
+
+
+def import_chainer() -> Any:
+    """Return the `chainer` package, having supplied what it misses in numpy 2 and setuptools."""
+    if not hasattr(np, "sctypes"):
+        integers = [np.int8, np.int16, np.int32, np.int64]
+        vars(np)["sctypes"] = {"int": integers, "float": [np.float16, np.float32, np.float64]}
+    # Its start-up check needs numpy.distutils and pkg_resources, only to warn about 2019's setups.
+    check = types.ModuleType("chainer._environment_check")
+    vars(check)["check"] = lambda: None
+    sys.modules.setdefault(check.__name__, check)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return importlib.import_module("chainer")
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"Chainer is not installed ({error}); run `make chainer`, or see docs/trainer.md"
+        ) from None
+
+
+class _Updater:
+    """Our updater, as Chainer's Trainer calls one."""
+
+    def __init__(self, ours: Trainer) -> None:
+        self._ours = ours
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ours.updater, name)
+
+    def get_all_optimizers(self) -> dict[str, Any]:
+        """Chainer would look for its own links in them."""
+        return {}
+
+    def connect_trainer(self, trainer: Any) -> None:
+        self._theirs = trainer
+
+    def update(self) -> None:
+        ours = self._ours
+        ours.observation = self._theirs.observation
+        with ours.reporter.scope(ours.observation):
+            ours.updater.update()
+
+
+class ChainerTrainer(Trainer):
+    """A Trainer whose loop is that of `chainer.training.Trainer`. State stays on our side."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._chainer = import_chainer()
+        super().__init__(*args, **kwargs)
+
+    def _loop(self, entries: list[Entry]) -> None:
+        theirs = self._chainer.training.Trainer(
+            _Updater(self), lambda _: self.stop_trigger(self), str(self.out)
+        )
+        for entry in entries:
+            self._register(theirs, entry)
+        theirs.run(show_loop_exception_msg=False)
+
+    def _register(self, theirs: Any, entry: Entry) -> None:
+        def call(_: object) -> None:
+            with self.reporter.scope(self.observation):
+                entry.extension(self)
+
+        theirs.extend(call, trigger=lambda _: entry.trigger(self), priority=entry.priority)
