@@ -4,7 +4,10 @@ BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-full lint install
+REFERENCES ?= .references
+export ESPST_REFERENCES := $(abspath $(REFERENCES))
+
+.PHONY: demo test test-full lint install chainer references
 
 demo: install
 	cd egs/demo/st1 && ./run.sh
@@ -12,15 +15,15 @@ demo: install
 test: $(VENV)/.installed-test
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 -m "not full"
 
-test-full: $(VENV)/.installed-dev
-	"$(BIN)/pytest" -m full
+test-full: $(VENV)/.installed-dev chainer references
+	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadgroup -m full
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
-	find .ci/run utils egs -type f \( -name '*.sh' -o -name run \) -exec "$(BIN)/shellcheck" {} +
+	find .ci/run utils egs test -type f \( -name '*.sh' -o -name run \) -exec "$(BIN)/shellcheck" {} +
 
 install: $(VENV)/.installed
 
@@ -30,6 +33,28 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(INSTALL) --editable .
 	touch $@
 
+chainer: $(VENV)/.installed-chainer
+
+# pip 25.3 renamed the way in which a constraint reaches a build.
+$(VENV)/.installed-chainer: export PIP_BUILD_CONSTRAINT := $(abspath build-constraints.txt)
+$(VENV)/.installed-chainer: export PIP_CONSTRAINT := $(abspath build-constraints.txt)
+
 $(VENV)/.installed-%: $(VENV)/.installed
 	$(INSTALL) --editable ".[$*]"
+	touch $@
+
+# The programs that tests and benchmarks compare with. espst itself needs none of them.
+references: $(REFERENCES)/espnet1/.installed $(REFERENCES)/kaldi/.installed
+
+$(REFERENCES)/espnet1/.installed: references/espnet1-requirements.txt
+	python3.11 -m venv "$(@D)"
+	"$(@D)/bin/pip" install --quiet --requirement $<
+	"$(@D)/bin/pip" install --quiet --no-warn-conflicts setuptools==65.5.0
+	"$(@D)/bin/pip" install --quiet --no-deps --no-build-isolation chainer==6.0.0
+	"$(@D)/bin/pip" install --quiet --no-deps espnet==202511
+	touch $@
+
+$(REFERENCES)/kaldi/.installed:
+	@command -v micromamba >/dev/null || { echo "Kaldi and sclite need micromamba on PATH"; exit 1; }
+	micromamba create --quiet --yes --prefix "$(abspath $(@D))" --channel conda-forge 'kaldi=*=cpu*' sctk
 	touch $@

@@ -27,6 +27,19 @@ def shared():
 
 
 @pytest.fixture(scope="session")
+def reference_program():
+    """Find a program that `make references` installs."""
+    folder = Path(os.environ.get("ESPST_REFERENCES", toy.CHECKOUT / ".references"))
+
+    def find(package, name):
+        if not (path := folder / package / "bin" / name).exists():
+            pytest.skip(f"there is no {path}; run `make references`")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     return toy.Corpus.make(tmp_path_factory.mktemp("corpus"))
 
@@ -70,14 +83,14 @@ def refused(capsys):
 
 @pytest.fixture
 def train(corpus, espst, tmp_path, monkeypatch):
-    """Run st_train.py on the toy corpus. Drawing takes longer than training, so it is opt-in."""
+    """Train on the toy corpus. Drawing takes longer than training, so it is opt-in."""
 
-    def run(*flags, out="out", plots=False):
+    def run(*flags, out="out", plots=False, task="st"):
         with monkeypatch.context() as patch:
             if not plots:
                 figure_report = "espst.training.extensions.figure_report.FigureReport"
                 patch.setattr(f"{figure_report}._draw", lambda *_: None)
-            printed = espst(*corpus.train_command(tmp_path / out, *flags))
+            printed = espst(*corpus.train_command(tmp_path / out, *flags, task=task))
         return toy.Run(tmp_path / out, printed)
 
     return run

@@ -28,9 +28,6 @@ dlayers: 1
 dunits: 32
 subsampling-channels: 8
 small-embeddings: true
-asr-weight: 0.3
-mtlalpha: 0.5
-mt-weight: 0.2
 lsm-weight: 0.1
 batch-size: 4
 opt: noam
@@ -40,6 +37,12 @@ epochs: 2
 patience: 0
 ngpu: 0
 """
+CONFIGS = {
+    "st": CONFIG + "asr-weight: 0.3\nmtlalpha: 0.5\nmt-weight: 0.2\n",
+    "asr": CONFIG,
+    "mt": CONFIG,
+    "lm": "layer: 1\nunit: 32\nopt: adam\nlr: 0.01\nbatchsize: 8\nepoch: 2\nngpu: 0\n",
+}
 
 
 def text_entry(name, words):
@@ -76,14 +79,24 @@ class Corpus:
             outputs = [target, text_entry("target2", letters)]
             utts[key] = {"input": [speech], "output": outputs, "utt2spk": "speaker"}
         (folder / "data.json").write_text(json.dumps({"utts": utts}))
+        heard = {key: entry | {"output": entry["output"][1:]} for key, entry in utts.items()}
+        (folder / "asr.json").write_text(json.dumps({"utts": heard}).replace("target2", "target1"))
+        written = {key: entry | {"input": []} for key, entry in utts.items()}
+        (folder / "mt.json").write_text(json.dumps({"utts": written}))
+        sentences = (output["token"] for entry in utts.values() for output in entry["output"])
+        (folder / "text.txt").write_text("".join(f"{sentence}\n" for sentence in sentences))
         lines = (f"{token} {index}\n" for index, token in enumerate(TOKENS[1:-1], 1))
         (folder / "dict.txt").write_text("".join(lines))
-        (folder / "train.yaml").write_text(CONFIG)
+        for task, config in CONFIGS.items():
+            (folder / f"{task}.yaml").write_text(config)
         return cls(folder)
 
     @property
     def json(self):
         return self.folder / "data.json"
+
+    def json_for(self, task):
+        return self.json if task == "st" else self.folder / f"{task}.json"
 
     def edited(self, path, edit):
         """Write a copy of data.json after `edit` has changed its utterances in place."""
@@ -92,11 +105,13 @@ class Corpus:
         path.write_text(json.dumps({"utts": utts}))
         return path
 
-    def train_command(self, out, *flags):
+    def train_command(self, out, *flags, task="st"):
         """Later flags override earlier ones."""
-        files = ["--config", self.folder / "train.yaml", "--dict", self.folder / "dict.txt"]
-        data = ["--train-json", self.json, "--valid-json", self.json, "--outdir", out]
-        return [str(word) for word in ["st_train.py", *files, *data, *flags]]
+        files = ["--config", self.folder / f"{task}.yaml", "--dict", self.folder / "dict.txt"]
+        kind, path = ("label", self.folder / "text.txt") if task == "lm" else ("json", None)
+        path = path or self.json_for(task)
+        data = [f"--train-{kind}", path, f"--valid-{kind}", path, "--outdir", out]
+        return [str(word) for word in [f"{task}_train.py", *files, *data, *flags]]
 
 
 def set_features(utterance, path, frames):

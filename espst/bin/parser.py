@@ -7,12 +7,8 @@ import re
 import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING
-from pathlib import Path
-from typing import Any, NoReturn, TextIO, TypeVar
+from typing import Any, NoReturn, TypeVar
 
-import configargparse
-
-from espst.base.config import entries, read_yaml, settings
 from espst.base.errors import InputError, suggestion
 from espst.base.options import Flag, build, changed, flags, groups, own_flags
 
@@ -20,11 +16,6 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_CONFIG_FLAGS = {
-    "--config": "YAML file whose keys are these flags; the command line overrides it",
-    "--config2": "a second one, which overrides the first",
-    "--config3": "a third, which overrides both",
-}
 _LONG_FLAG = re.compile(r"^--[\w-]+")
 
 
@@ -32,21 +23,23 @@ class UsageError(InputError):
     """A command line that cannot be parsed."""
 
 
-class _Parser(configargparse.ArgumentParser):  # type: ignore[misc]
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(message)
+def _refuse(message: str) -> NoReturn:
+    raise UsageError(message)
 
 
-def _config_reader(known: Mapping[str, Flag]) -> type:
-    class Reader(configargparse.ConfigFileParser):  # type: ignore[misc]
-        """Checks keys and values itself, while it still knows their file and line."""
+def _empty_parser(
+    known: Mapping[str, Flag], configs: bool, **details: Any
+) -> argparse.ArgumentParser:
+    if configs:
+        # Late, since YAML is a third of the start-up time of a filter, which a recipe may run
+        # once for each utterance.
+        from espst.bin.config_parser import config_parser
 
-        def parse(self, stream: TextIO) -> dict[str, str]:
-            path = Path(stream.name)
-            values = settings(path, entries(path, read_yaml(path)), known)
-            return {known[name].key: value for name, value in values.items()}
-
-    return Reader
+        parser = config_parser(known, **details)
+    else:
+        parser = argparse.ArgumentParser(**details)
+    vars(parser)["error"] = _refuse
+    return parser
 
 
 def parse(
@@ -54,16 +47,8 @@ def parse(
 ) -> T:
     """Parse `argv`, in whose flags `_` and `-` are the same. `configs` adds `--config`."""
     known = flags(cls)
-    parser = _Parser(
-        prog=program,
-        description=summary,
-        usage=_usage(known),
-        allow_abbrev=False,
-        add_config_file_help=False,
-        config_file_parser_class=_config_reader(known),
-    )
-    for name, text in _CONFIG_FLAGS.items() if configs else ():
-        parser.add_argument(name, is_config_file=True, metavar="FILE", help=text)
+    details = {"prog": program, "description": summary, "usage": _usage(known)}
+    parser = _empty_parser(known, configs, allow_abbrev=False, **details)
     for group in groups(cls):
         _add_group(parser, group, known)
     words = [_LONG_FLAG.sub(lambda match: match[0].replace("_", "-"), word) for word in argv]

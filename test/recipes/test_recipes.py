@@ -6,13 +6,8 @@ import subprocess
 
 import pytest
 
-from toy import CHECKOUT, read_json
-
-OUTPUTS = shutil.ignore_patterns("data", "downloads", "dump", "exp", "fbank", "tensorboard")
-
-
-def copy_recipe(name, folder):
-    return shutil.copytree(CHECKOUT / "egs" / name, folder / "my recipe é", ignore=OUTPUTS)
+from running import copy_recipe, run, scored
+from toy import CHECKOUT
 
 
 def shrink_demo(recipe):
@@ -20,26 +15,6 @@ def shrink_demo(recipe):
     shutil.copy(recipe / "corpus/valid.tsv", recipe / "corpus/train.tsv")
     config = recipe / "conf/train.yaml"
     config.write_text(config.read_text().replace("epochs: 9", "epochs: 1\nnum-save-attention: 0"))
-
-
-def run(recipe, *words, succeeds=True, environment=None):
-    result = subprocess.run(
-        ["./run.sh", *map(str, words)],
-        cwd=recipe,
-        env=environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    )
-    assert (result.returncode == 0) == succeeds, result.stdout
-    assert "Traceback" not in result.stdout
-    return result.stdout
-
-
-def scored(recipe, name):
-    """Return a test set's entry in the summary, and the utterances that it was computed from."""
-    entry = read_json(recipe / "exp/summary.json")[name]
-    return entry, read_json(recipe / entry["result"])["utts"]
 
 
 def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
@@ -93,17 +68,6 @@ def test_the_demo_reaches_its_score(tmp_path):
     assert scored(recipe, "test")[0]["bleu"] >= 80
 
 
-@pytest.mark.full
-def test_mboshi_on_the_sample(tmp_path, shared):
-    recipe = copy_recipe("mboshi_french/st1", tmp_path)
-    run(recipe, "--corpus", shared / "mboshi-sample", "--n-valid", 10)
-    entry, utts = scored(recipe, "dev")
-    recordings = (shared / "mboshi-sample/full_corpus_newsplit/dev").glob("*.wav")
-    assert set(utts) == {path.stem for path in recordings}
-    assert 0 <= entry["bleu"] <= 100
-    assert len((recipe / "data/train_nodev_sp/feats.scp").read_text().splitlines()) == 150
-
-
 @pytest.fixture(scope="module")
 def clean_venv(tmp_path_factory):
     venv = tmp_path_factory.mktemp("installed") / "venv"
@@ -112,6 +76,7 @@ def clean_venv(tmp_path_factory):
 
 
 @pytest.mark.full
+@pytest.mark.xdist_group("installed")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_runs_a_recipe_anywhere(tmp_path, clean_venv, source):
     if not (CHECKOUT / ".git").exists():

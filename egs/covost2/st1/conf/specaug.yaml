@@ -1,0 +1,4 @@
+process:
+  - {type: time_warp, max_time_warp: 5}
+  - {type: freq_mask, F: 30, n_mask: 2}
+  - {type: time_mask, T: 40, n_mask: 2}

@@ -1,0 +1,3 @@
+beam-size: 10
+penalty: 0.6
+maxlenratio: 0.0

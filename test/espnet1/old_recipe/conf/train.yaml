@@ -1,0 +1,12 @@
+backend: pytorch
+model-module: "espnet.nets.pytorch_backend.e2e_st_transformer:E2E"
+adim: 16
+elayers: 1
+eunits: 16
+dunits: 16
+asr-weight: 0.3
+mtlalpha: 0.5
+batch-size: 32
+opt: noam
+epochs: 2
+num-save-attention: 1

@@ -1,0 +1,106 @@
+"""Each real corpus's recipe, on a sample or on a miniature in its layout."""
+
+import numpy as np
+import pytest
+import soundfile
+
+from espst.kaldi.tables import read_table
+from running import copy_recipe, run, scored
+
+TINY = (
+    "adim: 16\nelayers: 1\neunits: 16\ndlayers: 1\ndunits: 16\nepochs: 1\nnum-save-attention: 0\n"
+)
+
+
+def tiny_recipe(name, folder):
+    """Of a repeated key the last counts, so the recipe's own config is still read whole."""
+    recipe = copy_recipe(name, folder)
+    with (recipe / "conf/train.yaml").open("a") as config:
+        config.write(TINY)
+    return recipe
+
+
+def write(path, content, rate=16000):
+    """Write lines of text, or so many seconds of noise."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, list):
+        path.write_text("".join(f"{line}\n" for line in content), encoding="utf-8")
+    else:
+        soundfile.write(path, np.random.default_rng(0).normal(0, 0.1, content * rate), rate)
+
+
+@pytest.mark.full
+def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
+    options = ["--corpus", shared / "mboshi-sample", "--n-valid", 10]
+    st = copy_recipe("mboshi_french/st1", tmp_path)
+    asr, mt = (tiny_recipe(f"mboshi_french/{task}1", tmp_path) for task in ("asr", "mt"))
+    for recipe in (st, asr, mt):
+        run(recipe, *options)
+    recordings = (shared / "mboshi-sample/full_corpus_newsplit/dev").glob("*.wav")
+    ids = {path.stem for path in recordings}
+    for recipe, name, metric in [(st, "dev", "bleu"), (asr, "dev", "cer"), (mt, "dev", "bleu")]:
+        entry, utts = scored(recipe, name)
+        assert set(utts) == ids
+        assert entry[metric] >= 0
+    assert set(scored(mt, "dev_pipeline")[1]) == ids
+    assert len(read_table(st / "data/train_nodev_sp/feats.scp")) == 150
+
+
+@pytest.mark.full
+def test_an4(tmp_path):
+    corpus = tmp_path / "an4"
+    for name, folder, marks in [
+        ("train", "an4_clstk", "<s> {} </s>"),
+        ("test", "an4test_clstk", "{}"),
+    ]:
+        paths = [f"{folder}/f{name}/an{index}-f{name}-b" for index in range(4)]
+        for path in paths:
+            write(corpus / f"wav/{path}.wav", 1)
+        write(corpus / f"etc/an4_{name}.fileids", paths)
+        lines = [f"{marks.format('YES GO')} ({path.rpartition('/')[2]})" for path in paths]
+        write(corpus / f"etc/an4_{name}.transcription", lines)
+    recipe = tiny_recipe("an4/asr1", tmp_path)
+    printed = run(recipe, "--corpus", corpus, "--n-valid", 1, "--nj", 1)
+    assert "stage 3: language model" in printed
+    entry, utts = scored(recipe, "test")
+    assert sorted(entry) == ["cer", "result", "wer"]
+    assert utts["ftest-an0-ftest-b"]["output"][0]["text"] == "YES GO"
+
+
+@pytest.mark.full
+def test_must_c(tmp_path):
+    spans = [(0.5, 1.25), (2.0, 0.1), (0.5, 1.25), (3.0, 0.9)]
+    for name in ("train", "dev", "tst-COMMON", "tst-HE"):
+        folder = tmp_path / "must c/en-de/data" / name
+        write(folder / "wav/ted_17.wav", 4)
+        entry = (
+            "- {{duration: {1}, offset: {0}, rW: 2, uW: 0, speaker_id: spk.17, wav: ted_17.wav}}"
+        )
+        write(folder / f"txt/{name}.yaml", [entry.format(*span) for span in spans])
+        write(folder / f"txt/{name}.en", ["It's on.", "(Applause)", "Again", "No,\rthanks."])
+        write(folder / f"txt/{name}.de", ["Es läuft.", "(Beifall)", "Wieder", "Nein,\rdanke."])
+    recipe = tiny_recipe("must_c/st1", tmp_path)
+    run(recipe, "--corpus", tmp_path / "must c", "--nj", 1)
+    assert read_table(recipe / "data/dev/text.lc.rm.en") == {
+        "ted_00017_0000500_0001750": "it &apos;s on",
+        "ted_00017_0001949_0002150": "applause",
+        "ted_00017_0003000_0003900": "no thanks",
+    }
+    assert [len(scored(recipe, name)[1]) for name in ("tst-COMMON", "tst-HE")] == [3, 3]
+
+
+@pytest.mark.full
+def test_covost2(tmp_path):
+    corpus, splits = tmp_path / "covost", ["train", "train_covost", "dev", "test", "test"]
+    clips = [f"common_voice_fr_{index}.mp3" for index in range(len(splits))]
+    for clip in clips:
+        write(corpus / "fr/clips" / clip, 1, rate=48000)
+    rows = [f'{clip}\t"Yes," I said.\t{split}' for clip, split in zip(clips, splits, strict=True)]
+    write(corpus / "covost_v2.fr_en.tsv", ["path\ttranslation\tsplit", *rows])
+    rows = [f"{'c0ffee' * 20}\t{clip}\tOui, dis-je.\t2" for clip in clips[:-1]]
+    write(corpus / "fr/validated.tsv", ["client_id\tpath\tsentence\tup_votes", *rows])
+    recipe = tiny_recipe("covost2/st1", tmp_path)
+    assert "lacks 1 clips of test" in run(recipe, "--corpus", corpus, "--nj", 1)
+    assert len(read_table(recipe / "data/train/wav.scp")) == 2
+    (entry,) = scored(recipe, "test")[1].values()
+    assert entry["output"][0]["text"] == "&quot; Yes , &quot; I said ."
