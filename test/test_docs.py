@@ -5,6 +5,7 @@ import re
 import pytest
 
 from espst import training
+from espst.bin.commands import COMMANDS
 from toy import CHECKOUT, read_json
 
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("egs/*/*/RESULTS.md")]
@@ -32,3 +33,8 @@ def test_every_public_name_is_documented(module):
 def test_links(page):
     links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_command_is_documented():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [name for name in COMMANDS if name not in text] == []
