@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 REFERENCES ?= .references
 export ESPST_REFERENCES := $(abspath $(REFERENCES))
 
-.PHONY: demo test test-full lint install chainer references
+.PHONY: demo test test-full lint install chainer references bench
 
 demo: install
 	cd egs/demo/st1 && ./run.sh
@@ -17,6 +17,10 @@ test: $(VENV)/.installed-test
 
 test-full: $(VENV)/.installed-dev chainer references
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadgroup -m full
+
+bench: install $(REFERENCES)/espnet1/.installed
+	"$(BIN)/python" benchmarks/against_espnet1.py $(BENCH)
+	"$(BIN)/python" benchmarks/large_json.py
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" check

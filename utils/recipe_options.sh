@@ -5,8 +5,8 @@
 stage=-1            # -1 download, 0 data, 1 features, 2 JSON, 3 LM, 4 training, 5 decoding, 6 cascade
 stop_stage=100      # last stage
 corpus=             # a local copy of the corpus, instead of downloading it
-ngpu=               # GPUs for training, 0 or 1; by default one if there is one
-dec_ngpu=           # the same for decoding
+ngpu=               # GPUs for training; by default one if there is one
+dec_ngpu=           # GPUs for decoding, 0 or 1; the same by default
 nj=8                # feature archives; as many are computed at once as there are cores
 dec_nj=1            # decoding jobs for each test set
 seed=1

@@ -1,14 +1,20 @@
 """Choose the device that `--ngpu` asks for."""
 
+import os
+
 import torch
 
 from espst.base.errors import InputError
 
 
 def choose_device(ngpu: int | None) -> torch.device:
-    """None takes a GPU if there is one."""
-    if ngpu is not None and ngpu > 1:
-        raise InputError(f"--ngpu {ngpu}: espst runs on one GPU; give --ngpu 1")
-    if ngpu == 1 and not torch.cuda.is_available():
-        raise InputError("--ngpu 1: PyTorch finds no GPU; give --ngpu 0 to use the CPU")
-    return torch.device("cuda" if ngpu != 0 and torch.cuda.is_available() else "cpu")
+    """None takes a GPU if there is one. Under torchrun, each process takes its own."""
+    found, index = torch.cuda.device_count(), int(os.environ.get("LOCAL_RANK", 0))
+    if ngpu == 0 or (ngpu is None and not found):
+        return torch.device("cpu")
+    if not found:
+        raise InputError(f"--ngpu {ngpu}: PyTorch finds no GPU; give --ngpu 0 to use the CPU")
+    needed = index + 1 if "LOCAL_RANK" in os.environ else ngpu or 1
+    if needed > found:
+        raise InputError(f"--ngpu: the job needs {needed} GPUs here, and PyTorch finds {found}")
+    return torch.device("cuda", index)

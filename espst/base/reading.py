@@ -1,11 +1,11 @@
 """Read text and JSON files as people save them."""
 
 import codecs
-import json
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 from espst.base.errors import InputError
 
@@ -18,28 +18,44 @@ _MARKS = {
 }
 # Not str.splitlines, which also breaks at U+0085 and U+2028 and so would miscount lines.
 _LINE_END = re.compile(r"\r*\n|\r")
+_CHUNK = 1 << 20
+
+
+def _decoded(file: BinaryIO, name: object) -> Iterator[str]:
+    """Decode UTF-8, or UTF-16 or UTF-32 with a byte order mark; refuse anything else."""
+    raw, lines = file.read(_CHUNK), 1
+    encoding = next((e for mark, e in _MARKS.items() if raw.startswith(mark)), "utf-8-sig")
+    decoder = codecs.getincrementaldecoder(encoding)()
+    while True:
+        if encoding == "utf-8-sig" and b"\0" in raw:
+            raise InputError(
+                f"{name}: this is a binary file, or UTF-16 with no byte order mark; "
+                "give a text file saved as UTF-8"
+            )
+        try:
+            yield decoder.decode(raw, final=not raw)
+        except UnicodeDecodeError as error:
+            lines += error.object.count(b"\n", 0, error.start)
+            raise InputError(
+                f"{name}:{lines}: not valid {error.encoding.upper()}, perhaps Latin-1 or "
+                "Windows-1252; save the file as UTF-8"
+            ) from None
+        if not raw:
+            return
+        raw, lines = file.read(_CHUNK), lines + raw.count(b"\n")
 
 
 def decode(raw: bytes, name: object) -> str:
-    """Decode UTF-8, or UTF-16 or UTF-32 with a byte order mark; refuse anything else."""
-    encoding = next((e for mark, e in _MARKS.items() if raw.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in raw:
-        raise InputError(
-            f"{name}: this is a binary file, or UTF-16 with no byte order mark; "
-            "give a text file saved as UTF-8"
-        )
-    try:
-        return raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{name}:{line}: not valid {error.encoding.upper()}, perhaps Latin-1 or "
-            "Windows-1252; save the file as UTF-8"
-        ) from None
+    return "".join(_decoded(io.BytesIO(raw), name))
+
+
+def text_chunks(path: Path) -> Iterator[str]:
+    with path.open("rb") as file:
+        yield from _decoded(file, path)
 
 
 def read_text(path: Path) -> str:
-    return decode(path.read_bytes(), path)
+    return "".join(text_chunks(path))
 
 
 def split_lines(text: str) -> list[str]:
@@ -53,18 +69,6 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
         # Files joined with cat keep their byte order marks at the start of a line.
         if stripped := line.lstrip("\ufeff").strip(" \t"):
             yield number, stripped
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}:{error.lineno}: not valid JSON ({error.msg}); "
-            "if the file was cut short, rerun the step that wrote it"
-        ) from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{path}: the JSON is nested too deeply or holds a huge number") from None
 
 
 def read_symbols(path: Path | None) -> list[str]:

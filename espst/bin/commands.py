@@ -65,6 +65,8 @@ COMMANDS = {
     "concatjson.py": Command("data_jsons", "Join data.json or result files"),
     "concat_json_multiref.py": Command("data_jsons", "Join data.json files of several references"),
     "run.pl": Command("recipes", "Run a command, or an array of them, with a log each"),
+    "slurm.pl": Command("recipes", "The same, on Slurm"),
+    "queue.pl": Command("recipes", "The same, on Grid Engine"),
     "get_yaml.py": Command("recipes", "Print a config's value"),
     "utils_dir": Command("recipes", "Print the folder of the recipe body and these commands"),
     "count_gpus": Command("recipes", "Print the number of GPUs that PyTorch can use"),

@@ -9,7 +9,7 @@ import logging
 import os
 import sys
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import espst
@@ -56,24 +56,31 @@ def _call(name: str, argv: Sequence[str]) -> None:
 
 
 def run(argv: Sequence[str]) -> int:
-    """Run a command, and return its exit status. Bad input gets one line, not a traceback."""
+    """Run a command, and return its exit status."""
     if not argv or argv[0] in ("-h", "--help", "--version"):
         print(espst.__version__ if "--version" in argv else _listing())
         return 0
     name = next((n for n in COMMANDS if _function_name(n) == _function_name(argv[0])), None)
+    return guarded(name or "espst", lambda: _call(name, argv[1:]) if name else _unknown(argv[0]))
+
+
+def _unknown(word: str) -> None:
+    hint = suggestion(word, COMMANDS) or "; run `espst` for the list"
+    raise UsageError(f"unknown command {word!r}{hint}")
+
+
+def guarded(name: str, work: Callable[[], None]) -> int:
+    """Return an exit status. Messages go to standard error, and bad input gets no traceback."""
     handler = _Messages()
     logging.getLogger().addHandler(handler)
     logging.getLogger("espst").setLevel(logging.INFO)
     try:
-        if name is None:
-            hint = suggestion(argv[0], COMMANDS) or "; run `espst` for the list"
-            raise UsageError(f"unknown command {argv[0]!r}{hint}")
-        _call(name, argv[1:])
+        work()
     except BrokenPipeError:  # the reader, such as `head`, has what it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, OSError) as error:
-        print(f"{name or 'espst'}: error: {_describe(error)}", file=sys.stderr)
+        print(f"{name}: error: {_describe(error)}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

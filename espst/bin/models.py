@@ -1,8 +1,12 @@
 """Commands that train, average, decode and score. Each imports torch only once it runs."""
 
+import importlib
 import logging
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from espst.base.errors import InputError
 from espst.base.options import inert, option
@@ -12,35 +16,43 @@ from espst.tasks.options import TrainOptions
 from espst.tasks.seq2seq_options import (
     AsrTrainOptions,
     MtTrainOptions,
-    Seq2SeqTrainOptions,
     StTrainOptions,
 )
 
 
-def _train(options: Seq2SeqTrainOptions, training: TrainOptions) -> None:
-    from espst.tasks.seq2seq import make_task
+def _train(
+    command: Callable[[Any], None], options: Any, training: TrainOptions, task: str = "seq2seq"
+) -> None:
+    from espst.base.device import choose_device
+    from espst.base.memory import reuse_freed_memory
     from espst.tasks.train import train
 
+    ngpu = training.run.ngpu or 0
+    if ngpu > 1 and "LOCAL_RANK" not in os.environ:
+        from espst.bin.ranks import launch
+
+        choose_device(ngpu)
+        launch(ngpu, command, options)
+        return
+    reuse_freed_memory()
+    make_task = importlib.import_module(f"espst.tasks.{task}").make_task
     train(lambda: make_task(options), training)
 
 
 def st_train(options: StTrainOptions) -> None:
-    _train(options, options.training)
+    _train(st_train, options, options.training)
 
 
 def asr_train(options: AsrTrainOptions) -> None:
-    _train(options, options.effective_training())
+    _train(asr_train, options, options.effective_training())
 
 
 def mt_train(options: MtTrainOptions) -> None:
-    _train(options, options.training)
+    _train(mt_train, options, options.training)
 
 
 def lm_train(options: LmTrainOptions) -> None:
-    from espst.tasks.lm import make_task
-    from espst.tasks.train import train
-
-    train(lambda: make_task(options), options.training)
+    _train(lm_train, options, options.training, "lm")
 
 
 def st_trans(options: StTransOptions) -> None:
@@ -56,10 +68,12 @@ def mt_trans(options: MtTransOptions) -> None:
 
 
 def _decode(options: DecodeOptions) -> None:
+    from espst.base.memory import reuse_freed_memory
     from espst.inference.decode import decode
 
     levels = (logging.WARNING, logging.INFO, logging.DEBUG)
     logging.getLogger("espst").setLevel(levels[min(max(options.verbose, 0), 2)])
+    reuse_freed_memory()
     decode(options)
 
 

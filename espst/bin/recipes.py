@@ -11,6 +11,7 @@ from espst.base.config import entries, read_yaml
 from espst.base.errors import InputError
 from espst.base.options import argument, inert, option
 from espst.bin.parser import parse
+from espst.kaldi import cluster
 from espst.kaldi.launcher import LocalPool, expand
 
 
@@ -28,9 +29,35 @@ class LaunchOptions:
     config: str | None = inert(None)
 
 
+def _count_options(argv: Sequence[str]) -> int:
+    """Each has a value, and the flags after the log are the command's own."""
+    return next((i for i in range(0, len(argv), 2) if not argv[i].startswith("-")), len(argv))
+
+
+def _submit(scheduler: cluster.Scheduler, name: str, argv: Sequence[str]) -> None:
+    split = _count_options(argv)
+    if {"-h", "--help"} & {*argv[:split]}:
+        print(
+            f"usage: {name} [--OPTION VALUE]... [JOB=1:N] LOG COMMAND...\n\n"
+            "The options are config, append, max-jobs-run, and those that the config defines.\n"
+            f"That is {scheduler.config}, or else:\n\n        {scheduler.default_config}"
+        )
+        return
+    jobs = expand(argv[split:])
+    names = (word.lstrip("-").replace("-", "_") for word in argv[:split:2])
+    cluster.submit(scheduler, jobs, dict(zip(names, argv[1:split:2], strict=True)))
+
+
+def slurm(argv: Sequence[str]) -> None:
+    _submit(cluster.SLURM, "slurm.pl", argv)
+
+
+def queue(argv: Sequence[str]) -> None:
+    _submit(cluster.GRID_ENGINE, "queue.pl", argv)
+
+
 def run(argv: Sequence[str]) -> None:
-    # Each option has a value, and the flags after the log are the command's own.
-    split = next((i for i in range(0, len(argv), 2) if not argv[i].startswith("-")), len(argv))
+    split = _count_options(argv)
     summary = "Run [JOB=1:N] LOG COMMAND... on this machine; JOB stands for each job's number"
     options = parse(LaunchOptions, argv[:split], "run.pl", summary)
     LocalPool(options.max_jobs_run, options.echo, options.append).run(expand(argv[split:]))

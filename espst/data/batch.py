@@ -1,7 +1,7 @@
 """A batch of utterances as padded tensors, and how one is read."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,9 +12,11 @@ from torch import Tensor
 
 from espst.audio.preprocess import Preprocess
 from espst.base.errors import InputError
-from espst.data.data_json import Utterance
 from espst.data.inputs import read_input
+from espst.data.options import MAX_FRAMES
+from espst.data.utterances import Utterance
 from espst.kaldi.matrices import Matrix
+from espst.nets.masks import take_rows
 
 
 class Padded(NamedTuple):
@@ -22,6 +24,10 @@ class Padded(NamedTuple):
 
     values: Tensor
     lengths: Tensor
+
+    @property
+    def on_host(self) -> tuple[str, ...]:
+        return ("lengths",)
 
     @classmethod
     def of(cls, sequences: Sequence[Any], dtype: type) -> "Padded":
@@ -33,7 +39,11 @@ class Padded(NamedTuple):
         return cls(torch.from_numpy(values), torch.tensor(lengths))
 
     def rows(self, chosen: Tensor) -> "Padded":
-        return Padded(self.values[chosen], self.lengths[chosen])
+        return Padded(take_rows(self.values, chosen), self.lengths[chosen])
+
+    def part(self, rows: slice) -> "Padded":
+        """Take some rows, with no more padding than they need."""
+        return Padded(self.values[rows, : int(self.lengths[rows].max())], self.lengths[rows])
 
 
 class Batch(NamedTuple):
@@ -47,6 +57,9 @@ class Batch(NamedTuple):
     speech: Padded
     target: Padded
     source: Padded
+
+    def part(self, rows: slice) -> "Batch":
+        return Batch(self.ids[rows], *(padded.part(rows) for padded in self[1:]))
 
 
 class Loaded(NamedTuple):
@@ -68,6 +81,17 @@ class BatchReader:
     width: int | None = None
     min_frames: int = 1
     discrete: bool = False
+    max_frames: int = MAX_FRAMES
+
+    def check_length(self, utterance: Utterance, frames: int | None = None) -> None:
+        """Raises ValueError. Until sound has been read, its shape may count samples."""
+        if frames is None:
+            frames = 0 if utterance.filetype == "sound" else utterance.frames
+        if frames > self.max_frames:
+            raise ValueError(
+                f"has {frames} frames, and the limit is {self.max_frames}; "
+                "cut it into segments, or raise --max-frames"
+            )
 
     def features(self, utterance: Utterance, seed: Sequence[int] | None = None) -> Matrix:
         """Return (frames, dims). A seed augments them, alike in any batch or worker."""
@@ -77,7 +101,8 @@ class BatchReader:
         rng = np.random.default_rng([*seed, zlib.crc32(utterance.id.encode())]) if seed else None
         try:
             features = self.preprocess(read_input(utterance.location, utterance.filetype), rng)
-        except InputError as error:
+            self.check_length(utterance, len(features))
+        except (InputError, ValueError) as error:
             raise InputError(f"{self.path}: {utterance.id}: {error}") from None
         if self.discrete:
             self._check_ids(utterance, features)
@@ -96,7 +121,7 @@ class BatchReader:
                 "time; make the input with the dictionary that it was trained with"
             )
 
-    def read(self, group: Sequence[Utterance], seed: Sequence[int] | None = None) -> Loaded:
+    def read(self, group: Iterable[Utterance], seed: Sequence[int] | None = None) -> Loaded:
         kept, speech, skipped = [], [], {}
         for utterance in group:
             features = self.features(utterance, seed)

@@ -1,88 +1,102 @@
 """Group utterances of like length into batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from espst.data.data_json import Utterance
+import numpy as np
+
 from espst.data.options import BatchOptions
-
-Group = list[Utterance]
+from espst.data.utterances import Utterances
 
 # For decoding with `--batchsize 0`: enough rows for efficient matmuls, in modest memory.
 _DECODING_HYPOTHESES = 320
 _DECODING_FRAMES = 20_000
+_GPU_FACTOR = 8
 
 
-class _Load(NamedTuple):
-    """The measures of a growing batch."""
+@dataclass(slots=True)
+class _Load:
+    """The measures of a growing batch, beginning with those of its first utterance."""
 
-    first: Utterance
+    first_frames: int
+    first_tokens: int
+    width: int
     size: int = 0
     frames: int = 0
     tokens: int = 0
     most_frames: int = 0
     most_tokens: int = 0
 
-    def plus(self, utterance: Utterance) -> "_Load":
-        frames, tokens = utterance.frames, len(utterance.target.ids)
-        totals = (self.size + 1, self.frames + frames, self.tokens + tokens)
-        longest = (max(self.most_frames, frames), max(self.most_tokens, tokens))
-        return _Load(self.first, *totals, *longest)
+    def add(self, frames: int, tokens: int) -> "_Load":
+        self.size += 1
+        self.frames += frames
+        self.tokens += tokens
+        self.most_frames = max(self.most_frames, frames)
+        self.most_tokens = max(self.most_tokens, tokens)
+        return self
 
 
-def _fill(utterances: Iterable[Utterance], fits: Callable[[_Load], bool]) -> Iterator[Group]:
+def _fill(utterances: Utterances, fits: Callable[[_Load], bool]) -> Iterator[Utterances]:
     """Fill batches in order. An utterance that is too large alone gets a batch to itself."""
-    group: Group = []
-    load = None
-    for utterance in utterances:
-        load = (load or _Load(utterance)).plus(utterance)
-        if group and not fits(load):
-            yield group
-            group, load = [], _Load(utterance).plus(utterance)
-        group.append(utterance)
-    if group:
-        yield group
+    columns = (utterances.column(name).clip(min=0).data for name in ("frames", "target", "width"))
+    start, load = 0, None
+    for index, (frames, tokens, width) in enumerate(zip(*columns, strict=True)):
+        if load and not fits(load.add(frames, tokens)):
+            yield utterances.take(slice(start, index))
+            start, load = index, None
+        load = load or _Load(frames, tokens, width).add(frames, tokens)
+    if load:
+        yield utterances.take(slice(start, None))
 
 
-def _training_limit(options: BatchOptions, vocabulary: int) -> Callable[[_Load], bool]:
+def _training_limit(options: BatchOptions, vocabulary: int, ranks: int) -> Callable[[_Load], bool]:
     def by_sequences(load: _Load) -> bool:
-        frames, tokens = load.first.frames, len(load.first.target.ids)
+        frames, tokens = load.first_frames, load.first_tokens
         shrink = 1 + max(frames // options.maxlen_in, tokens // options.maxlen_out)
-        return load.size <= options.batch_size // shrink
+        return load.size <= ranks * options.batch_size // shrink
 
     def by_bins(load: _Load) -> bool:
-        dimensions = load.first.shape[1] if len(load.first.shape) > 1 else 1
-        each = load.most_frames * dimensions + load.most_tokens * vocabulary
-        return load.size * each <= options.batch_bins
+        each = load.most_frames * load.width + load.most_tokens * vocabulary
+        return load.size * each <= ranks * options.batch_bins
 
     def by_frames(load: _Load) -> bool:
         limits = (options.batch_frames_in, options.batch_frames_out, options.batch_frames_inout)
-        used = (load.frames, load.tokens, load.frames + load.tokens)
-        return all(not limit or count <= limit for count, limit in zip(used, limits, strict=True))
+        used = zip((load.frames, load.tokens, load.frames + load.tokens), limits, strict=True)
+        return all(not limit or count <= ranks * limit for count, limit in used)
 
     return {"seq": by_sequences, "bin": by_bins, "frame": by_frames}[options.unit]
 
 
+def _by_length(utterances: Utterances, longest_first: bool) -> Utterances:
+    frames = utterances.column("frames")
+    return utterances.take(np.argsort(-frames if longest_first else frames, kind="stable"))
+
+
 def training_groups(
-    utterances: Sequence[Utterance], options: BatchOptions, vocabulary: int
-) -> list[Group]:
-    """Batch from long to short, or the reverse for sortagrad, never mixing categories."""
-    ordered = sorted(utterances, key=lambda u: u.frames, reverse=not options.sortagrad)
-    categories: dict[str, Group] = {}
-    for utterance in ordered:
-        categories.setdefault(utterance.category, []).append(utterance)
-    fits = _training_limit(options, vocabulary)
-    groups = [group for members in categories.values() for group in _fill(members, fits)]
+    utterances: Utterances, options: BatchOptions, vocabulary: int, rank: int = 0, ranks: int = 1
+) -> list[Utterances]:
+    """Batch from long to short, or the reverse for sortagrad, never mixing categories.
+
+    Several ranks deal out each batch of their joint size in turn. So they get like lengths, the
+    same number of batches, and each utterance once; a share may be empty.
+    """
+    ordered = _by_length(utterances, longest_first=not options.sortagrad)
+    fits, categories = _training_limit(options, vocabulary, ranks), ordered.column("category")
+    members = (ordered.take(categories == category) for category in np.unique(categories))
+    groups = [group.take(slice(rank, None, ranks)) for own in members for group in _fill(own, fits)]
     return groups[: options.minibatches] if options.minibatches > 0 else groups
 
 
-def decoding_groups(utterances: Sequence[Utterance], size: int, beam: int) -> list[Group]:
+def decoding_groups(
+    utterances: Utterances, size: int, beam: int, on_gpu: bool = False
+) -> list[Utterances]:
     """Batch from long to short, `size` at a time; 0 chooses."""
+    factor = _GPU_FACTOR if on_gpu else 1
 
     def fits(load: _Load) -> bool:
         if size:
             return load.size <= size
-        frames = load.size * load.most_frames
-        return load.size * beam <= _DECODING_HYPOTHESES and frames <= _DECODING_FRAMES
+        share = max(beam / _DECODING_HYPOTHESES, load.most_frames / _DECODING_FRAMES)
+        return load.size * share <= factor
 
-    return list(_fill(sorted(utterances, key=lambda u: -u.frames), fits))
+    return list(_fill(_by_length(utterances, longest_first=True), fits))

@@ -1,143 +1,177 @@
 """ESPnet1's data.json: for each utterance, where its features are and what was said."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from espst.base.errors import InputError
-from espst.base.reading import read_json
+from espst.base.json_stream import JsonStream
+from espst.base.writing import to_json
+from espst.data.utterances import NO_TEXT, Text, Utterance, Utterances
 from espst.text.dictionary import Dictionary
 
 # The optional top-level key by which a part of a split file, and its result, says which it is.
 SHARD = "shard"
 
-
-@dataclass(frozen=True, slots=True)
-class Text:
-    """One element of `output`: its token ids, and the element as it was written."""
-
-    ids: Sequence[int]
-    entry: Mapping[str, Any]
-
-    def words(self, dictionary: Dictionary) -> str:
-        """The text itself where it is given, since the ids may hold unknown tokens."""
-        return str(self.entry["text"]) if "text" in self.entry else dictionary.text(self.ids)
-
-
-NO_TEXT = Text((), {})
-
-
-@dataclass(frozen=True, slots=True)
-class Utterance:
-    """`target` and `source` are the first and second output; either may be NO_TEXT.
-
-    In ST they are the translation and the transcript. An utterance of text alone has no
-    `location`, and its `frames` are the tokens that the model reads.
-    """
-
-    id: str
-    location: str
-    filetype: str
-    shape: Sequence[int]
-    target: Text = NO_TEXT
-    source: Text = NO_TEXT
-    speaker: str | None = None
-    category: str = ""
-
-    @property
-    def frames(self) -> int:
-        return self.shape[0]
+_FORM = 'expected {"utts": {ID: {...}}}, as data2json.sh writes it'
+_IDS = re.compile(r"[0-9 \t]*")
+_HUGE_ID = re.compile(r"[0-9]{10}")
 
 
 @dataclass(frozen=True)
 class DataJson:
     path: Path
-    utterances: list[Utterance]
+    utterances: Utterances
     shard: Any = None
 
     @classmethod
-    def read(cls, path: Path, speech: bool = True) -> "DataJson":
-        """Without `speech`, the input is the second output, as in MT."""
-        content = read_utts(path)
-        utterances = []
-        for key, entry in content["utts"].items():
-            try:
-                utterances.append(_utterance(key, entry, speech))
-            except ValueError as error:
-                raise InputError(
-                    f"{path}: {key}: {error}; make the file with data2json.sh"
-                ) from None
-        return cls(path, utterances, content.get(SHARD))
+    def read(
+        cls, path: Path, speech: bool = True, check: Callable[[Utterance], None] | None = None
+    ) -> "DataJson":
+        """Without `speech`, the input is the second output, as in MT.
 
-    def check_dictionary(self, dictionary: Dictionary, name: object) -> None:
-        """Refuse a dictionary other than the one that made the token ids."""
-        for utterance in self.utterances:
-            # MT's source may have a dictionary of its own.
-            for text in (utterance.target, utterance.source if utterance.location else NO_TEXT):
-                if reason := _mismatch(text, dictionary):
-                    raise InputError(
-                        f"{self.path}: {utterance.id} does not fit the dictionary {name}: "
-                        f"{reason}; give the dictionary that made this file, or make the file again"
-                    )
+        Args:
+            check: sees each utterance, and may refuse the file by raising ValueError.
+        """
+
+        def checked(key: str, entry: Mapping[str, Any]) -> Utterance:
+            try:
+                utterance = parse_utterance(key, entry, speech)
+                if check:
+                    check(utterance)
+            except ValueError as error:
+                raise InputError(f"{path}: {key}: {error}") from None
+            return utterance
+
+        others: dict[str, Any] = {}
+        utterances = Utterances.of(checked(*item) for item in stream_utts(path, others))
+        return cls(path, utterances, others.get(SHARD))
+
+
+def stream_utts(path: Path, others: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the entries of a data or result file, and put its other keys into `others`."""
+    stream, found = JsonStream(path), False
+    if stream.peek() == "[":
+        stream.refuse(_FORM)
+    for name in stream.keys():  # noqa: SIM118
+        if name == "utts" and not found and stream.peek() == "{":
+            found = True
+            yield from _entries(stream)
+        elif name == "utts":
+            stream.refuse(_FORM)
+        else:
+            others[name] = stream.value()
+    stream.end()
+    if not found:
+        stream.refuse(_FORM)
+
+
+def _entries(stream: JsonStream) -> Iterator[tuple[str, dict[str, Any]]]:
+    seen = set()
+    for key in stream.keys():  # noqa: SIM118
+        if key in seen:
+            stream.refuse(f"the id {key} is repeated; keep one of its entries")
+        seen.add(key)
+        if not isinstance(entry := stream.value(), dict):
+            stream.refuse(_FORM)
+        yield key, entry
 
 
 def read_utts(path: Path) -> dict[str, Any]:
-    """Read a data or result file, checking only its outer form."""
-    content = read_json(path)
-    utts = content.get("utts") if isinstance(content, dict) else None
-    if not isinstance(utts, dict) or not all(isinstance(entry, dict) for entry in utts.values()):
-        raise InputError(f'{path}: expected {{"utts": {{ID: {{...}}}}}}, as data2json.sh writes it')
-    return dict(content)
+    """Read a whole data or result file, checking only its outer form."""
+    content: dict[str, Any] = {}
+    content["utts"] = dict(stream_utts(path, content))
+    return content
 
 
-def _elements(entry: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
-    elements = entry.get(key, [])
-    if not isinstance(elements, list) or not all(isinstance(item, dict) for item in elements):
-        raise ValueError(f"`{key}` must be a list of objects")
-    return elements
+def write_utts(
+    file: BinaryIO, entries: Iterable[tuple[str, Any]], others: Mapping[str, Any]
+) -> None:
+    """Write in ESPnet1's layout, an entry at a time. They should come in the order of their ids."""
+    opening, _, closing = to_json({**others, "utts": {}}).partition('"utts": {')
+    file.write(f'{opening}"utts": {{'.encode())
+    for index, (key, entry) in enumerate(entries):
+        member = to_json({key: entry})[1:-3].replace("\n", "\n    ")
+        file.write(f"{',' * bool(index)}{member}".encode())
+    file.write(f"\n    {closing}".encode())
 
 
-def _utterance(key: str, entry: Mapping[str, Any], speech: bool) -> Utterance:
+def parse_utterance(key: str, entry: Mapping[str, Any], speech: bool) -> Utterance:
+    """Raises ValueError."""
     target, source, *_ = [*map(_text, _elements(entry, "output")), NO_TEXT, NO_TEXT]
     location, filetype, shape = _input(entry) if speech else ("", "", _source_shape(source))
     category = str(entry.get("category", ""))
     return Utterance(key, location, filetype, shape, target, source, entry.get("utt2spk"), category)
 
 
+def _malformed(problem: str) -> ValueError:
+    return ValueError(f"{problem}; make the file with data2json.sh")
+
+
+def _elements(entry: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    elements = entry.get(key, [])
+    if not isinstance(elements, list) or not set(map(type, elements)) <= {dict}:
+        raise _malformed(f"`{key}` must be a list of objects")
+    return elements
+
+
 def _source_shape(source: Text) -> list[int]:
     match source.entry.get("shape"):
-        case [_, int(vocabulary)]:
+        case [_, int(vocabulary)] if 0 < vocabulary < 1 << 31:
             return [len(source.ids), vocabulary]
-    raise ValueError("the source text must be the second output, as update_json.sh adds it")
+    raise ValueError("the source text must be the second output; add it with update_json.sh")
 
 
 def _input(entry: Mapping[str, Any]) -> tuple[str, str, list[int]]:
     inputs = _elements(entry, "input")
     if len(inputs) != 1 or not isinstance(inputs[0].get("feat"), str) or not inputs[0]["feat"]:
-        raise ValueError("`input` must hold one object, with the features' location as `feat`")
+        raise _malformed("`input` must hold one object, with the features' location as `feat`")
     shape = inputs[0].get("shape")
-    if not (isinstance(shape, list) and shape and all(type(n) is int and n >= 0 for n in shape)):
-        raise ValueError("the input's `shape` must be [frames, dimensions]")
+    counts = isinstance(shape, list) and all(type(n) is int and 0 <= n < 1 << 40 for n in shape)
+    if not (shape and counts):
+        raise _malformed("the input's `shape` must be [frames, dimensions]")
     return inputs[0]["feat"], str(inputs[0].get("filetype", "mat")), shape
 
 
 def _text(entry: Mapping[str, Any]) -> Text:
     ids = entry.get("tokenid")
-    if not isinstance(ids, str) or not all(word.isdecimal() for word in ids.split()):
-        raise ValueError('each output needs `tokenid`, a string of ids such as "51 907 12"')
-    return Text([int(word) for word in ids.split()], entry)
+    if not isinstance(ids, str) or not _IDS.fullmatch(ids) or _HUGE_ID.search(ids):
+        raise _malformed('each output needs `tokenid`, a string of ids such as "51 907 12"')
+    return Text(entry)
 
 
-def _mismatch(text: Text, dictionary: Dictionary) -> str | None:
-    shape = text.entry.get("shape")
-    if isinstance(shape, list) and len(shape) == 2 and shape[1] != len(dictionary):
-        return f"it was made for {shape[1]} tokens, not {len(dictionary)}"
-    if bad := [index for index in text.ids if not 0 < index < dictionary.end]:
-        return f"there is no token {bad[0]}"
-    tokens = str(text.entry.get("token", "")).split(" ")
-    if len(tokens) == len(text.ids) and tokens != [""]:
-        for token, given, expected in zip(tokens, text.ids, dictionary.encode(tokens), strict=True):
-            if given != expected:
-                return f"{token!r} has the id {given} here and {expected} there"
-    return None
+class DictionaryCheck:
+    """Raises ValueError for an utterance whose token ids another dictionary made."""
+
+    def __init__(self, dictionary: Dictionary, name: object) -> None:
+        self._dictionary = dictionary
+        self._name = name
+        self._spelt = {token: str(dictionary.ids[token]) for token in dictionary.tokens[1:-1]}
+
+    def __call__(self, utterance: Utterance) -> None:
+        # MT's source may have a dictionary of its own.
+        for text in (utterance.target, utterance.source if utterance.location else NO_TEXT):
+            if reason := self._mismatch(text):
+                raise ValueError(
+                    f"does not fit the dictionary {self._name}: {reason}; "
+                    "give the dictionary that made this file, or make the file again"
+                )
+
+    def _mismatch(self, text: Text) -> str | None:
+        dictionary, shape = self._dictionary, text.entry.get("shape")
+        if isinstance(shape, list) and len(shape) == 2 and shape[1] != len(dictionary):
+            return f"it was made for {shape[1]} tokens, not {len(dictionary)}"
+        tokens = str(text.entry.get("token", "")).split(" ")
+        if list(map(self._spelt.get, tokens)) == text.tokenid.split():
+            return None
+        if bad := [index for index in text.ids if not 0 < index < dictionary.end]:
+            return f"there is no token {bad[0]}"
+        if len(tokens) != len(text.ids) or tokens == [""]:
+            return None
+        for token, given in zip(tokens, text.ids, strict=True):
+            # The recipe's --oov may have given an unknown token any id.
+            if given != dictionary.ids.get(token, given):
+                return f"{token!r} has the id {given} here and {dictionary.ids[token]} there"
+        return None

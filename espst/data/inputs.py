@@ -1,5 +1,6 @@
 """Read an utterance's input, for each `filetype` of data.json."""
 
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +35,11 @@ _READERS: dict[str, Callable[[str], Matrix]] = {
     "npy": _read_npy,
     "npz": _read_npz,
 }
+
+
+def file_of(location: str, filetype: str) -> Path:
+    whole = filetype in ("sound", "npy")
+    return Path(location if whole else re.sub(r"(:[^:/]*)?(\[[\d:,]+\])?$", "", location, count=1))
 
 
 def read_input(location: str, filetype: str) -> Matrix | Recording:

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from espst.base.errors import InputError
 from espst.data.batch import Batch, BatchReader, Loaded
-from espst.data.batching import Group
+from espst.data.utterances import Utterances
 from espst.training.iterators import EpochIterator
 
 logger = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class _Epoch(Dataset[Loaded | InputError]):
-    groups: Sequence[Group]
+    groups: Sequence[Utterances]
     reader: BatchReader
     seed: Sequence[int] | None
 
@@ -46,23 +46,26 @@ class Loader(EpochIterator):
         seed: for the order and the augmentation. None keeps the order and does not augment.
         sorted_epochs: keep the order for this many epochs; -1 always.
         workers: processes that read ahead. They change nothing but the speed.
+        pinned: prepare batches in page-locked memory, ahead of a GPU. That takes a worker.
     """
 
     def __init__(
         self,
-        groups: Sequence[Group],
+        groups: Sequence[Utterances],
         reader: BatchReader,
         *,
         seed: int | None = None,
         sorted_epochs: int = 0,
         workers: int = 0,
+        pinned: bool = False,
     ) -> None:
         super().__init__()
         self.groups = groups
         self.reader = reader
         self._seed = seed
         self._sorted_epochs = sorted_epochs
-        self._workers = workers
+        self._workers = max(workers, int(pinned))
+        self._pinned = pinned
         self._named: set[str] = set()
 
     def __len__(self) -> int:
@@ -87,7 +90,9 @@ class Loader(EpochIterator):
         return DataLoader(
             epoch,
             batch_size=None,
-            num_workers=max(self._workers, 0),
+            num_workers=self._workers,
+            pin_memory=self._pinned,
+            multiprocessing_context="fork" if self._workers else None,  # shares the utterances
             worker_init_fn=_leave_signals_to_the_trainer,
             # Without a generator of its own it would draw from the one that dropout uses.
             generator=torch.Generator(),

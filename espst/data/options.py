@@ -5,6 +5,17 @@ from dataclasses import dataclass
 from espst.base.errors import InputError
 from espst.base.options import option
 
+MAX_FRAMES = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Limits"""
+
+    max_frames: int = option(
+        "refuse a longer utterance; memory grows with the square", MAX_FRAMES, low=1, free=True
+    )
+
 
 @dataclass(frozen=True, kw_only=True)
 class BatchOptions:

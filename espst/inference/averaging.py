@@ -8,7 +8,7 @@ import torch
 
 from espst.base import checkpoint
 from espst.base.errors import InputError
-from espst.base.reading import read_json
+from espst.base.json_stream import read_json
 from espst.tasks import history
 
 logger = logging.getLogger(__name__)

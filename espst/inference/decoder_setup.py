@@ -10,7 +10,9 @@ from espst.models.searching import Searcher
 from espst.models.seq2seq import Seq2Seq
 from espst.models.st import StModel
 from espst.models.trained import load_language_model
+from espst.nets.int8 import quantise
 from espst.text.dictionary import Dictionary
+from espst.training.precision import Precision
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +28,13 @@ def make_searcher(model: Seq2Seq, dictionary: Dictionary, options: DecodeOptions
         lm_weight=fusion.lm_weight,
         v2=fusion.api == "v2" and model.task == "asr",
     )
+
+
+def place(searcher: Searcher, precision: Precision, options: DecodeOptions) -> None:
+    for module in searcher.modules:
+        module.to(precision.device, precision.storage)
+        if options.quantize == "int8":
+            quantise(module)
 
 
 def _ctc_weight(model: Seq2Seq, options: DecodeOptions) -> float:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from espst.base.errors import InputError
 from espst.base.options import Overrides, inert, option, unsupported
+from espst.data.options import Limits
 from espst.search.options import SearchOptions
 
 
@@ -28,19 +30,29 @@ class DecodeOptions:
     model_conf: Path | None = option("its model.json, if that is not beside it", None, bare=True)
     model_module: str | None = option("your own package.module:Class, to allow its import", None)
     result_label: Path = option("the result JSON to write")
-    ngpu: int = option("1 decodes on the GPU", 0, low=0)
+    ngpu: int = option("1 decodes on the GPU", 0, low=0, high=1)
     dtype: str = option(
         "precision", "float32", choices=("float32", "float64", "float16", "bfloat16")
     )
-    batchsize: int = option("utterances at once, which changes no result; 0 chooses", 0, low=0)
+    quantize: str = option(
+        "int8 is faster on a CPU, and changes scores a little", "none", choices=("none", "int8")
+    )
+    batchsize: int = option(
+        "utterances at once, which changes no result; 0 chooses", 0, low=0, free=True
+    )
     preprocess_conf: Path | None = option("steps to use instead of training's", None, bare=True)
-    verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",))
+    verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",), free=True)
     search: SearchOptions
     fusion: FusionOptions
+    limits: Limits
 
     backend: str = inert("pytorch", choices=("chainer", "pytorch"))
     debugmode: int = inert(1)
     seed: int = inert(1)
+
+    def __post_init__(self) -> None:
+        if self.quantize != "none" and (self.ngpu or self.dtype != "float32"):
+            raise InputError("--quantize int8 is for a CPU; give --ngpu 0, and no --dtype")
 
     @property
     def data_json(self) -> Path:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from espst.base.errors import InputError, first_few
-from espst.data.data_json import SHARD, Utterance, read_utts
+from espst.data.data_json import SHARD, read_utts
+from espst.data.utterances import Utterance
 from espst.search.endings import Hypothesis
 from espst.text.dictionary import SPACE, Dictionary
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from espst.base.errors import InputError
-from espst.base.reading import read_json
+from espst.base.json_stream import read_json
 from espst.base.writing import write_json
 from espst.inference.results import MERGED
 

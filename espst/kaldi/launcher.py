@@ -31,6 +31,25 @@ class Job:
         """The shell command. Every word but an operator is quoted, so text stays text."""
         return " ".join(w if _OPERATORS.fullmatch(w) else shlex.quote(w) for w in self.words)
 
+    def status(self) -> int | None:
+        """Return the exit status that ends the log, if one does."""
+        ending = (
+            re.search(rb"# Ended \(code (-?\d+)\).*\n\Z", self.log.read_bytes())
+            if self.log.exists()
+            else None
+        )
+        return int(ending[1]) if ending else None
+
+
+def failure(failed: Sequence[Job], total: int) -> str:
+    log = failed[0].log
+    tail = log.read_text(errors="replace").splitlines()[2:-1][-_LOG_LINES_SHOWN:]
+    return "\n  ".join([f"{_count(failed, total)} failed; {log} ends:", *tail])
+
+
+def _count(failed: Sequence[Job], total: int) -> str:
+    return "the job" if total == 1 else f"{len(failed)} of {total} jobs"
+
 
 def expand(words: Sequence[str]) -> list[Job]:
     """Turn `[JOB=1:N] LOG COMMAND...` into jobs, with JOB replaced by each one's number."""
@@ -105,11 +124,8 @@ class LocalPool:
         return code
 
     def _failure(self, failed: Sequence[Job], total: int) -> str:
-        log = failed[0].log
-        count = "the job" if total == 1 else f"{len(failed)} of {total} jobs"
         if self._stopped:
-            return f"{count} did not finish before the signal to stop"
+            return f"{_count(failed, total)} did not finish before the signal to stop"
         if self.echo:
-            return f"{count} failed; the log is {log}"
-        tail = log.read_text(errors="replace").splitlines()[2:-1][-_LOG_LINES_SHOWN:]
-        return "\n  ".join([f"{count} failed; {log} ends:", *tail])
+            return f"{_count(failed, total)} failed; the log is {failed[0].log}"
+        return failure(failed, total)

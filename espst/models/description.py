@@ -8,7 +8,7 @@ from typing import Any
 
 from espst.audio.preprocess import Preprocess
 from espst.base.errors import InputError
-from espst.base.reading import read_json
+from espst.base.json_stream import read_json
 from espst.base.writing import write_json
 from espst.text.dictionary import Dictionary
 

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from espst.base.errors import InputError
+from espst.base.survivors import Survivors
 from espst.data.batch import Batch
 from espst.models.mt import tie
 from espst.models.options import LmOptions
@@ -61,8 +62,8 @@ class LmScorer:
         self._beam = tokens.shape[1]
         return logits.float().log_softmax(dim=-1).view(*tokens.shape, -1)
 
-    def select(self, utterances: Tensor, parents: Tensor) -> None:
-        rows = (utterances[:, None] * self._beam + parents).flatten()
+    def select(self, survivors: Survivors) -> None:
+        rows = (survivors.utterances[:, None] * self._beam + survivors.parents).flatten()
         self._state = [tensor.index_select(0, rows) for tensor in self._state or ()]
 
 

@@ -10,13 +10,14 @@ from espst.base.options import changed
 from espst.models.network_options import NetworkOptions
 from espst.nets import initialise
 from espst.nets.conformer import ConformerEncoder, ConformerShape
-from espst.nets.embedding import Conv2dSubsampling, InputLayer, LinearInput, TokenEmbedding
+from espst.nets.embedding import InputLayer, LinearInput, TokenEmbedding
 from espst.nets.encoded import AnyEncoder
 from espst.nets.losses import TeacherForcing, prior_loss, smoothed_loss
 from espst.nets.positions import NoPositions, PositionalEncoding, ScaledPositionalEncoding
 from espst.nets.rnn_attention import AttentionShape, make_attention
 from espst.nets.rnn_decoder import RnnDecoder, RnnDecoderShape
 from espst.nets.rnn_encoder import RnnEncoder, RnnEncoderShape, RnnTextEncoder
+from espst.nets.subsampling import Conv2dSubsampling
 from espst.nets.transformer import Decoder, Encoder, StackShape
 from espst.search.endings import Minimum
 

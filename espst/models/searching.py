@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from espst.models.lm import LanguageModel, LmScorer
 from espst.models.networks import AnyDecoder
@@ -31,6 +32,10 @@ class Searcher:
     lm_weight: float = 0.0
     v2: bool = False
 
+    @property
+    def modules(self) -> list[nn.Module]:
+        return [self.model] if self.lm is None else [self.model, self.lm]
+
     def __call__(self, encoded: Encoded, start: Tensor | None = None) -> list[list[Hypothesis]]:
         """Return each utterance's n-best list."""
         if self._takes_best_path():
@@ -38,6 +43,8 @@ class Searcher:
             return [[Hypothesis(tokens, 0.0)] for tokens in paths]
         minimum = Minimum.V2 if self.v2 else self.model.network.minimum
         scorer = self._scorer(encoded)
+        if start is None:
+            start = torch.full(encoded.lengths.shape, self.model.end, device=encoded.states.device)
         return beam_search(scorer, encoded.lengths, self.model.end, self.options, minimum, start)
 
     def _takes_best_path(self) -> bool:

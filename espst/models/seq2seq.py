@@ -7,16 +7,21 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from espst.data.batch import Batch, Padded
 from espst.models.network_options import NetworkOptions
 from espst.models.networks import FAMILIES, AnyDecoder
+from espst.nets.conformer import ConformerLayer
 from espst.nets.ctc import Ctc, ctc_loss
 from espst.nets.encoded import AnyEncoder, Encoded
 from espst.nets.losses import TeacherForcing, count_correct
+from espst.nets.transformer import DecoderLayer, EncoderLayer
 
 Counts = Mapping[str, int]
 Statistics = dict[str, Tensor]
+
+_FRAMES_AT_ONCE = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +64,20 @@ class Seq2Seq(nn.Module, ABC):
 
     def encode(self, batch: Batch) -> Encoded:
         return self.parts.encoder(*batch.speech)
+
+    def encode_in_parts(self, batch: Batch) -> Encoded:
+        """Encode a few utterances at a time, since on a CPU that stays in the cache."""
+        size = max(_FRAMES_AT_ONCE // batch.speech.values.shape[1], 1)
+        if size >= len(batch.ids) or not batch.speech.values.is_cpu:
+            return self.encode(batch)
+        starts = range(0, len(batch.ids), size)
+        parts = [self.encode(batch.part(slice(start, start + size))) for start in starts]
+        states = pad_sequence([row for part in parts for row in part.states], batch_first=True)
+        return Encoded(states, torch.cat([part.lengths for part in parts]))
+
+    def repeated_layers(self) -> list[nn.Module]:
+        kinds = EncoderLayer, ConformerLayer, DecoderLayer
+        return [module for module in self.modules() if isinstance(module, kinds)]
 
     def start_tokens(self, batch: Batch) -> Tensor | None:
         """Return the tokens (batch,) that the decoder starts from; None is the end symbol."""

@@ -87,9 +87,8 @@ class StModel(Seq2Seq):
             source = self.target(batch)
             source = source._replace(lengths=source.lengths.clamp(min=1))
         encoded = self.parts.text_encoder(*source.rows(rows))
-        expected = TeacherForcing(*(tensor[rows] for tensor in expected))
         counts = totals["transcribed"], tokens
-        loss, acc = self.attention_loss(self.parts.decoder, encoded, expected, counts)
+        loss, acc = self.attention_loss(self.parts.decoder, encoded, expected.rows(rows), counts)
         return {"loss_mt": loss, "acc_mt": acc}
 
     def remarks(self) -> list[str]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from espst.nets.dropout import Dropout
 from espst.nets.embedding import InputLayer
 from espst.nets.encoded import Encoded
 from espst.nets.masks import length_mask
@@ -38,21 +39,41 @@ class ConformerShape:
     past_only: bool = False
 
 
+class Pointwise(nn.Conv1d):
+    """A linear layer on (batch, time, width), which ESPnet1 stores as a convolution."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight[:, :, 0], self.bias)
+
+
+class Frames(NamedTuple):
+    """Which frames are not padding: as a mask (batch, time), and as indices into it, flattened."""
+
+    mask: Tensor
+    indices: Tensor
+
+    @classmethod
+    def of(cls, lengths: Tensor, x: Tensor) -> "Frames":
+        mask = length_mask(lengths, x.shape[1], lengths.device)
+        parts = mask, mask.flatten().nonzero()[:, 0]
+        return cls(*(part.to(x.device, non_blocking=True) for part in parts))
+
+
 class ConvolutionModule(nn.Module):
     def __init__(self, width: int, kernel: int, activation: str) -> None:
         super().__init__()
-        self.pointwise_conv1 = nn.Conv1d(width, 2 * width, 1)
+        self.pointwise_conv1 = Pointwise(width, 2 * width, 1)
         self.depthwise_conv = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=width)
         self.norm = nn.BatchNorm1d(width)
-        self.pointwise_conv2 = nn.Conv1d(width, width, 1)
+        self.pointwise_conv2 = Pointwise(width, width, 1)
         self.activation = ACTIVATIONS[activation]
 
-    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+    def forward(self, x: Tensor, valid: Frames) -> Tensor:
         """Map x (batch, time, width) to the same shape. Frames not `valid` affect no others."""
-        x = F.glu(_pointwise(self.pointwise_conv1, x)) * valid[..., None]
-        return _pointwise(
-            self.pointwise_conv2, self.activation(self._normalise(self._depthwise(x), valid))
-        )
+        x = F.glu(self.pointwise_conv1(x)) * valid.mask[..., None]
+        x = self.activation(self._normalise(self._depthwise(x), valid))
+        output: Tensor = self.pointwise_conv2(x)
+        return output
 
     def _depthwise(self, x: Tensor) -> Tensor:
         # As a channels-last image one row high, which needs no transposed copies.
@@ -61,19 +82,16 @@ class ConvolutionModule(nn.Module):
         output = F.conv2d(image, conv.weight[:, :, None], conv.bias, 1, padding, 1, conv.groups)
         return output[:, :, 0].mT
 
-    def _normalise(self, x: Tensor, valid: Tensor) -> Tensor:
+    def _normalise(self, x: Tensor, valid: Frames) -> Tensor:
         norm = self.norm
-        frames = x[valid] if self.training else x.flatten(0, 1)
-        if self.training and len(frames) > 1:
-            normalised: Tensor = norm(frames)
-            return normalised.new_zeros(x.shape).index_put((valid,), normalised)
+        rows = x.flatten(0, 1)
+        if self.training and len(valid.indices) > 1:
+            normalised: Tensor = norm(rows.index_select(0, valid.indices))
+            spread = normalised.new_zeros(rows.shape).index_copy(0, valid.indices, normalised)
+            return spread.view(x.shape)
         # One frame has no variance, so it is treated as in evaluation.
         running = norm.running_mean, norm.running_var, norm.weight, norm.bias
-        return F.batch_norm(x.flatten(0, 1), *running, eps=norm.eps).view(x.shape)
-
-
-def _pointwise(conv: nn.Conv1d, x: Tensor) -> Tensor:
-    return F.linear(x, conv.weight[:, :, 0], conv.bias)
+        return F.batch_norm(rows, *running, eps=norm.eps).view(x.shape)
 
 
 class ConformerLayer(nn.Module):
@@ -93,14 +111,14 @@ class ConformerLayer(nn.Module):
             self.conv_module = ConvolutionModule(stack.width, shape.kernel, shape.activation)
             self.norm_conv = stack.norm()
             self.norm_final = stack.norm()
-        self.dropout = nn.Dropout(stack.dropout)
+        self.dropout = Dropout(stack.dropout)
 
-    def forward(self, x: Tensor, valid: Tensor, distances: Distances | None) -> Tensor:
-        """Map x (batch, time, width) to the same shape; `valid` is (batch, time)."""
+    def forward(self, x: Tensor, valid: Frames, distances: Distances | None) -> Tensor:
+        """Map x (batch, time, width) to the same shape."""
         share = 1.0 if self.feed_forward_macaron is None else 0.5
         if self.feed_forward_macaron is not None:
             x = x.add(self.dropout(self.feed_forward_macaron(self.norm_ff_macaron(x))), alpha=share)
-        x = x + self.dropout(self._attend(self.norm_mha(x), valid[:, None, None], distances))
+        x = x + self.dropout(self._attend(self.norm_mha(x), valid.mask[:, None, None], distances))
         if self.conv_module is not None:
             x = x + self.dropout(self.conv_module(self.norm_conv(x), valid))
         x = x.add(self.dropout(self.feed_forward(self.norm_ff(x))), alpha=share)
@@ -121,17 +139,19 @@ class ConformerEncoder(Encoder):
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
         x, lengths = self.embed(inputs), self.output_lengths(lengths)
-        valid, distances = length_mask(lengths, x.shape[1]), self._distances(x.shape[1], lengths)
+        valid, distances = Frames.of(lengths, x), self._distances(x, lengths)
         for layer in self.encoders:
             x = layer(x, valid, distances)
         return Encoded(self.after_norm(x), lengths)
 
-    def _distances(self, time: int, lengths: Tensor) -> Distances | None:
-        shape, width = self.shape, self.shape.stack.width
+    def _distances(self, x: Tensor, lengths: Tensor) -> Distances | None:
+        shape, (_, time, width) = self.shape, x.shape
         if shape.relative is None:
             return None
         if shape.relative == "legacy":
-            embeddings, places = Distances.legacy(time, width, lengths)
+            embeddings, places = Distances.legacy(
+                time, width, lengths.to(x.device, non_blocking=True)
+            )
         else:
-            embeddings, places = Distances.latest(time, width, lengths.device, shape.past_only)
+            embeddings, places = Distances.latest(time, width, x.device, shape.past_only)
         return Distances(F.dropout(embeddings, shape.stack.dropout, self.training), places)

@@ -6,13 +6,14 @@ from itertools import pairwise
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from espst.nets.dropout import Dropout
 from espst.nets.losses import at_least_float32
 
 
 class Ctc(nn.Module):
     def __init__(self, width: int, tokens: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.ctc_lo = nn.Linear(width, tokens)
 
     def forward(self, states: Tensor) -> Tensor:

@@ -4,21 +4,21 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from espst.nets.masks import key_mask
+from espst.nets.masks import key_mask, take_rows
 
 
 class Encoded(NamedTuple):
-    """An encoder's output (batch, time, width), and its lengths (batch,)."""
+    """An encoder's output (batch, time, width), and its lengths (batch,) on the host."""
 
     states: Tensor
     lengths: Tensor
 
     @property
     def mask(self) -> Tensor:
-        return key_mask(self.lengths, self.states.shape[1])
+        return key_mask(self.lengths, self.states)
 
     def rows(self, chosen: Tensor) -> "Encoded":
-        return Encoded(self.states[chosen], self.lengths[chosen])
+        return Encoded(take_rows(self.states, chosen), self.lengths[chosen])
 
 
 class AnyEncoder(Protocol):

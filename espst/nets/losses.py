@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from espst.nets.masks import length_mask
+from espst.nets.masks import length_mask, take_rows
 
 
 class TeacherForcing(NamedTuple):
@@ -22,11 +22,14 @@ class TeacherForcing(NamedTuple):
         cls, tokens: Tensor, lengths: Tensor, end: int, start: Tensor | None = None
     ) -> "TeacherForcing":
         """Put `end` after tokens (batch, length), and before them `start` (batch,) or `end`."""
-        tokens = tokens.where(length_mask(lengths, tokens.shape[1]), end)
+        tokens = tokens.where(length_mask(lengths, tokens.shape[1], tokens.device), end)
         inputs, outputs = F.pad(tokens, (1, 0), value=end), F.pad(tokens, (0, 1), value=end)
         if start is not None:
             inputs[:, 0] = start
-        return cls(inputs, outputs, length_mask(lengths + 1, inputs.shape[1]))
+        return cls(inputs, outputs, length_mask(lengths + 1, inputs.shape[1], tokens.device))
+
+    def rows(self, chosen: Tensor) -> "TeacherForcing":
+        return TeacherForcing(*(take_rows(tensor, chosen) for tensor in self))
 
 
 def at_least_float32(x: Tensor) -> Tensor:

@@ -1,14 +1,25 @@
-"""Masks for padded sequences."""
+"""Masks and selections for padded sequences.
+
+Lengths stay on the host, whatever the device. Decisions that depend on them then never have to
+wait for a GPU.
+"""
 
 import torch
 from torch import Tensor
 
 
-def length_mask(lengths: Tensor, size: int) -> Tensor:
+def length_mask(lengths: Tensor, size: int, device: torch.device) -> Tensor:
     """Return (batch, size), true within each of `lengths` (batch,)."""
-    return torch.arange(size, device=lengths.device) < lengths[:, None]
+    return (torch.arange(size) < lengths[:, None]).to(device, non_blocking=True)
 
 
-def key_mask(lengths: Tensor, size: int) -> Tensor:
-    """Return `length_mask` as (batch, 1, 1, size), to broadcast over heads and queries."""
-    return length_mask(lengths, size)[:, None, None]
+def key_mask(lengths: Tensor, x: Tensor) -> Tensor:
+    """Mask x (batch, time, width) as (batch, 1, 1, time), to broadcast over heads and queries."""
+    return length_mask(lengths, x.shape[1], x.device)[:, None, None]
+
+
+def take_rows(x: Tensor, chosen: Tensor) -> Tensor:
+    """Return the rows of x at which `chosen`, a mask on the host, is true."""
+    if chosen.all():
+        return x
+    return x.index_select(0, chosen.nonzero()[:, 0].to(x.device, non_blocking=True))

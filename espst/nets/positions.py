@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from espst.nets.dropout import Dropout
+
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
     """Encode positions (time,) as (time, width) (Vaswani et al., 2017, section 3.5)."""
@@ -19,7 +21,7 @@ class PositionalEncoding(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.width = width
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, start: int = 0) -> Tensor:
         """Encode x (batch, time, width), whose first frame is at position `start`."""

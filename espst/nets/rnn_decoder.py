@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from espst.base.survivors import Survivors
 from espst.nets.encoded import Encoded
 from espst.nets.rnn_attention import Attention, Memory, Source
 
@@ -29,11 +30,9 @@ class State(NamedTuple):
     layers: list[tuple[Tensor, ...]]
     memory: Memory
 
-    def select(self, utterances: Tensor, parents: Tensor) -> "State":
-        def chosen(tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-            return tuple(tensor[utterances[:, None], parents] for tensor in tensors)
-
-        return State([chosen(layer) for layer in self.layers], chosen(self.memory))
+    def select(self, survivors: Survivors) -> "State":
+        layers = [tuple(map(survivors.of, layer)) for layer in self.layers]
+        return State(layers, tuple(map(survivors.of, self.memory)))
 
 
 class Step(NamedTuple):
@@ -129,7 +128,7 @@ class RnnScorer:
         logits: Tensor = decoder.output(features)
         return logits.float().log_softmax(dim=2)
 
-    def select(self, utterances: Tensor, parents: Tensor) -> None:
-        self._state = self._state.select(utterances, parents)
-        if len(utterances) < len(self._source.mask):
-            self._source = self._source.select(utterances)
+    def select(self, survivors: Survivors) -> None:
+        self._state = self._state.select(survivors)
+        if len(survivors.utterances) < len(self._source.mask):
+            self._source = self._source.select(survivors.utterances)

@@ -74,7 +74,7 @@ class Vgg(nn.Module):
         image = x.unsqueeze(3).permute(0, 3, 1, 2)
         for block in ((self.conv1_1, self.conv1_2), (self.conv2_1, self.conv2_2)):
             # Zeros in the padding are what an utterance alone would meet beyond its end.
-            padding = ~length_mask(lengths, image.shape[2])[:, None, :, None]
+            padding = ~length_mask(lengths, image.shape[2], x.device)[:, None, :, None]
             for conv in block:
                 image = conv(image).masked_fill_(padding, 0).relu_()
             image, lengths = F.max_pool2d(image, 2, ceil_mode=True), _halved(lengths)

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from espst.nets.attention import KeysValues, MultiHeadAttention
+from espst.nets.cached_decoder import CachedDecoder
+from espst.nets.dropout import Dropout
 from espst.nets.embedding import InputLayer, TokenEmbedding
 from espst.nets.encoded import Encoded
 from espst.nets.masks import key_mask
@@ -41,11 +44,21 @@ class FeedForward(nn.Module):
         self.activation = activation
         self.w_1 = nn.Linear(shape.width, shape.hidden)
         self.w_2 = nn.Linear(shape.hidden, shape.width)
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = self.w_2(self.dropout(self.activation(self.w_1(x))))
-        return output
+        # As rows, since autograd copies a view that is changed in place.
+        hidden: Tensor = self.w_1(x.flatten(0, -2))
+        if self.activation is not F.relu:
+            output: Tensor = self.w_2(self.dropout(self.activation(hidden)))
+        elif self.dropout.draws_masks(hidden):
+            # ReLU passes no gradient through a zero, so autograd need not see or keep the mask.
+            hidden.detach().mul_(self.dropout.mask(hidden))
+            weight, scale = self.w_2.weight.T, self.dropout.scale
+            output = torch.addmm(self.w_2.bias, hidden.relu_(), weight, alpha=scale)
+        else:
+            output = self.w_2(self.dropout(hidden.relu_()))
+        return output.view(x.shape)
 
 
 class EncoderLayer(nn.Module):
@@ -55,7 +68,7 @@ class EncoderLayer(nn.Module):
         self.feed_forward = FeedForward(shape)
         self.norm1 = shape.norm()
         self.norm2 = shape.norm()
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         """Map x (batch, time, width) to the same shape."""
@@ -93,7 +106,7 @@ class Encoder(nn.Module):
     def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
         """Encode features (batch, frames, dims) or tokens (batch, length)."""
         x, lengths = self.embed(inputs), self.output_lengths(lengths)
-        mask = key_mask(lengths, x.shape[1])
+        mask = key_mask(lengths, x)
         for layer in self.encoders:
             x = layer(x, mask)
         return Encoded(self.after_norm(x), lengths)
@@ -108,21 +121,14 @@ class DecoderLayer(nn.Module):
         self.norm1 = shape.norm()
         self.norm2 = shape.norm()
         self.norm3 = shape.norm()
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
 
-    def forward(
-        self, x: Tensor, source: KeysValues, mask: Tensor, past: KeysValues | None = None
-    ) -> tuple[Tensor, KeysValues]:
-        """Map x (rows, length, width) to the same shape, and return its own keys and values.
-
-        With `past`, x is the one position that follows it. There may be several neighbouring rows
-        for each row of `source`: a beam's hypotheses share their utterance's keys and values.
-        """
-        attended, own = self.self_attn.look_back(self.norm1(x), past)
-        x = x + self.dropout(attended)
-        queries = self.norm2(x).reshape(len(mask), -1, x.shape[-1])
-        x = x + self.dropout(self.src_attn(queries, source, mask).view(x.shape))
-        return x + self.dropout(self.feed_forward(self.norm3(x))), own
+    def forward(self, x: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
+        """Map x (batch, length, width) to the same shape."""
+        x = x + self.dropout(self.self_attn.look_back(self.norm1(x), None)[0])
+        x = x + self.dropout(self.src_attn(self.norm2(x), source, mask))
+        output: Tensor = x + self.dropout(self.feed_forward(self.norm3(x)))
+        return output
 
 
 class Decoder(nn.Module):
@@ -138,7 +144,7 @@ class Decoder(nn.Module):
     def table(self) -> nn.Embedding:
         return self.embed.table
 
-    def scorer(self, encoded: Encoded) -> "CachedDecoder":
+    def scorer(self, encoded: Encoded) -> CachedDecoder:
         return CachedDecoder(self, encoded)
 
     def layers(self) -> Iterator[DecoderLayer]:
@@ -148,7 +154,7 @@ class Decoder(nn.Module):
         """Return the logits (batch, length, vocabulary) that follow tokens (batch, length)."""
         x, mask = self.embed(tokens), encoded.mask
         for layer in self.layers():
-            x, _ = layer(x, layer.src_attn.project(encoded.states), mask)
+            x = layer(x, layer.src_attn.project(encoded.states), mask)
         return self.logits(x)
 
     def logits(self, x: Tensor) -> Tensor:
@@ -170,33 +176,3 @@ class Decoder(nn.Module):
             for hook in hooks:
                 hook.remove()
         return weights
-
-
-class CachedDecoder:
-    """A decoder as a scorer for the beam search: each step computes one position."""
-
-    def __init__(self, decoder: Decoder, encoded: Encoded) -> None:
-        self._decoder = decoder
-        self._mask = encoded.mask
-        self._sources = [layer.src_attn.project(encoded.states) for layer in decoder.layers()]
-        self._past: list[KeysValues] = []
-        self._position = 0
-
-    def score(self, tokens: Tensor) -> Tensor:
-        """Map tokens (utterances, beam) to log-probabilities (utterances, beam, vocabulary)."""
-        x = self._decoder.embed(tokens.reshape(-1, 1), self._position)
-        updated = []
-        for index, layer in enumerate(self._decoder.layers()):
-            past = self._past[index] if self._position else None
-            x, own = layer(x, self._sources[index], self._mask, past)
-            updated.append(own)
-        self._past, self._position = updated, self._position + 1
-        return self._decoder.logits(x).float().log_softmax(dim=-1).view(*tokens.shape, -1)
-
-    def select(self, utterances: Tensor, parents: Tensor) -> None:
-        beam = len(self._past[0].keys) // len(self._mask)
-        rows = (utterances[:, None] * beam + parents).flatten()
-        self._past = [past.select(rows) for past in self._past]
-        if len(utterances) < len(self._mask):
-            self._mask = self._mask[utterances]
-            self._sources = [source.select(utterances) for source in self._sources]

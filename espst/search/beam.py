@@ -1,7 +1,8 @@
 """Beam search, batched over utterances and hypotheses.
 
 An utterance's result is ESPnet1's for that utterance alone: each step keeps the `beam_size` best
-continuations, and those that end are set aside.
+continuations, and those that end are set aside. The books are kept on the host, which waits for
+the device once a step.
 """
 
 from collections.abc import Sequence
@@ -10,8 +11,10 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from espst.base.survivors import Survivors
 from espst.search.endings import Endings, Hypothesis, Minimum
 from espst.search.options import SearchOptions
+from espst.search.top import top_k
 
 
 class Scorer(Protocol):
@@ -24,11 +27,7 @@ class Scorer(Protocol):
             Log-probabilities of the next token, (utterances, beam, vocabulary).
         """
 
-    def select(self, utterances: Tensor, parents: Tensor) -> None:
-        """Keep the utterances at these indices (kept,), in order.
-
-        `parents` (kept, new beam) says which old hypothesis each new one continues.
-        """
+    def select(self, survivors: Survivors) -> None: ...
 
 
 class _Beams(NamedTuple):
@@ -54,45 +53,48 @@ def beam_search(
     Args:
         frames: the encoder's output lengths (utterances,), to which the length ratios refer.
         end: the token that ends a hypothesis.
-        start: each utterance's first token (utterances,); by default `end`.
+        start: each utterance's first token (utterances,), on the scorer's device; by default `end`.
     """
-    endings = [Endings(count, options, minimum) for count in frames.tolist()]
-    active = endings
+    active = endings = [Endings(count, options, minimum) for count in frames.tolist()]
     start = torch.full_like(frames, end) if start is None else start
-    beams = _Beams(
-        start[:, None, None], torch.zeros(len(frames), 1, dtype=torch.float64, device=frames.device)
-    )
+    beams = _Beams(start[:, None, None].cpu(), torch.zeros(len(frames), 1, dtype=torch.float64))
     step = 0
-    while active:
-        beams, parents = _advance(beams, scorer.score(beams.tokens[:, :, -1]), options.beam_size)
+    while True:
+        scores = scorer.score(beams.tokens[:, :, -1].to(start.device, non_blocking=True))
+        beams, parents = _advance(beams, scores, options.beam_size)
         _set_aside(beams, active, step, end)
         best_live = beams.log_probs.amax(dim=1).tolist()
         rows = [i for i, ending in enumerate(active) if not ending.is_complete(step, best_live[i])]
-        kept = torch.tensor(rows, dtype=torch.long, device=frames.device)
-        active = [active[row] for row in rows]
+        if not rows:
+            return [ending.best() for ending in endings]
+        active, kept = [active[row] for row in rows], torch.tensor(rows)
         beams = _Beams(beams.tokens[kept], beams.log_probs[kept])
-        scorer.select(kept, parents[kept])
+        scorer.select(_survivors(kept, parents[kept], beams.log_probs > -torch.inf, start.device))
         step += 1
-    return [ending.best() for ending in endings]
+
+
+def _survivors(kept: Tensor, parents: Tensor, live: Tensor, device: torch.device) -> Survivors:
+    parts = [kept, parents] if live.all() else [kept, parents, live.flatten().nonzero()[:, 0]]
+    return Survivors(*(part.to(device, non_blocking=True) for part in parts))
 
 
 def _advance(beams: _Beams, scores: Tensor, size: int) -> tuple[_Beams, Tensor]:
     """Return the best continuations, and the hypothesis (utterances, beam) that each extends."""
     # A hypothesis can contribute at most `size` continuations, so only those are summed.
-    top_scores, top_tokens = scores.topk(min(size, scores.shape[2]), dim=2)
+    top_scores, top_tokens = torch.stack([part.double() for part in top_k(scores, size)]).cpu()
     totals = (beams.log_probs[:, :, None] + top_scores).flatten(1)
     totals = totals.nan_to_num(-torch.inf, neginf=-torch.inf)
     log_probs, picks = totals.topk(min(size, totals.shape[1]), dim=1)
     parents = picks // top_tokens.shape[2]
     history = beams.tokens.take_along_dim(parents[:, :, None], dim=1)
-    latest = top_tokens.flatten(1).gather(1, picks)
+    latest = top_tokens.flatten(1).gather(1, picks).long()
     return _Beams(torch.cat([history, latest[:, :, None]], dim=2), log_probs), parents
 
 
 def _set_aside(beams: _Beams, endings: Sequence[Endings], step: int, end: int) -> None:
     """Move the hypotheses that end at this step from the beams to their utterances' endings."""
     at_cap = [step + 1 == ending.max_steps for ending in endings]
-    ended = (beams.tokens[:, :, -1] == end) | beams.tokens.new_tensor(at_cap).bool()[:, None]
+    ended = (beams.tokens[:, :, -1] == end) | torch.tensor(at_cap)[:, None]
     ended &= beams.log_probs > -torch.inf
     rows = ended.nonzero()[:, 0].tolist()
     sequences, log_probs = beams.tokens[ended][:, 1:].tolist(), beams.log_probs[ended].tolist()

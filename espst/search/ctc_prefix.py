@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from espst.base.survivors import Survivors
+
 # As in ESPnet1, an impossible prefix gets a finite score, so that the search always has a result.
 IMPOSSIBLE = -1e10
 
@@ -21,7 +23,7 @@ class CtcPrefixes:
 
     def __init__(self, log_probs: Tensor, lengths: Tensor, end: int) -> None:
         self._by_token = log_probs.mT.contiguous()
-        self._lengths = lengths
+        self._lengths = lengths.to(log_probs.device, non_blocking=True)
         self._end = end
         self._blanks = _running_sum(self._by_token[:, :1])
         self._after_blank = self._blanks
@@ -72,9 +74,10 @@ class CtcPrefixes:
         frames = torch.arange(values.shape[2], device=values.device)
         return values.masked_fill(frames >= self._lengths[:, None, None], -torch.inf)
 
-    def select(self, utterances: Tensor, parents: Tensor) -> None:
+    def select(self, survivors: Survivors) -> None:
         assert self._last is not None
-        rows = utterances[:, None], parents
+        utterances = survivors.utterances
+        rows = utterances[:, None], survivors.parents
         self._after_blank, self._after_token = self._after_blank[rows], self._after_token[rows]
         self._score, self._last = self._score[rows], self._last[rows]
         if len(utterances) < len(self._lengths):

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from espst.base.survivors import Survivors
 from espst.search.beam import Scorer
 from espst.search.ctc_prefix import CtcPrefixes
+from espst.search.top import top_k
 
 PRE_BEAM_RATIO = 1.5
 
@@ -38,12 +40,12 @@ class JointScorer:
             return total
         self.ctc.advance(tokens)
         guide = parts[0] if self.first_chooses else total
-        chosen = guide.topk(min(self.candidates, self.vocabulary), dim=2, sorted=False).indices
+        chosen = top_k(guide, self.candidates)[1]
         scores = total.gather(2, chosen) + self.ctc_weight * self.ctc.gains(chosen)
         return total.fill_(-torch.inf).scatter_(2, chosen, scores)
 
-    def select(self, utterances: Tensor, parents: Tensor) -> None:
+    def select(self, survivors: Survivors) -> None:
         for _, scorer in self.scorers:
-            scorer.select(utterances, parents)
+            scorer.select(survivors)
         if self.ctc:
-            self.ctc.select(utterances, parents)
+            self.ctc.select(survivors)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from espst.base.errors import InputError, first_few
 from espst.base.writing import file_name
 from espst.data.batch import Batch
-from espst.data.data_json import Utterance
+from espst.data.utterances import Utterance
 from espst.kaldi.matrices import Matrix
 from espst.models.seq2seq import Seq2Seq
 from espst.tasks.datasets import Datasets

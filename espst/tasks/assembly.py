@@ -9,13 +9,14 @@ from espst.base.errors import InputError
 from espst.tasks.history import BEST_METRICS, prune_snapshots, validation_key
 from espst.tasks.options import ReportOptions, RunOptions, StoppingOptions, TrainOptions
 from espst.tasks.task import Task
-from espst.training import extensions, triggers
+from espst.training import distributed, extensions, layers, triggers
 from espst.training.chainer_bridge import ChainerTrainer
 from espst.training.extension import PRIORITY_SNAPSHOT, Trigger
 from espst.training.extensions.figure_report import FigureReport, curves
 from espst.training.extensions.gradient_flow import gradient_flow
 from espst.training.extensions.log_report import log_of
 from espst.training.optimizers import make_optimizer
+from espst.training.options import UpdateOptions
 from espst.training.trainer import Trainer
 from espst.training.updater import Updater
 
@@ -54,6 +55,7 @@ def _without_accuracy(options: TrainOptions) -> TrainOptions:
 
 def _updater(task: Task, options: TrainOptions) -> Updater:
     device = choose_device(options.run.ngpu)
+    _prepare_layers(task, options.update)
     parameters = [p for p in task.model.to(device).parameters() if p.requires_grad]
     optimizer, schedule = make_optimizer(parameters, options.optimizer, task.width)
     return Updater(
@@ -66,6 +68,16 @@ def _updater(task: Task, options: TrainOptions) -> Updater:
         grad_noise=options.update.grad_noise,
         dtype=options.update.train_dtype,
     )
+
+
+def _prepare_layers(task: Task, options: UpdateOptions) -> None:
+    if (options.compile or options.checkpoint_activations) and not task.layers:
+        logger.warning("this model has no layers to compile or to checkpoint")
+    for layer in task.layers:
+        if options.compile:
+            layers.compile_layer(layer)
+        if options.checkpoint_activations:
+            layers.recompute_activations(layer)
 
 
 def _training_keys(task: Task) -> list[str]:
@@ -170,7 +182,7 @@ def _add_snapshots(trainer: Trainer, task: Task, options: RunOptions, validation
             trainer.out, log_of(trainer), unit, options.keep_snapshots, options.n_average
         )
 
-    if options.keep_snapshots:
+    if options.keep_snapshots and distributed.is_first():
         trainer.extend(prune, trigger=validation, priority=PRIORITY_SNAPSHOT)
     advice = (
         "{} has the state; to resume, run the command again with --resume auto, or rerun stage 4"

@@ -3,21 +3,29 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from espst.audio.preprocess import Preprocess
+from espst.base.device import choose_device
 from espst.base.errors import InputError, first_few
 from espst.data.batch import BatchReader
 from espst.data.batching import training_groups
-from espst.data.data_json import NO_TEXT, DataJson, Utterance
+from espst.data.data_json import DataJson, DictionaryCheck
 from espst.data.loader import Loader
-from espst.data.options import BatchOptions
+from espst.data.options import MAX_FRAMES, BatchOptions
+from espst.data.utterances import Utterance, Utterances
+from espst.tasks.options import RunOptions
 from espst.tasks.seq2seq_options import DataOptions
 from espst.text.dictionary import Dictionary
+from espst.training import distributed
 
 logger = logging.getLogger(__name__)
 
+MAX_TOKENS = 5_000
 _UTTERANCES_SAMPLED = 20
 
 
@@ -33,20 +41,25 @@ class Datasets:
     preprocess: Preprocess = field(default_factory=Preprocess)
     discrete: bool = False
     min_frames: int = 1
+    max_frames: int = MAX_FRAMES
 
     @classmethod
     def read(cls, options: DataOptions, *, speech: bool, discrete: bool) -> "Datasets":
         dictionary = Dictionary.read(options.dict)
         preprocess = Preprocess.read(options.preprocess_conf)
+        fits = DictionaryCheck(dictionary, options.dict)
+        reader = BatchReader(options.valid_json, preprocess, max_frames=options.limits.max_frames)
+
+        def check(utterance: Utterance) -> None:
+            fits(utterance)
+            reader.check_length(utterance)
+
         train, valid = (
-            DataJson.read(path, speech) for path in (options.train_json, options.valid_json)
+            DataJson.read(path, speech, check) for path in (options.train_json, options.valid_json)
         )
         for data in (train, valid):
-            data.check_dictionary(dictionary, options.dict)
-            if not data.utterances:
-                raise InputError(f"{data.path}: holds no utterances; check the stages that made it")
+            check_size(data)
         first = next((u for u in valid.utterances if u.frames), valid.utterances[0])
-        reader = BatchReader(valid.path, preprocess)
         return cls(
             batches=options.batches,
             dictionary=dictionary,
@@ -55,6 +68,7 @@ class Datasets:
             width=first.shape[-1] if discrete else reader.features(first).shape[1],
             preprocess=preprocess,
             discrete=discrete,
+            max_frames=reader.max_frames,
         )
 
     def usable(self, min_frames: int, target: str, tagged: bool) -> "Datasets":
@@ -66,33 +80,37 @@ class Datasets:
         speech = bool(self.valid.utterances[0].location)
         too_short = f"have fewer than {min_frames} frames" if speech else "have no source text"
         train, valid = (
-            _without(data, lambda u: u.frames < min_frames, too_short)
+            _without(data, data.utterances.column("frames") < min_frames, too_short)
             for data in (self.train, self.valid)
         )
-        train = _without(train, lambda u: len(u.target.ids) <= tagged, f"have no {target}")
-        valid = _without(
-            valid, lambda u: u.target is NO_TEXT or len(u.target.ids) < tagged, f"have no {target}"
-        )
+        train = _without(train, train.utterances.column("target") <= tagged, f"have no {target}")
+        valid = _without(valid, valid.utterances.column("target") < tagged, f"have no {target}")
         return replace(self, train=train, valid=valid, min_frames=min_frames)
 
     def reader(self, data: DataJson) -> BatchReader:
-        return BatchReader(data.path, self.preprocess, self.width, self.min_frames, self.discrete)
-
-    def training_loader(self, seed: int) -> Loader:
-        options = self.batches
-        groups = training_groups(self.train.utterances, options, len(self.dictionary))
-        logger.info(
-            "%s: %d utterances in %d batches", self.train.path, sum(map(len, groups)), len(groups)
+        return BatchReader(
+            data.path, self.preprocess, self.width, self.min_frames, self.discrete, self.max_frames
         )
-        workers, sorted_epochs = options.n_iter_processes, options.sortagrad
-        reader = self.reader(self.train)
-        return Loader(groups, reader, seed=seed, sorted_epochs=sorted_epochs, workers=workers)
+
+    def _groups(self, data: DataJson) -> list[Utterances]:
+        ranks = distributed.rank(), distributed.size()
+        return training_groups(data.utterances, self.batches, len(self.dictionary), *ranks)
+
+    def training_loader(self, run: RunOptions) -> Loader:
+        groups, utterances = self._groups(self.train), self.train.utterances
+        logger.info("%s: %d utterances, %d batches", self.train.path, len(utterances), len(groups))
+        return Loader(
+            groups,
+            self.reader(self.train),
+            seed=run.seed,
+            sorted_epochs=self.batches.sortagrad,
+            workers=self.batches.n_iter_processes,
+            pinned=choose_device(run.ngpu).type == "cuda",
+        )
 
     def fixed_loader(self, data: DataJson) -> Loader:
-        """Load in one order, with no augmentation."""
-        return Loader(
-            training_groups(data.utterances, self.batches, len(self.dictionary)), self.reader(data)
-        )
+        """Load this process's share in one order, with no augmentation."""
+        return Loader(self._groups(data), self.reader(data))
 
     def digests(self) -> dict[str, str]:
         """Identify the inputs by their content, so that moving them is no change."""
@@ -106,19 +124,34 @@ class Datasets:
     def _digest(self, data: DataJson) -> str:
         """Cover every id, length and text, and a sample of the features, which also tries them."""
         step = -(-len(data.utterances) // _UTTERANCES_SAMPLED)
-        sample = (self.reader(data).features(utterance) for utterance in data.utterances[::step])
+        sample = (
+            self.reader(data).features(utterance)
+            for utterance in data.utterances.take(slice(0, None, step))
+        )
         # Rounded, since features that are computed while loading vary slightly between machines.
         means = [f"{abs(features).mean():.2e}" for features in sample if features.size]
-        texts = [(u.id, u.frames, u.target.ids, u.source.ids) for u in data.utterances]
+        texts = hashlib.sha256(data.utterances.column("checksum").astype("<u4").data).hexdigest()
         return _sha256([means, texts])
+
+
+def check_size(data: DataJson) -> None:
+    utterances = data.utterances
+    if not utterances:
+        raise InputError(f"{data.path}: holds no utterances; check the stages that made it")
+    tokens = np.maximum(utterances.column("target"), utterances.column("source"))
+    if long := utterances.take(tokens > MAX_TOKENS).ids():
+        raise InputError(
+            f"{data.path}: {first_few(long)}: the text has more than {MAX_TOKENS} tokens; "
+            "cut it into sentences"
+        )
 
 
 def _sha256(content: Sequence[object]) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
-def _without(data: DataJson, unusable: Callable[[Utterance], bool], reason: str) -> DataJson:
-    dropped = [utterance.id for utterance in data.utterances if unusable(utterance)]
+def _without(data: DataJson, unusable: NDArray[np.bool_], reason: str) -> DataJson:
+    dropped = data.utterances.take(unusable).ids()
     if len(dropped) == len(data.utterances):
         raise InputError(f"{data.path}: all its utterances {reason}; check the stages that made it")
     if dropped:
@@ -129,4 +162,4 @@ def _without(data: DataJson, unusable: Callable[[Utterance], bool], reason: str)
             reason,
             first_few(dropped, 20),
         )
-    return replace(data, utterances=[u for u in data.utterances if not unusable(u)])
+    return replace(data, utterances=data.utterances.take(~unusable))

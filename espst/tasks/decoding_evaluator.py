@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from torch import Tensor
 
 from espst.data.batch import Batch
-from espst.data.data_json import Text, Utterance
+from espst.data.utterances import Text, Utterance
 from espst.models.networks import AnyDecoder
 from espst.models.searching import Searcher
 from espst.models.seq2seq import Seq2Seq
@@ -18,6 +18,7 @@ from espst.scoring.translation import tokenised_bleu
 from espst.search.options import SearchOptions
 from espst.tasks.datasets import Datasets
 from espst.tasks.seq2seq_options import ValidationOptions
+from espst.training import distributed
 from espst.training.extensions.evaluator import Evaluator
 from espst.training.trainer import Trainer
 
@@ -73,7 +74,10 @@ class DecodingEvaluator(Evaluator):
                 for name, sequences in self._decode(precision.place(batch)):
                     texts = map(self._dictionary.text, sequences)
                     outputs[name].update(zip(batch.ids, texts, strict=True))
-        for name, hypotheses in outputs.items():
+        shares = distributed.gathered(dict(outputs))
+        for name, share in (item for own in shares for item in own.items()):
+            outputs[name].update(share)
+        for name, hypotheses in sorted(outputs.items()):
             pairs = [(text, self._reference(name, key)) for key, text in hypotheses.items()]
             scored = [pair for pair in pairs if pair[1] or name == "bleu"] or [("", "")]
             values[f"main/{name}"] = _SCORES[name](*zip(*scored, strict=True))

@@ -1,22 +1,25 @@
 """The task of language modelling."""
 
 import logging
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from espst.base.checkpoint import load_weights
 from espst.base.errors import InputError
 from espst.base.options import flatten
 from espst.base.reading import numbered_lines
-from espst.data.data_json import DataJson, Text, Utterance
+from espst.data.data_json import DataJson
+from espst.data.utterances import Text, Utterance, Utterances
 from espst.models.description import Description
 from espst.models.lm import LanguageModel, make_language_model
-from espst.tasks.datasets import Datasets
+from espst.tasks.datasets import Datasets, check_size
 from espst.tasks.lm_options import LmTrainOptions
 from espst.tasks.perplexity import perplexity, perplexity_of
 from espst.tasks.task import Identity, Task
 from espst.text.dictionary import Dictionary
 from espst.text.normalise import normalise
 from espst.training.extension import Extension
+from espst.training.extensions.best_model import load_everywhere
 from espst.training.extensions.evaluator import Evaluator
 from espst.training.randomness import evaluating
 from espst.training.trainer import Trainer
@@ -40,7 +43,7 @@ def make_task(options: LmTrainOptions) -> Task:
         model=model,
         width=options.model.att_unit,
         initialise=lambda: None,
-        batches=data.training_loader(options.training.run.seed),
+        batches=data.training_loader(options.training.run),
         evaluator=Evaluator(data.fixed_loader(valid), model),
         curves={"loss": ["loss"], "ppl": ["ppl"]},
         extensions=[perplexity(), *test],
@@ -50,19 +53,25 @@ def make_task(options: LmTrainOptions) -> Task:
 
 def _read(path: Path, dictionary: Dictionary) -> DataJson:
     """Read each line as an utterance whose only text is its target."""
-    utterances, total, unknown = [], 0, 0
-    for number, line in numbered_lines(path):
-        tokens = normalise(line).split()
-        total, unknown = total + len(tokens), unknown + sum(t not in dictionary.ids for t in tokens)
-        target = Text(dictionary.encode(tokens), {})
-        utterances.append(Utterance(f"line {number}", "", "", [len(tokens) + 1], target))
+    counts: Counter[str] = Counter()
+
+    def sentences() -> Iterator[Utterance]:
+        for number, line in numbered_lines(path):
+            tokens = normalise(line).split()
+            counts.update(tokens)
+            target = Text({"tokenid": " ".join(map(str, dictionary.encode(tokens)))})
+            yield Utterance(f"line {number}", "", "", [len(tokens) + 1], target)
+
+    data = DataJson(path, Utterances.of(sentences()))
+    total, unknown = counts.total(), sum(counts[t] for t in counts.keys() - dictionary.ids.keys())
     if unknown > total / 2 or not total:
         raise InputError(
             f"{path}: only {total - unknown} of its {total} tokens are in the dictionary; "
             "split the text with text2token.py or spm_encode"
         )
     logger.info("%s: %d tokens, of which %d are unknown", path, total, unknown)
-    return DataJson(path, utterances)
+    check_size(data)
+    return data
 
 
 class _Test(Extension):
@@ -77,7 +86,7 @@ class _Test(Extension):
 
     def finish(self, trainer: Trainer) -> None:
         last = {name: tensor.clone() for name, tensor in self._model.state_dict().items()}
-        self._model.load_state_dict(load_weights(trainer.out / BEST_MODEL))
+        load_everywhere(self._model, trainer.out / BEST_MODEL)
         with evaluating(self._model):
             nll = self._evaluator.evaluate(trainer)["main/nll"]
         self._model.load_state_dict(last)

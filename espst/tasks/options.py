@@ -13,7 +13,7 @@ class RunOptions:
 
     outdir: Path = option("folder for models, snapshots, the log and plots", free=True)
     ngpu: int | None = option(
-        "1 or 0; by default a GPU is used if there is one", None, low=0, free=True
+        "GPUs, with a process for each; by default one if there is one", None, low=0, free=True
     )
     seed: int = option("seed of the weights, order and augmentation", 1, low=0, high=2**32 - 1)
     resume: str | None = option(

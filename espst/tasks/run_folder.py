@@ -1,17 +1,12 @@
 """A run's output folder: one writer at a time, and nothing in it is ever overwritten silently."""
 
-import errno
-import fcntl
 import itertools
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from espst.base.errors import InputError
+from espst.base.locks import exclusively
 from espst.base.writing import remove_partial_files
-
-logger = logging.getLogger(__name__)
 
 _RUN_FILES = (
     "snapshot.ep.*",
@@ -34,16 +29,8 @@ _RUN_FILES = (
 def locked(folder: Path) -> Iterator[None]:
     """Hold the folder for this process. The lock goes with the process, however that ends."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("w") as file:
-        try:
-            # Unlike flock, lockf is not inherited by loader workers, which outlive a kill briefly.
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            if error.errno in (errno.EACCES, errno.EAGAIN):
-                raise InputError(
-                    f"{folder}: another run is writing here; wait for it, or give another --outdir"
-                ) from None
-            logger.warning("%s: this file system has no locks; start only one run here", folder)
+    busy = f"{folder}: another run is writing here; wait for it, or give another --outdir"
+    with exclusively(folder / ".lock", busy):
         remove_partial_files(folder)
         yield
 

@@ -53,8 +53,9 @@ def make_task(options: Seq2SeqTrainOptions) -> Task:
         description=Description(data.width, data.dictionary, flatten(options) | stored),
         model=model,
         width=network.adim,
+        layers=model.repeated_layers(),
         initialise=initialise,
-        batches=data.training_loader(options.training.run.seed),
+        batches=data.training_loader(options.training.run),
         evaluator=evaluator,
         curves=evaluator.curves(),
         painters=alignment_painters(data, model, options.validation),
@@ -91,8 +92,8 @@ def _check(data: Datasets, model: Seq2Seq) -> None:
 
 
 def _check_transcripts(data: Datasets) -> None:
-    lacking = [utterance.id for utterance in data.train.utterances if not utterance.source.ids]
-    if len(lacking) == len(data.train.utterances):
+    lacking = int((data.train.utterances.column("source") == 0).sum())
+    if lacking == len(data.train.utterances):
         raise InputError(
             f"{data.train.path}: has no transcripts, which the ASR and MT losses need; "
             "give --asr-weight 0 --mt-weight 0, or add transcripts with update_json.sh"
@@ -101,17 +102,19 @@ def _check_transcripts(data: Datasets) -> None:
         logger.info(
             "%s: %d utterances have no transcript, and train ST alone",
             data.train.path,
-            len(lacking),
+            lacking,
         )
 
 
 def _check_ctc_targets(data: Datasets, model: Seq2Seq) -> None:
-    transcribed = [u for u in data.train.utterances if transcript_of(u, model).ids]
-    lengths = model.parts.encoder.output_lengths(torch.tensor([u.frames for u in transcribed]))
-    pairs = zip(transcribed, lengths.tolist(), strict=True)
+    utterances = data.train.utterances
+    tokens = utterances.column("target" if model.task == "asr" else "source")
+    lengths = model.parts.encoder.output_lengths(torch.tensor(utterances.column("frames"))).numpy()
+    doubtful = 2 * tokens > lengths  # the others would fit even if every token were a repeat
+    pairs = zip(utterances.take(doubtful), lengths[doubtful].tolist(), strict=True)
     unfit = [u.id for u, length in pairs if frames_needed(transcript_of(u, model).ids) > length]
     problem = f"{data.train.path}: the transcripts of {first_few(unfit, 20)} are too long for CTC"
-    if len(unfit) == len(transcribed):
+    if len(unfit) == (tokens > 0).sum():
         raise InputError(f"{problem}, and none fits; use larger tokens, or give --mtlalpha 0")
     if unfit:
         logger.warning("%s, and add no CTC loss", problem)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from espst.base.options import Overrides, ignored, inert, option, unsupported
-from espst.data.options import BatchOptions
+from espst.data.options import BatchOptions, Limits
 from espst.models.options import AsrOptions, MtOptions, StOptions
 from espst.search.options import LengthRatios
 from espst.tasks.options import TrainOptions
@@ -25,6 +25,7 @@ class DataOptions:
         "YAML with steps such as SpecAugment, applied while loading", None, bare=True, free=True
     )
     batches: BatchOptions
+    limits: Limits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,7 +136,7 @@ class AsrTrainOptions(Seq2SeqTrainOptions):
     model: AsrOptions
     features: FeatureFlags
     front_end: FrontEndFlags
-    use_ddp: bool = unsupported(False)
+    use_ddp: bool = inert(False)  # several GPUs always use it
 
     def effective_training(self) -> TrainOptions:
         """ESPnet1's ASR goes back to the best model only with adadelta, and has no lr-decay."""

@@ -9,6 +9,7 @@ from torch import nn
 from espst.base.options import flags, flatten
 from espst.models.description import Description
 from espst.tasks.history import BEST_MODELS
+from espst.training import distributed
 from espst.training.extensions.evaluator import Evaluator
 from espst.training.extensions.figure_report import Painter
 from espst.training.iterators import EpochIterator
@@ -37,7 +38,8 @@ class Identity(NamedTuple):
         effective = [flag for flag in flags(type(options)).values() if flag.help]
         values = flatten(options)
         free = [flag.name for flag in effective if flag.free]
-        return cls(task, {flag.name: values[flag.name] for flag in effective}, free, data)
+        chosen = {flag.name: values[flag.name] for flag in effective}
+        return cls(task, chosen | {"processes": distributed.size()}, free, data)
 
     def changes_since(self, earlier: "Identity") -> tuple[list[str], list[str]]:
         """Describe what has changed: first what is harmless, then what alters training."""
@@ -59,6 +61,7 @@ class Task:
 
     Attributes:
         width: the model's width, which scales the Noam schedule.
+        layers: those that are worth compiling or checkpointing.
         initialise: gives the model its first weights, if the run is not resumed.
         curves: for each plot's name, the statistics that validation reports and it shows.
         best_models: the file for the weights that validate best, by metric.
@@ -72,6 +75,7 @@ class Task:
     batches: EpochIterator
     evaluator: Evaluator
     curves: Mapping[str, Sequence[str]]
+    layers: Sequence[nn.Module] = ()
     painters: Sequence[Painter] = ()
     extensions: Sequence[Callable[[Trainer], None]] = ()
     best_models: Mapping[str, str] = field(default_factory=lambda: BEST_MODELS)

@@ -72,6 +72,6 @@ class ChainerTrainer(Trainer):
     def _register(self, theirs: Any, entry: Entry) -> None:
         def call(_: object) -> None:
             with self.reporter.scope(self.observation):
-                entry.extension(self)
+                self._call(entry.name, entry.extension)
 
         theirs.extend(call, trigger=lambda _: entry.trigger(self), priority=entry.priority)

@@ -21,11 +21,15 @@ class Extension:
     """A base class with the default of every attribute and hook.
 
     An extension that has state also defines `state_dict()` and `load_state_dict(state)`.
+
+    Attributes:
+        first_rank_only: in a job of several processes, only the first runs this extension.
     """
 
     trigger: TriggerLike = (1, "iteration")
     priority: int = PRIORITY_READER
     name: str | None = None
+    first_rank_only = False
 
     @property
     def default_name(self) -> str:

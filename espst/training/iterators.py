@@ -9,6 +9,7 @@ import numpy as np
 from torch.utils.data import default_collate
 
 from espst.base.errors import InputError
+from espst.training import distributed
 
 
 class EpochIterator(ABC):
@@ -67,7 +68,10 @@ class EpochIterator(ABC):
 
 
 class SerialIterator(EpochIterator):
-    """Batches of `batch_size` items from anything with a length and an index."""
+    """Batches of `batch_size` items from anything with a length and an index.
+
+    In a job of several processes, each gets `batch_size` items of its own.
+    """
 
     def __init__(
         self,
@@ -82,7 +86,7 @@ class SerialIterator(EpochIterator):
         if len(dataset) == 0 or batch_size < 1:
             raise InputError("SerialIterator needs some data, and a batch size of at least 1")
         self._dataset = dataset
-        self._batch_size = batch_size
+        self._batch_size = batch_size * distributed.size()
         self._seed = seed if shuffle else None
         self._collate = collate
 
@@ -95,4 +99,5 @@ class SerialIterator(EpochIterator):
             np.random.default_rng([self._seed, epoch]).shuffle(order)
         for first in range(start * self._batch_size, len(order), self._batch_size):
             indices = order[first : first + self._batch_size].tolist()
-            yield self._collate([self._dataset[index] for index in indices])
+            own = indices[distributed.rank() :: distributed.size()]
+            yield self._collate([self._dataset[index] for index in own]) if own else None

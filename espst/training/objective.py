@@ -12,22 +12,28 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from espst.training import distributed
 from espst.training.precision import Precision
-from espst.training.reporter import Observation, Reporter, report, scalars
+from espst.training.reporter import Observation, Reporter, is_scalar, report
+from espst.training.splitting import batch_size
 
 _EXAMPLES = "examples"
 
 
-def _tensors(batch: Any) -> Iterator[Tensor]:
-    if isinstance(batch, Tensor):
-        yield batch
-    elif isinstance(batch, dict | tuple | list):
-        for item in batch.values() if isinstance(batch, dict) else batch:
-            yield from _tensors(item)
+class Sums:
+    """Adds up statistics on their device, so that no batch waits for it."""
 
+    def __init__(self) -> None:
+        self._sums: dict[str, Any] = {}
 
-def _size(batch: Any) -> int:
-    return next((len(tensor) for tensor in _tensors(batch) if tensor.ndim), 1)
+    def add(self, observation: Observation, weight: float) -> None:
+        for key, value in observation.items():
+            if is_scalar(value):
+                value = value.double().reshape(()) if isinstance(value, Tensor) else float(value)
+                self._sums[key] = self._sums.get(key, 0.0) + weight * value
+
+    def over_all_processes(self) -> dict[str, float]:
+        return distributed.summed({key: float(value) for key, value in self._sums.items()})
 
 
 class Objective:
@@ -46,20 +52,19 @@ class Objective:
     def totals(self, batches: Iterable[Any]) -> Mapping[str, int]:
         totals: Counter[str] = Counter()
         for batch in batches:
-            totals.update(self._count(batch) if self._count else {_EXAMPLES: _size(batch)})
-        return totals
+            totals.update(self._count(batch) if self._count else {_EXAMPLES: batch_size(batch)})
+        return distributed.summed(totals)
 
     def shares(
-        self, batches: Iterable[Any], totals: Mapping[str, int], sums: dict[str, float]
+        self, batches: Iterable[Any], totals: Mapping[str, int], sums: Sums
     ) -> Iterator[Tensor]:
         """Yield each batch's share of the loss, adding its share of the statistics to `sums`."""
         for batch in batches:
-            weight = 1 if self._count else _size(batch) / totals[_EXAMPLES]
+            weight = 1 if self._count else batch_size(batch) / totals[_EXAMPLES]
             observation: Observation = {}
             with self._reporter.scope(observation), self._precision.autocast():
                 loss = self._call(self._precision.place(batch), totals)
-            for key, value in scalars(observation).items():
-                sums[key] = sums.get(key, 0.0) + weight * value
+            sums.add(observation, weight)
             yield weight * loss
 
     def _call(self, batch: Any, totals: Mapping[str, int]) -> Tensor:

@@ -19,6 +19,10 @@ class UpdateOptions:
         "float32",
         choices=TRAIN_DTYPES,
     )
+    checkpoint_activations: bool = option(
+        "recompute each layer in the backward pass, for less memory and more time", False, free=True
+    )
+    compile: bool = option("compile the layers with torch.compile", False, free=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,13 +38,18 @@ class Precision:
         return torch.GradScaler(self.device.type, enabled=_AUTOCAST.get(self.name) is torch.float16)
 
     def place(self, batch: Any) -> Any:
-        """Move the tensors in nested tuples, lists and dicts to the device and storage type."""
+        """Move the tensors in nested tuples, lists and dicts to the device and storage type.
+
+        A named tuple keeps back the fields that it lists in `on_host`.
+        """
         if isinstance(batch, torch.Tensor):
             dtype = self.storage if batch.is_floating_point() else None
             return batch.to(self.device, dtype, non_blocking=True)
         if isinstance(batch, dict):
             return {key: self.place(value) for key, value in batch.items()}
+        if hasattr(batch, "_fields"):
+            moved = set(batch._fields) - set(getattr(batch, "on_host", ()))
+            return batch._replace(**{name: self.place(getattr(batch, name)) for name in moved})
         if isinstance(batch, tuple | list):
-            items = [self.place(item) for item in batch]
-            return batch._make(items) if hasattr(batch, "_make") else type(batch)(items)
+            return type(batch)(self.place(item) for item in batch)
         return batch

@@ -55,13 +55,12 @@ def report(values: Mapping[str, Any], observer: object = None) -> None:
             observation[prefix + key] = value.detach() if isinstance(value, torch.Tensor) else value
 
 
+def is_scalar(value: object) -> bool:
+    return isinstance(value, numbers.Real) or getattr(value, "shape", None) in ((), (1,))
+
+
 def scalars(observation: Mapping[str, Any]) -> dict[str, float]:
-    """Return the values that are single numbers."""
-    return {
-        key: float(value)
-        for key, value in observation.items()
-        if isinstance(value, numbers.Real) or getattr(value, "shape", None) in ((), (1,))
-    }
+    return {key: float(value) for key, value in observation.items() if is_scalar(value)}
 
 
 class Summary:

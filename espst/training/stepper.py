@@ -1,6 +1,7 @@
 """One optimizer's step, from losses to new weights."""
 
 import logging
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,9 @@ import torch
 from torch import Tensor
 
 from espst.base.errors import InputError
+from espst.base.memory import is_out_of_memory
+from espst.training import distributed
+from espst.training.distributed import GradientExchange
 from espst.training.optimizers import Schedule
 
 logger = logging.getLogger(__name__)
@@ -19,6 +23,18 @@ MAX_SKIPPED_IN_A_ROW = 20
 def noise_deviation(step: int) -> float:
     """Annealed as in Neelakantan et al. (2015), with ESPnet1's constants."""
     return float((step // 100 + 1) ** -0.55)
+
+
+def _backward_or_stop(loss: Tensor) -> None:
+    try:
+        loss.backward()
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(
+            "memory ran out while the processes exchanged gradients, which cannot be retried; "
+            "lower --batch-size, and resume with --on-change continue"
+        ) from None
 
 
 @dataclass
@@ -33,12 +49,17 @@ class Stepper:
     steps: int = 0
     skipped_in_a_row: int = 0
 
-    def step(self, losses: Iterable[Tensor]) -> bool:
+    def __post_init__(self) -> None:
+        self._exchange = GradientExchange(self._parameters()) if distributed.size() > 1 else None
+
+    def _parameters(self) -> list[Tensor]:
+        return [p for group in self.optimizer.param_groups for p in group["params"]]
+
+    def step(self, losses: Iterable[Tensor], count: int | None = None) -> bool:
         """Follow the gradient of the losses' sum, unless it is not finite. Say if we did."""
         # Clearing now, rather than after the step, leaves the gradients for extensions to see.
         self.optimizer.zero_grad()
-        for loss in losses:
-            self.scaler.scale(loss).backward()
+        self._backward(losses, count)
         self.scaler.unscale_(self.optimizer)
         finite = self._prepare_gradients()
         if finite:
@@ -53,18 +74,37 @@ class Stepper:
         self.scaler.update()
         return finite
 
+    def _backward(self, losses: Iterable[Tensor], count: int | None) -> None:
+        """Add up the gradients of all the losses, of all the processes."""
+        exchange = self._exchange
+        for number, loss in enumerate(losses, 1):
+            # The exchange takes the mean over the processes.
+            scaled = self.scaler.scale(loss * distributed.size() if exchange else loss)
+            if exchange and number == count:
+                _backward_or_stop(exchange.last(scaled))
+            else:
+                scaled.backward()
+        if exchange and not count:
+            _backward_or_stop(self.scaler.scale(exchange.last(None)))
+
     def _prepare_gradients(self) -> bool:
-        groups = self.optimizer.param_groups
-        parameters = [p for group in groups for p in group["params"] if p.grad is not None]
-        if self.noise:
-            for parameter in parameters:
-                parameter.grad.add_(torch.randn_like(parameter), alpha=noise_deviation(self.steps))
-        norm = torch.nn.utils.get_total_norm([parameter.grad for parameter in parameters])
-        if not torch.isfinite(norm):
+        parameters = [p for p in self._parameters() if p.grad is not None]
+        if self.noise and parameters:
+            self._add_noise(parameters)
+        total = torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
+        norm = float(total)  # an update's one wait for the device
+        if not math.isfinite(norm):
             return False
         if 0 < self.clip < norm:
-            torch.nn.utils.clip_grads_with_norm_(parameters, self.clip, norm)
+            torch.nn.utils.clip_grads_with_norm_(parameters, self.clip, total)
         return True
+
+    def _add_noise(self, parameters: list[Tensor]) -> None:
+        """Every process must add the same, or their weights would drift apart."""
+        generator = torch.Generator(parameters[0].device).manual_seed(distributed.shared_seed())
+        for gradient in (p.grad for p in parameters if p.grad is not None):
+            noise = torch.empty_like(gradient).normal_(generator=generator)
+            gradient.add_(noise, alpha=noise_deviation(self.steps))
 
     def _count_skip(self) -> None:
         self.skipped_in_a_row += 1

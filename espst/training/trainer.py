@@ -1,12 +1,13 @@
 """The training loop."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from espst.training import foreign
+from espst.training import distributed, foreign
 from espst.training.extension import PRIORITY_READER, Trigger, TriggerLike
 from espst.training.randomness import random_state, set_random_state
 from espst.training.reporter import Observation, Reporter, scalars
@@ -15,6 +16,7 @@ from espst.training.updater import Updater
 
 
 class Entry(NamedTuple):
+    name: str
     extension: Any
     trigger: Trigger
     priority: int
@@ -27,6 +29,7 @@ class Trainer:
     Attributes:
         observation: the values reported during the current iteration.
         out: the folder that extensions write to.
+        seconds: the time that each extension has taken in this run, by its name.
     """
 
     def __init__(
@@ -43,6 +46,7 @@ class Trainer:
         self.reporter = Reporter()
         for name, model in updater.get_all_models().items():
             self.reporter.add_observer(name, model)
+        self.seconds: dict[str, float] = defaultdict(float)
         self._entries: dict[str, Entry] = {}
         self._earlier_time = 0.0
         self._started_at: float | None = None
@@ -73,6 +77,8 @@ class Trainer:
         Extensions of equal priority run in the order of registration. A name that is taken gets
         the suffix `_1`, `_2`, and so on.
         """
+        if getattr(extension, "first_rank_only", False) and not distributed.is_first():
+            return
         names = (getattr(extension, key, None) for key in ("name", "default_name", "__name__"))
         stem = name = name or next(filter(None, names), type(extension).__name__)
         suffix = 0
@@ -86,7 +92,7 @@ class Trainer:
         if hasattr(extension, "name"):
             extension.name = name
         self._entries[name] = Entry(
-            foreign.adapt(extension), get_trigger(trigger), priority, call_before_training
+            name, foreign.adapt(extension), get_trigger(trigger), priority, call_before_training
         )
 
     def get_extension(self, name: str) -> Any:
@@ -95,7 +101,8 @@ class Trainer:
         return foreign.original(self._entries[name].extension)
 
     def run(self) -> None:
-        self.out.mkdir(parents=True, exist_ok=True)
+        if distributed.is_first():
+            self.out.mkdir(parents=True, exist_ok=True)
         entries = sorted(self._entries.values(), key=lambda entry: -entry.priority)
         self._started_at = time.monotonic()
         with ExitStack() as cleanup:  # runs every finalizer, even if one of them fails
@@ -118,8 +125,14 @@ class Trainer:
                 if entry.call_before_training and self.is_before_training:
                     entry.extension(self)
         self._loop(entries)
-        for finish in _hooks(entries, "finish"):
-            finish(self)
+        for entry in entries:
+            if finish := getattr(entry.extension, "finish", None):
+                self._call(entry.name, finish)
+
+    def _call(self, name: str, function: Callable[["Trainer"], Any]) -> None:
+        started = time.monotonic()
+        function(self)
+        self.seconds[name] += time.monotonic() - started
 
     def _loop(self, entries: list[Entry]) -> None:
         while not self.stop_trigger(self):
@@ -128,7 +141,7 @@ class Trainer:
                 self.updater.update()
                 for entry in entries:
                     if entry.trigger(self):
-                        entry.extension(self)
+                        self._call(entry.name, entry.extension)
 
     def _stop_clock(self) -> None:
         self._earlier_time, self._started_at = self.elapsed_time, None

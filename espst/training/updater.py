@@ -1,24 +1,49 @@
 """The updater: what happens in one iteration."""
 
-from collections.abc import Callable, Iterable, Mapping
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from espst.base.errors import InputError
+from espst.base.memory import is_out_of_memory
+from espst.training import distributed
 from espst.training.iterators import EpochIterator
-from espst.training.objective import Objective
+from espst.training.objective import Objective, Sums
 from espst.training.optimizers import Schedule
 from espst.training.precision import Precision
+from espst.training.randomness import seed_everything
 from espst.training.reporter import report
+from espst.training.splitting import batch_size, halves
 from espst.training.stepper import Stepper
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 
 def _by_name(value: T | dict[str, T]) -> dict[str, T]:
     return dict(value) if isinstance(value, dict) else {"main": value}
+
+
+def _noting(batches: list[Any], begun: list[Any]) -> Iterator[Any]:
+    for batch in batches:
+        begun.append(batch)
+        yield batch
+
+
+def _split(batch: Any) -> list[Any]:
+    if batch_size(batch) == 1:
+        name = getattr(batch, "ids", ["one example"])[0]
+        raise InputError(
+            f"{name} does not fit in memory, even alone; drop the longest utterances, "
+            "or give --checkpoint-activations true"
+        )
+    logger.warning("a batch of %d does not fit in memory; trying it in halves", batch_size(batch))
+    return halves(batch)
 
 
 class Updater:
@@ -95,15 +120,28 @@ class Updater:
 
     def update(self) -> None:
         self.previous_epoch_detail = self.epoch_detail
+        if distributed.size() > 1:  # each needs its own dropout, and a resumed job the same again
+            seed_everything(distributed.shared_seed() + distributed.rank())
         self.update_core()
         self.iteration += 1
 
     def update_core(self) -> None:
         batches = self.next_batches()
-        statistics: dict[str, float] = {}
-        losses = self._objective.shares(batches, self._objective.totals(batches), statistics)
-        if batches and self.step("main", losses):
-            report(statistics)
+        totals = self._objective.totals(batches)
+        while totals:
+            sums = Sums()
+            begun: list[Any] = []
+            losses = self._objective.shares(_noting(batches, begun), totals, sums)
+            try:
+                if self.step("main", losses, len(batches)):
+                    report(sums.over_all_processes())
+                return
+            except Exception as error:
+                if not (is_out_of_memory(error) and begun):
+                    raise
+            # The backward pass may have stopped halfway, so the whole update starts again.
+            del losses
+            batches[len(begun) - 1 : len(begun)] = _split(begun[-1])
 
     def next_batches(self, name: str = "main") -> list[Any]:
         """Take `accum_grad` batches, or fewer at the end of an epoch, and put them in place."""
@@ -113,12 +151,14 @@ class Updater:
             batches.append(next(iterator))
         return [self.precision.place(batch) for batch in batches if batch is not None]
 
-    def step(self, name: str, losses: Iterable[Tensor]) -> bool:
+    def step(self, name: str, losses: Iterable[Tensor], count: int | None = None) -> bool:
         """Step an optimizer on the sum of `losses`; return False if the gradient was not finite.
 
-        Give a generator, so that only one loss's graph is in memory at a time.
+        Give a generator, so that only one loss's graph is in memory at a time. With several
+        processes, `count`, the number of losses, lets the last one's backward pass overlap the
+        exchange of gradients.
         """
-        return self._steppers[name].step(losses)
+        return self._steppers[name].step(losses, count)
 
     def finalize(self) -> None:
         for iterator in self._iterators.values():

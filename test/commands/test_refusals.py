@@ -72,7 +72,7 @@ def written(folder):
         ("--aheads 5", "must be a multiple of aheads"),
         ("--batch-size 0", "give --batch-size"),
         ("--asr-weight 0.9", "leave no weight for ST"),
-        ("--ngpu 2", "runs on one GPU"),
+        ("--ngpu 99", "--ngpu"),
         ("--sym-space _", "--sym-space: espst does not have this feature"),
         ("--patience 1 --early-stop-criterion acc", "this run does not report acc"),
         ("--plot-utts nobody", "has no usable nobody"),

@@ -3,17 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from espst.data.batching import decoding_groups, training_groups
-from espst.data.data_json import Text, Utterance
 from espst.data.options import BatchOptions
+from espst.data.utterances import Text, Utterance, Utterances
 
 LENGTHS = st.lists(st.tuples(st.integers(1, 300), st.integers(1, 30)), min_size=1, max_size=40)
 
 
 def utterances(lengths):
-    return [
-        Utterance(f"u{index}", "", "mat", (frames, 4), Text([2] * tokens, {}))
+    return Utterances.of(
+        Utterance(f"u{index}", "", "mat", (frames, 4), Text({"tokenid": "2 " * tokens}))
         for index, (frames, tokens) in enumerate(lengths)
-    ]
+    )
 
 
 def frames(group):
@@ -57,8 +57,8 @@ def test_batches_shrink_with_long_utterances(length, size):
 
 def test_categories_are_never_mixed():
     data = [Utterance(f"u{i}", "", "mat", (10 + i, 4), category="ab"[i % 2]) for i in range(6)]
-    groups = training_groups(data, BatchOptions(batch_size=4), 10)
-    assert [[u.category for u in group] for group in groups] == [["b"] * 3, ["a"] * 3]
+    groups = training_groups(Utterances.of(data), BatchOptions(batch_size=4), 10)
+    assert [[u.category for u in group] for group in groups] == [["a"] * 3, ["b"] * 3]
 
 
 def test_decoding_chooses_smaller_batches_for_wide_beams_and_long_inputs():

@@ -10,9 +10,10 @@ from espst.audio.preprocess import Preprocess
 from espst.audio.specaugment import TimeMask
 from espst.data.batch import BatchReader
 from espst.data.batching import training_groups
-from espst.data.data_json import DataJson, Utterance
+from espst.data.data_json import DataJson
 from espst.data.loader import Loader
 from espst.data.options import BatchOptions
+from espst.data.utterances import Utterance
 
 MATRIX = np.arange(24, dtype=np.float32).reshape(8, 3)
 

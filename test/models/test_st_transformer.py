@@ -11,9 +11,9 @@ from espst.models.options import StOptions
 from espst.models.searching import Searcher
 from espst.models.st import StModel
 from espst.nets.ctc import best_path, ctc_loss, frames_needed
-from espst.nets.embedding import Conv2dSubsampling
 from espst.nets.losses import TeacherForcing, smoothed_loss
 from espst.nets.positions import PositionalEncoding
+from espst.nets.subsampling import Conv2dSubsampling
 from espst.search.options import SearchOptions
 
 SETTINGS = {

@@ -37,7 +37,8 @@ class TableScorer:
             ]
         )
 
-    def select(self, utterances, parents):
+    def select(self, survivors):
+        utterances, parents, _ = survivors
         kept = [self.rows[index] for index in utterances.tolist()]
         self.rows = [
             (seed, [prefixes[parent] for parent in chosen])

@@ -7,6 +7,7 @@ from pathlib import Path
 from torch import nn
 
 from espst.base import checkpoint
+from espst.training import distributed
 from espst.training.extension import PRIORITY_READER, Extension, make_extension
 from espst.training.trainer import Trainer
 
@@ -18,9 +19,19 @@ def snapshot_object(model: nn.Module, filename: str) -> Callable[[Trainer], None
 
     @make_extension(trigger=(1, "epoch"), default_name=filename)
     def save(trainer: Trainer) -> None:
-        checkpoint.save(trainer.out / filename, model.state_dict())
+        if distributed.is_first():
+            checkpoint.save(trainer.out / filename, model.state_dict())
 
     return save
+
+
+def load_everywhere(model: nn.Module, path: Path) -> bool:
+    """Give every process the weights that the first one saved. Say if there were any."""
+    found = distributed.is_first() and path.exists()
+    weights = distributed.from_first(checkpoint.load_weights(path) if found else None)
+    if weights is not None:
+        model.load_state_dict(weights)
+    return weights is not None
 
 
 class RestoreAndDecay(Extension):
@@ -58,8 +69,7 @@ class RestoreAndDecay(Extension):
         logger.info("%s is now %g", self._setting, groups[0][self._setting])
 
     def _restore(self, path: Path) -> None:
-        if path.exists():
-            self._model.load_state_dict(checkpoint.load_weights(path))
+        if load_everywhere(self._model, path):
             logger.info("restored %s", path)
         elif not self._warned:
             self._warned = True

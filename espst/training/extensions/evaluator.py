@@ -5,9 +5,10 @@ from typing import Any
 
 from torch import nn
 
+from espst.training import distributed
 from espst.training.extension import PRIORITY_WRITER, Extension
 from espst.training.iterators import EpochIterator
-from espst.training.objective import Objective
+from espst.training.objective import Objective, Sums
 from espst.training.randomness import evaluating
 from espst.training.reporter import report
 from espst.training.trainer import Trainer
@@ -18,6 +19,7 @@ class Evaluator(Extension):
 
     Args:
         batches: gives the same batches on every pass: a list, a DataLoader or an EpochIterator.
+            In a job of several processes, it should give each its own share.
         eval_func: called on each batch in place of the model, like the updater's `loss_func`.
     """
 
@@ -38,6 +40,7 @@ class Evaluator(Extension):
         self._totals: Mapping[str, int] | None = None
 
     def __call__(self, trainer: Trainer) -> None:
+        distributed.share_buffers(self._model)
         with evaluating(self._model):
             values = self.evaluate(trainer)
         report({f"{self.name}/{key}": value for key, value in values.items()})
@@ -47,10 +50,10 @@ class Evaluator(Extension):
         objective = Objective(self._model, trainer.updater.precision, self._eval_func)
         if self._totals is None:
             self._totals = objective.totals(self.one_pass())
-        statistics: dict[str, float] = {}
-        for _ in objective.shares(self.one_pass(), self._totals, statistics):
+        sums = Sums()
+        for _ in objective.shares(self.one_pass(), self._totals, sums):
             pass
-        return statistics
+        return sums.over_all_processes()
 
     def one_pass(self) -> Iterator[Any]:
         source = self._batches

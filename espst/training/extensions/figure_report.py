@@ -43,6 +43,7 @@ class FigureReport(Extension):
 
     trigger = (1, "epoch")
     priority = PRIORITY_READER - 10  # after the log has this iteration's record
+    first_rank_only = True
 
     def __init__(
         self,

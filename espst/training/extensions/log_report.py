@@ -19,6 +19,8 @@ class LogReport(Extension):
         keys: the values to keep; by default, every number.
     """
 
+    first_rank_only = True
+
     def __init__(
         self,
         keys: Collection[str] | None = None,

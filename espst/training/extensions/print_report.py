@@ -16,6 +16,8 @@ _LEAST_WIDTH = 9
 class PrintReport(Extension):
     """Prints the columns `entries` of each new record of the LogReport."""
 
+    first_rank_only = True
+
     def __init__(self, entries: Sequence[str], out: TextIO | None = None) -> None:
         self._entries = entries
         self._out = out

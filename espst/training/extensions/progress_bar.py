@@ -21,6 +21,8 @@ class ProgressBar(Extension):
         training_length: such as `(20, "epoch")`; by default, the stop trigger's.
     """
 
+    first_rank_only = True
+
     def __init__(
         self, training_length: tuple[float, str] | None = None, out: TextIO | None = None
     ) -> None:

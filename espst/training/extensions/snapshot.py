@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from espst.training import distributed
 from espst.training.extension import PRIORITY_SNAPSHOT, Extension
 from espst.training.snapshots import write_snapshot
 from espst.training.trainer import Trainer
@@ -41,7 +42,8 @@ class Snapshot(Extension):
             at_epoch = self._by_epoch and updater.is_new_epoch
             place = f"ep.{updater.epoch}" if at_epoch else f"iter.{updater.iteration}"
             self._saved_iteration, self._saved_name = updater.iteration, f"snapshot.{place}"
-            write_snapshot(trainer.out / self._saved_name, trainer, self._metadata)
+            if distributed.is_first():
+                write_snapshot(trainer.out / self._saved_name, trainer, self._metadata)
         return trainer.out / self._saved_name
 
     def finish(self, trainer: Trainer) -> None:
@@ -75,10 +77,12 @@ class SnapshotOnSignal(Extension):
             raise SystemExit(128 + number)
 
     def __call__(self, trainer: Trainer) -> None:
-        if self._received:
-            number = self._received[0]
+        # The processes of a job may hear of it in different iterations.
+        if number := max(distributed.gathered(self._received[0] if self._received else 0)):
             advice = self._advice.format(self._snapshot(trainer))
-            logger.warning("stopped by %s; %s", signal.Signals(number).name, advice)
+            if distributed.is_first():
+                logger.warning("stopped by %s; %s", signal.Signals(number).name, advice)
+            distributed.gathered(None)  # a launcher ends the rest once one has left
             raise SystemExit(128 + number)
 
     def finalize(self) -> None:

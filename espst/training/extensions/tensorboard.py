@@ -17,6 +17,8 @@ class TensorBoard(Extension):
         writer: tensorboardX's SummaryWriter, for other extensions to add to during training.
     """
 
+    first_rank_only = True
+
     def __init__(self, folder: str | Path) -> None:
         self.writer: Any = None
         self._folder = folder

@@ -1,0 +1,76 @@
+"""Time commands, count a model's arithmetic, and print tables."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+CHECKOUT = Path(__file__).absolute().parents[1]
+REFERENCES = Path(os.environ.get("ESPST_REFERENCES", CHECKOUT / ".references"))
+PRODUCTS = {
+    "espnet1": [REFERENCES / "espnet1/bin/python", CHECKOUT / "references/espnet1.py"],
+    "espst": [sys.executable, "-m", "espst"],
+}
+# A child's peak memory starts at its parent's, so each is started by a Python with nothing loaded.
+_WATCHER = """import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(usage.ru_maxrss)
+sys.exit(bool(status))"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    gigabytes: float
+    printed: str
+
+
+def run(*words: object) -> Run:
+    started = time.perf_counter()
+    command = [sys.executable, "-S", "-c", _WATCHER, *map(str, words)]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if result.returncode:
+        sys.exit(f"{' '.join(command[4:])} failed:\n{result.stdout[-3000:]}")
+    printed, _, kilobytes = result.stdout.rstrip().rpartition("\n")
+    return Run(time.perf_counter() - started, int(kilobytes) * 1024 / 1e9, printed)
+
+
+def matmul_rate() -> float:
+    """Return the best operations a second that this machine reaches on a large float32 product."""
+    size, times = 3000, []
+    matrix = torch.randn(size, size)
+    product = torch.empty_like(matrix)
+    for _ in range(6):
+        started = time.perf_counter()
+        torch.mm(matrix, matrix, out=product)
+        times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)
+
+
+def operations(work: Callable[[], object]) -> int:
+    """Count those in the matmuls and convolutions of `work`."""
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        work()
+    return int(counter.get_total_flops())
+
+
+def ratio(numerators: Sequence[float], denominators: Sequence[float]) -> str:
+    """The median of the paired ratios, and their range."""
+    ratios = [a / b for a, b in zip(numerators, denominators, strict=True)]
+    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|" + "---|" * len(cells))

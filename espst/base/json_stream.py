@@ -1,0 +1,121 @@
+"""Read JSON a piece at a time, so that a file of gigabytes is never in memory at once."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+from espst.base.errors import InputError
+from espst.base.reading import text_chunks
+
+MAX_DEPTH = 100
+_SPACE = re.compile(r"[ \t\r\n]*")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def read_json(path: Path) -> Any:
+    """Read a file that is one value of modest size."""
+    stream = JsonStream(path, longest=200_000_000)
+    content = stream.value()
+    stream.end()
+    return content
+
+
+class JsonStream:
+    """A cursor. `longest` is the most characters that `value` takes in at once."""
+
+    def __init__(self, path: Path, longest: int = 4_000_000) -> None:
+        self._path, self._longest = path, longest
+        self._chunks = text_chunks(path)
+        self._text, self._position, self._earlier_lines = "", 0, 0
+        self._exhausted = False
+        self._decode = json.JSONDecoder().raw_decode
+
+    def peek(self) -> str:
+        """Return the next character that is not white space, or "" at the end."""
+        while True:
+            if not self._exhausted and len(self._text) - self._position <= self._longest:
+                self._refill()
+            self._position = _SPACE.match(self._text, self._position).end()  # type: ignore[union-attr]
+            if self._exhausted or len(self._text) - self._position > self._longest:
+                return self._text[self._position : self._position + 1]
+
+    def _refill(self) -> None:
+        self._earlier_lines += self._text.count("\n", 0, self._position)
+        parts, added = [self._text[self._position :]], 0
+        while added <= 2 * self._longest and not self._exhausted:
+            chunk = next(self._chunks, None)
+            self._exhausted = chunk is None
+            parts.append(chunk or "")
+            added += len(parts[-1])
+        self._text, self._position = "".join(parts), 0
+
+    def keys(self) -> Iterator[str]:
+        """Yield the keys of the object at the cursor. The caller reads each one's value."""
+        self._expect("{")
+        more = self.peek() != "}"
+        while more:
+            if self.peek() != '"':
+                self._malformed("Expecting a name in double quotes", self._position)
+            key = self.value()
+            self._expect(":")
+            yield key
+            more = self.peek() == ","
+            self._position += more
+        self._expect("}")
+
+    def value(self) -> Any:
+        self.peek()
+        start = self._position
+        try:
+            content, self._position = self._decode(self._text, start)
+        except json.JSONDecodeError as error:
+            cut_off = error.pos > start + self._longest or error.msg.startswith("Unterminated")
+            if cut_off and not self._exhausted:
+                self.refuse(f"a value here is longer than {self._longest:,} characters; split it")
+            self._malformed(error.msg, error.pos)
+        except RecursionError:
+            self.refuse(f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it")
+        except ValueError:
+            self.refuse("a number here has thousands of digits; correct it")
+        self._check(content, self._text[start : self._position])
+        return content
+
+    def _check(self, content: object, text: str) -> None:
+        if text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(content):
+            self.refuse(f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it")
+        if "\\u" in text and _SURROGATE.search(text):
+            try:
+                json.dumps(content, ensure_ascii=False).encode()
+            except UnicodeEncodeError:
+                self.refuse("an escape such as \\udc80 is half a character; save the text as UTF-8")
+
+    def end(self) -> None:
+        if self.peek():
+            self._malformed("more follows the end", self._position)
+
+    def _expect(self, mark: str) -> None:
+        if self.peek() != mark:
+            self._malformed(f"Expecting '{mark}'", self._position)
+        self._position += 1
+
+    def _malformed(self, cause: str, position: int) -> NoReturn:
+        self._position = position
+        self.refuse(
+            f"not valid JSON ({cause}); if the file was cut short, rerun the step that wrote it"
+        )
+
+    def refuse(self, problem: str) -> NoReturn:
+        """Raise an InputError that names the cursor's line."""
+        line = self._earlier_lines + self._text.count("\n", 0, self._position) + 1
+        raise InputError(f"{self._path}:{line}: {problem}") from None
+
+
+def _is_too_deep(content: object) -> bool:
+    level = [content]
+    for _ in range(MAX_DEPTH):
+        inner = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [item for items in inner if not isinstance(items, str) for item in items]  # type: ignore[attr-defined]
+        level = [item for item in level if isinstance(item, dict | list)]
+    return bool(level)

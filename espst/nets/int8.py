@@ -1,0 +1,86 @@
+"""Run a trained model's large layers in 8-bit integers, on a CPU, by oneDNN.
+
+Weights have a scale for each output. Inputs have one for each frame or hypothesis, or in the
+convolution each utterance, so that none depends on its batch. They take 7 bits, because a CPU
+without VNNI adds products in pairs, in 16 bits.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from espst.nets.conformer import Pointwise
+from espst.nets.subsampling import Conv2dSubsampling
+from espst.nets.transformer import FeedForward
+
+_TINY = 1e-20
+_TOP, _MIDDLE = 127, 64
+
+
+def _quantised(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return integers, and their scales and zero points for each output."""
+    scales = weight.flatten(1).abs().amax(dim=1).clamp(min=_TINY) / _TOP
+    integers = (weight.flatten(1) / scales[:, None]).round().to(torch.int8).view(weight.shape)
+    return integers, scales, torch.zeros(len(scales), dtype=torch.long)
+
+
+def _to_bytes(x: Tensor, steps: Tensor, zero: int) -> Tensor:
+    # The cast truncates, hence the half. torch casts to int32 with vectors, but not to bytes.
+    scaled = torch.addcmul(x.new_tensor(zero + 0.5), x, steps.reciprocal())
+    return scaled.to(torch.int32).to(torch.uint8)
+
+
+class Int8Linear(nn.Module):
+    """`unsigned` says that no input is negative, which gives them one more bit."""
+
+    def __init__(self, layer: nn.Linear | Pointwise, unsigned: bool) -> None:
+        super().__init__()
+        integers, *self._scaling = _quantised(layer.weight.detach().flatten(1))
+        self._packed = torch.ops.onednn.qlinear_prepack(integers, None)
+        self._bias = torch.zeros(len(integers)) if layer.bias is None else layer.bias.detach()
+        self._zero = 0 if unsigned else _MIDDLE
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2)
+        peaks = (rows.abs() if self._zero else rows).amax(dim=1, keepdim=True)
+        steps = peaks.clamp_(min=_TINY).div_(_TOP - self._zero)
+        inputs = _to_bytes(rows, steps, self._zero), 1.0, self._zero
+        products = torch.ops.onednn.qlinear_pointwise(
+            *inputs, self._packed, *self._scaling, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self._bias, products, steps, out=products).view(*x.shape[:-1], -1)
+
+
+class Int8Convolution(nn.Module):
+    """The second subsampling convolution, for one utterance at a time."""
+
+    def __init__(self, layer: nn.Conv2d) -> None:
+        super().__init__()
+        integers, *self._scaling = _quantised(layer.weight.detach())
+        self._geometry = [2, 2], [0, 0], [1, 1], 1  # stride, padding, dilation and groups
+        self._packed = torch.ops.onednn.qconv_prepack(
+            integers, self._scaling[0], 1.0, 0, *self._geometry, None
+        )
+        self._bias = layer.bias
+
+    def forward(self, image: Tensor) -> Tensor:
+        step = image.amax().clamp(min=_TINY) / _TOP
+        inputs = _to_bytes(image, step, 0), float(step), 0
+        weights = self._packed, *self._scaling, self._bias
+        output: Tensor = torch.ops.onednn.qconv2d_pointwise(
+            *inputs, *weights, *self._geometry, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return output
+
+
+def quantise(model: nn.Module) -> None:
+    """Replace the model's linear layers and its subsampling convolution, for inference alone."""
+    for parent in list(model.modules()):
+        if isinstance(parent, Conv2dSubsampling):
+            assert isinstance(parent.conv[2], nn.Conv2d)
+            parent.conv[2] = Int8Convolution(parent.conv[2])
+            assert isinstance(parent.out[0], nn.Linear)
+            parent.out[0] = Int8Linear(parent.out[0], unsigned=True)
+        rectified = isinstance(parent, FeedForward) and parent.activation is nn.functional.relu
+        for name, child in parent.named_children():
+            if isinstance(child, nn.Linear | Pointwise):
+                setattr(parent, name, Int8Linear(child, unsigned=rectified and name == "w_2"))
