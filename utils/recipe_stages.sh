@@ -98,6 +98,16 @@ require() {
     [ -e "$1" ] || die "$1 does not exist; run from stage $2"
 }
 
+# Stage 1 runs each command in wav.scp, and names all that fail.
+make_data() {
+    local name failed=false
+    prepare_data
+    for name in "$train_set" "$valid_set" $test_sets; do
+        espst check --pipes false --maxchars "$maxchars" "data/$name" || failed=true
+    done
+    if $failed; then die "mend the errors above, and run from stage 0"; fi
+}
+
 # Training and validation are filtered by length, into data/SET.filtered; a test set never is.
 filter_by_length() {
     local name
@@ -134,13 +144,15 @@ write_json() {
 }
 
 make_dictionary_and_json() {
-    local name
+    local name step=${src_lang:+4}
+    step=${step:-0}  # CTC learns transcripts alone
     require "data/$training.filtered" 1
     espst make_dict "${all_texts[@]}" --bpemode "$bpemode" --nbpe "$nbpe" --bpemodel "$bpemodel" \
         --nlsyms "$nlsyms" --out "$dict"
     echo "$dict: $(wc -l <"$dict") tokens"
     for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
         write_json "$name" "$(dump_of "$name")/$json.json" "${source_text:+data/$name/$source_text}"
+        espst check --dict "$dict" --maxchars "$maxchars" --subsampling "$step" "$(dump_of "$name")/$json.json"
     done
 }
 
@@ -257,6 +269,26 @@ wanted() {
     [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ]
 }
 
+# Refuses to build on a stage that failed, or that has not run since one before it did.
+require_current() {
+    local number
+    for ((number = 0; number < $1; number++)); do
+        [ ! -e "exp/.due.$number" ] ||
+            die "stage $number has not finished since its input changed; run from stage $number"
+    done
+}
+
+# Runs one of the stages 0 to 2, which makes the later ones due.   usage: data_stage N TITLE COMMAND...
+data_stage() {
+    local number
+    require_current "$1"
+    announce "$1: $2"
+    mkdir -p exp
+    for ((number = $1; number <= 2; number++)); do touch "exp/.due.$number"; done
+    "${@:3}"
+    rm "exp/.due.$1"
+}
+
 run_stages() {
     # shellcheck disable=SC2034
     help_message=$(list_options)
@@ -275,16 +307,11 @@ run_stages() {
         announce "-1: download"
         download
     fi
-    if wanted 0; then
-        announce "0: data"
-        prepare_data
-        for name in "$train_set" "$valid_set" $test_sets; do
-            validate_data_dir.sh --no-feats "data/$name"
-        done
-    fi
-    if wanted 1 && [ "$task" = mt ]; then announce "1: length filter"; filter_by_length --no_feat true; fi
-    if wanted 1 && [ "$task" != mt ]; then announce "1: features"; make_features; fi
-    if wanted 2; then announce "2: dictionary and JSON"; make_dictionary_and_json; fi
+    if wanted 0; then data_stage 0 data make_data; fi
+    if wanted 1 && [ "$task" = mt ]; then data_stage 1 "length filter" filter_by_length --no_feat true; fi
+    if wanted 1 && [ "$task" != mt ]; then data_stage 1 features make_features; fi
+    if wanted 2; then data_stage 2 "dictionary and JSON" make_dictionary_and_json; fi
+    if [ "$stop_stage" -ge 3 ]; then require_current 3; fi
     if wanted 3 && [ -n "$lm_config" ]; then announce "3: language model"; train_language_model; fi
     if wanted 4; then announce "4: training"; train_model; fi
     if wanted 5; then announce "5: decoding and scoring"; decode_and_score; fi

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from espst.base.errors import InputError
+from espst.base.errors import InputError, describe
 from espst.kaldi.matrices import Matrix, read_ark, read_matrix
 from espst.kaldi.tables import read_table
 
@@ -26,7 +26,13 @@ def statistics(features: Matrix) -> Matrix:
 def global_statistics(scp: Path) -> Matrix:
     total = None
     for key, location in read_table(scp).items():
-        stats = statistics(read_matrix(location))
+        try:
+            features = read_matrix(location)
+        except (InputError, OSError) as error:
+            raise InputError(f"{scp}: {key}: {describe(error)}") from None
+        if not len(features):
+            continue
+        stats = statistics(features)
         if not np.isfinite(stats).all():
             logger.warning("%s: %s has NaN or infinite features; skipped", scp, key)
         elif total is not None and total.shape != stats.shape:
@@ -40,7 +46,7 @@ def global_statistics(scp: Path) -> Matrix:
 
 def read_statistics(path: Path) -> Matrix:
     stats = read_ark(str(path))
-    if stats.ndim != 2 or len(stats) != 2 or not stats[0, -1] > 0:
+    if stats.ndim != 2 or len(stats) != 2 or not (stats[0, -1] > 0 and np.isfinite(stats).all()):
         raise InputError(f"{path}: not global CMVN statistics; make them with compute-cmvn-stats")
     return stats
 

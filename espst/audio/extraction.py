@@ -12,7 +12,7 @@ from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
 from espst.audio.front_end import FrontEnd
 from espst.audio.recordings import Recording, read_source
-from espst.base.errors import InputError
+from espst.base.errors import InputError, describe
 from espst.base.parallel import split_evenly
 from espst.base.writing import write_text
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
@@ -22,8 +22,7 @@ from espst.kaldi.selection import is_speed
 from espst.kaldi.tables import read_table
 
 Outcome = tuple[str, Matrix] | Problem
-
-MAX_OVERSHOOT = 0.5  # seconds by which a segment may pass its recording's end, as in Kaldi
+_Source = tuple[str, int]  # a value of wav.scp, and a channel
 
 
 class _Clip(NamedTuple):
@@ -35,9 +34,10 @@ class _Clip(NamedTuple):
 def extract(data: DataDir, folder: Path, config: FrontEnd, store: StoreOptions) -> None:
     """Write the archives into `folder`, and feats.scp and utt2num_frames into the directory."""
     data.validate(ignore=FEATURE_TABLES)
-    sources: dict[str, list[_Clip]] = {}
+    sources: dict[_Source, list[_Clip]] = {}
     for key, segment in sorted(data.segments().items()):
-        source = data.table("wav.scp")[segment.recording]
+        channel = config.fbank.channel if segment.channel < 0 else segment.channel
+        source = data.table("wav.scp")[segment.recording], channel
         sources.setdefault(source, []).append(_Clip(key, segment, _speed(data, key)))
     parts = split_evenly(list(sources.items()), min(store.nj, len(sources)))
     jobs = [functools.partial(_fbank_job, part, config, data.path) for part in parts]
@@ -52,11 +52,11 @@ def _speed(data: DataDir, key: str) -> float:
 
 
 def _fbank_job(
-    sources: Sequence[tuple[str, list[_Clip]]], config: FrontEnd, folder: Path
+    sources: Sequence[tuple[_Source, list[_Clip]]], config: FrontEnd, folder: Path
 ) -> Iterator[Outcome]:
     for source, clips in sources:
         try:
-            recording = read_source(source, config.fbank.channel)
+            recording = read_source(*source)
         except InputError as error:
             where = f"{folder / 'wav.scp'}: {clips[0].segment.recording}"
             yield Problem(f"{where}: {error}", fatal=True)
@@ -65,14 +65,10 @@ def _fbank_job(
 
 
 def _clip_features(clip: _Clip, recording: Recording, config: FrontEnd, folder: Path) -> Outcome:
-    (samples, rate), (name, start, end) = recording, clip.segment
-    duration = len(samples) / rate
-    if end is not None and end > duration + MAX_OVERSHOOT:
-        return Problem(
-            f"{folder / 'segments'}: {clip.utterance} ends at {end} s, "
-            f"but the recording {name} lasts {duration:.2f} s"
-        )
-    samples = samples[round(start * rate) : None if end is None else round(end * rate)]
+    try:
+        samples, rate = recording.cut(clip.segment)
+    except ValueError as error:
+        return Problem(f"{folder / 'segments'}: {clip.utterance} {error}")
     if len(samples) / (rate * clip.speed) < config.fbank.min_duration:
         return Problem(f"{folder / 'wav.scp'}: {clip.utterance} is shorter than min-duration")
     dither = np.random.default_rng(zlib.crc32(clip.utterance.encode()))
@@ -109,5 +105,5 @@ def _dump_job(
         try:
             features = cmvn.normalise(read_matrix(location), stats, means=True, variances=True)
         except (InputError, OSError) as error:
-            raise InputError(f"{scp}: {key}: {error}") from None
+            raise InputError(f"{scp}: {key}: {describe(error)}") from None
         yield _checked(key, add_deltas(features) if deltas else features, scp)

@@ -1,7 +1,7 @@
 """The steps of a `--preprocess-conf` file, applied to each input as it is loaded."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,8 +53,8 @@ class GlobalCmvn(UtteranceCmvn):
 class Delta:
     """Appends time derivatives."""
 
-    window: int = option("frames on each side", 2, low=1)
-    order: int = option("highest derivative", 2, low=1)
+    window: int = option("frames on each side", 2, low=1, high=1000)
+    order: int = option("highest derivative", 2, low=1, high=10)
 
     def __call__(self, features: Matrix) -> Matrix:
         return add_deltas(features, self.window, self.order, kaldi=False)
@@ -101,7 +101,9 @@ class Preprocess:
         return cls(steps)
 
     @classmethod
-    def from_description(cls, steps: Sequence[Mapping[str, Any]], source: Path) -> "Preprocess":
+    def from_description(cls, steps: object, source: Path) -> "Preprocess":
+        if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
+            raise InputError(f"{source}: `preprocess_steps` is damaged; give --preprocess-conf")
         return cls([build(_step_class(step.get("type"), source), step, source) for step in steps])
 
     def describe(self) -> list[dict[str, Any]]:

@@ -1,23 +1,31 @@
 """Read a recording from a file or a wav.scp pipe, as mono samples on one amplitude scale."""
 
-import io
 import re
-import struct
 import subprocess
+import tempfile
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 import soundfile
 import soxr
 from numpy.typing import NDArray
 
+from espst.audio.wav_header import wav_at, with_true_length
 from espst.base.errors import InputError
+from espst.kaldi.datadir import Segment
 
 Samples = NDArray[np.float32]
 
 FULL_SCALE = 32768  # Kaldi works on 16-bit values, whatever the file holds
-_CHUNK_NAME = re.compile(rb"[A-Za-z_][A-Za-z0-9_ ]{3}|ID3.|TAG.", re.S)
+MAX_OVERSHOOT = 0.5  # seconds by which a segment may pass its recording's end, as in Kaldi
+MAX_SAMPLES = 1_000_000_000
+MAX_PIPED_BYTES = 4_000_000_000
+RATES = range(1000, 768_001)
+
+_BLOCK = 1 << 20
+_IN_ARCHIVE = re.compile(r"(?P<path>.+):(?P<offset>\d{1,15})")
+_UNSCALED_PEAK = 256  # no float audio is this far beyond full scale, unless it counts in 16 bits
 
 
 class Recording(NamedTuple):
@@ -26,20 +34,54 @@ class Recording(NamedTuple):
     samples: Samples
     rate: int
 
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+    def cut(self, segment: Segment) -> "Recording":
+        """Raises ValueError if the segment ends well past the recording."""
+        start, end = segment.start, self.seconds if segment.end is None else segment.end
+        if end > self.seconds + MAX_OVERSHOOT:
+            raise ValueError(
+                f"ends at {end} s, but the recording {segment.recording} lasts {self.seconds:.2f} s"
+            )
+        first = round(min(start, end) * self.rate)
+        return Recording(self.samples[first : round(end * self.rate)], self.rate)
+
+
+def is_command(source: str) -> bool:
+    return source.endswith("|")
+
 
 def read_source(source: str, channel: int = -1) -> Recording:
-    """Read a value of wav.scp: a path, or a shell command that ends in `|`."""
-    if not source.endswith("|"):
-        return read_file(Path(source), channel)
-    result = subprocess.run(
-        ["bash", "-o", "pipefail", "-c", source[:-1]], stdin=subprocess.DEVNULL, capture_output=True
-    )
-    if result.returncode:
-        said = " ".join(result.stderr.decode(errors="replace").split())[-300:]
-        raise InputError(
-            f"`{source}` failed with status {result.returncode}: {said or 'no stderr'}"
-        )
-    return _decode(io.BytesIO(result.stdout), f"the output of `{source}`", channel)
+    """Read a value of wav.scp: a path, `ARCHIVE:OFFSET`, or a shell command that ends in `|`."""
+    if is_command(source):
+        return _read_command(source, channel)
+    inside = _IN_ARCHIVE.fullmatch(source)
+    if inside and Path(inside["path"]).is_file():
+        with Path(inside["path"]).open("rb") as archive:
+            return _decode(wav_at(archive, int(inside["offset"])), source, channel)
+    return read_file(Path(source), channel)
+
+
+def _read_command(source: str, channel: int) -> Recording:
+    command = ["bash", "-o", "pipefail", "-c", source[:-1]]
+    with tempfile.SpooledTemporaryFile(64 * _BLOCK) as audio, tempfile.TemporaryFile() as errors:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+        with subprocess.Popen(command, stderr=errors, **streams) as process:  # type: ignore[call-overload]
+            while block := process.stdout.read(_BLOCK):
+                audio.write(block)
+                if audio.tell() > MAX_PIPED_BYTES:
+                    process.kill()
+                    raise InputError(f"`{source}` prints over {MAX_PIPED_BYTES:,} bytes; split it")
+        if process.returncode:
+            errors.seek(max(errors.seek(0, 2) - 300, 0))
+            said = " ".join(errors.read().decode(errors="replace").split())
+            raise InputError(
+                f"`{source}` failed with status {process.returncode}: {said or 'no stderr'}"
+            )
+        audio.seek(0)
+        return _decode(cast(BinaryIO, audio), f"the output of `{source}`", channel)
 
 
 def read_file(path: Path, channel: int = -1) -> Recording:
@@ -48,63 +90,51 @@ def read_file(path: Path, channel: int = -1) -> Recording:
         with path.open("rb") as file:
             return _decode(file, str(path), channel)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; correct the path") from None
+        raise InputError(f"{path}: {error.strerror}; {_path_advice(path)}") from None
+
+
+def _path_advice(path: Path) -> str:
+    for twin in (
+        (path.with_suffix(path.suffix.upper()), path.with_suffix(path.suffix.lower()))
+        if path.name
+        else ()
+    ):
+        if twin != path and twin.exists():
+            return f"there is {twin.name}, so correct the letter case"
+    if " -" in str(path) or str(path).startswith(("cat ", "sox ")):
+        return "if it is a command, end it with |"
+    return "correct the path" if path.is_absolute() else "it counts from the working directory"
 
 
 def _decode(file: BinaryIO, name: str, channel: int) -> Recording:
     if not file.read(1):
         return Recording(np.zeros(0, np.float32), 16000)
     try:
-        samples, rate = soundfile.read(_with_true_length(file), dtype="float32", always_2d=True)
+        with soundfile.SoundFile(with_true_length(file)) as sound:
+            if channel >= sound.channels:
+                raise InputError(f"{name} has no channel {channel}; they count from 0")
+            if sound.samplerate not in RATES:
+                raise InputError(f"{name} claims a rate of {sound.samplerate} Hz; write it again")
+            samples, rate = _samples(sound, name, channel), sound.samplerate
     except soundfile.SoundFileError:
         raise InputError(
-            f"{name} is not audio in a known format; convert it to WAV or FLAC"
+            f"{name} is damaged, or not audio in a known format; convert it to WAV or FLAC"
         ) from None
-    if channel >= samples.shape[1]:
-        raise InputError(f"{name} has no channel {channel}; they count from 0")
-    mono = samples.mean(axis=1) if channel < 0 else samples[:, channel]
-    return Recording(mono * np.float32(FULL_SCALE), rate)
+    if not (len(samples) and max(samples.max(), -samples.min()) >= _UNSCALED_PEAK):
+        samples *= FULL_SCALE
+    return Recording(samples, rate)
 
 
-def _with_true_length(file: BinaryIO) -> BinaryIO:
-    """Mend a WAV header that understates the length, as recorders that were cut off leave it.
-
-    libsndfile copes with an overstated length, but believes an understated one.
-    """
-    size = file.seek(0, io.SEEK_END)
-    chunk = _find_wav_data(file)
-    if chunk and chunk[1] < size and not _chunk_begins(file, chunk[1], size):
-        file.seek(0)
-        mended = bytearray(file.read())
-        struct.pack_into("<I", mended, 4, min(size - 8, 0xFFFFFFFF))
-        struct.pack_into("<I", mended, chunk[0] - 4, min(size - chunk[0], 0xFFFFFFFF))
-        return io.BytesIO(mended)
-    file.seek(0)
-    return file
-
-
-def _find_wav_data(file: BinaryIO) -> tuple[int, int] | None:
-    """Return the offsets at which the samples start and are said to end, if this is a WAV."""
-    file.seek(0)
-    header = file.read(12)
-    if header[:4] != b"RIFF" or header[8:] != b"WAVE":
-        return None
-    while len(header := file.read(8)) == 8:
-        name, length = struct.unpack("<4sI", header)
-        start, end = file.tell(), file.tell() + length + length % 2
-        if name == b"data":
-            return start, end
-        file.seek(end)
-    return None
-
-
-def _chunk_begins(file: BinaryIO, offset: int, size: int) -> bool:
-    """Tell metadata after the samples from more samples."""
-    file.seek(offset)
-    header = file.read(8)
-    if len(header) < 8 or not _CHUNK_NAME.fullmatch(header[:4]):
-        return False
-    return header[:3] in (b"ID3", b"TAG") or int.from_bytes(header[4:], "little") <= size - offset
+def _samples(sound: soundfile.SoundFile, name: str, channel: int) -> Samples:
+    """Read to the end, whatever length the header claims; a streamed FLAC claims none."""
+    sound.seekable = lambda: False  # or it would seek after each block, which such a FLAC refuses
+    blocks, count = [np.zeros(0, np.float32)], 0
+    while len(block := sound.read(_BLOCK // sound.channels, "float32", always_2d=True)):
+        blocks.append(block.mean(axis=1) if channel < 0 else block[:, channel].copy())
+        count += len(block)
+        if count > MAX_SAMPLES:
+            raise InputError(f"{name} has more than {MAX_SAMPLES:,} samples; split it")
+    return np.concatenate(blocks)
 
 
 def resample(samples: Samples, rate: float, new_rate: float) -> Samples:

@@ -43,7 +43,7 @@ class TimeWarp(Augmentation):
 
 @dataclass(frozen=True, kw_only=True)
 class _Mask(Augmentation):
-    n_mask: int = option("number of masks", 2, low=0)
+    n_mask: int = option("number of masks", 2, low=0, high=1000)
     replace_with_zero: bool = option("fill with zero rather than the utterance's mean", True)
 
     def _mask_rows(self, rows: Matrix, limit: int, rng: np.random.Generator) -> Matrix:

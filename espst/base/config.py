@@ -12,15 +12,17 @@ import yaml
 
 from espst.base.errors import InputError
 from espst.base.options import Flag, find_flag
-from espst.base.reading import read_text
+from espst.base.reading import text_chunks
 
 logger = logging.getLogger(__name__)
+
+MAX_CHARACTERS, MAX_DEPTH, MAX_ALIASES = 200_000, 50, 50
 
 
 def read_yaml(path: Path) -> yaml.Node | None:
     """Return the file's root node, or None if it is empty."""
     try:
-        root: yaml.Node | None = yaml.compose(read_text(path), Loader=yaml.SafeLoader)
+        root: yaml.Node | None = yaml.compose(_within_limits(path), Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
@@ -29,9 +31,25 @@ def read_yaml(path: Path) -> yaml.Node | None:
         ) from None
     except yaml.YAMLError:
         raise InputError(f"{path}: holds a control character; remove it") from None
-    except RecursionError:
-        raise InputError(f"{path}: the YAML is nested too deeply") from None
     return root
+
+
+def _within_limits(path: Path) -> str:
+    """Return the text. Aliases of aliases can stand for more than any memory holds."""
+    text, depth, aliases = "", 0, 0
+    for chunk in text_chunks(path):
+        if len(text := text + chunk) > MAX_CHARACTERS:
+            raise InputError(f"{path}: has over {MAX_CHARACTERS:,} characters; give a config file")
+    for event in yaml.parse(text, Loader=yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        where = f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
+        if depth > MAX_DEPTH:
+            raise InputError(f"{where}: the YAML is nested deeper than {MAX_DEPTH}; flatten it")
+        if aliases > MAX_ALIASES:
+            raise InputError(f"{where}: the YAML has over {MAX_ALIASES} aliases; write them out")
+    return text
 
 
 def place(path: Path, node: yaml.Node) -> str:
@@ -46,14 +64,25 @@ def entries(path: Path, node: yaml.Node | None) -> dict[str, yaml.Node]:
         raise InputError(
             f"{place(path, node)}: expected `key: value`, with a space after the colon"
         )
-    found = {}
+    found: dict[str, yaml.Node] = {}
+    merged: dict[str, yaml.Node] = {}
     for key, value in node.value:
+        if key.tag.endswith(":merge"):
+            merged |= _merged(path, value)
+            continue
         if not isinstance(key, yaml.ScalarNode):
             raise InputError(f"{place(path, key)}: a key must be a plain name")
         if key.value in found:
             logger.warning("%s: %s is set again; this value counts", place(path, key), key.value)
         found[key.value] = value
-    return found
+    return merged | found
+
+
+def _merged(path: Path, node: yaml.Node) -> dict[str, yaml.Node]:
+    """Read what follows `<<:`. One level is enough, and cannot loop."""
+    if isinstance(node, yaml.MappingNode) and any(k.tag.endswith(":merge") for k, _ in node.value):
+        raise InputError(f"{place(path, node)}: a merged mapping may not merge another")
+    return entries(path, node)
 
 
 def settings(
@@ -64,6 +93,8 @@ def settings(
     for key, node in nodes.items():
         where = place(path, node)
         flag = find_flag(key, known, where)
+        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
+            raise InputError(f"{where}: {key} has a tag, which would build an object; remove it")
         if node.tag.endswith(":null"):
             continue
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]

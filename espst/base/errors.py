@@ -1,12 +1,34 @@
 """The one exception for mistakes that a user can mend, and helpers for its messages."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
+from typing import NoReturn
 
 
 class InputError(Exception):
     """Bad input. The message names the file, the line or id, the cause and the mend."""
+
+
+# Takes a message. A reader that is given one reports each fault and goes on, rather than stop.
+Report = Callable[[str], None]
+
+
+def refuse(message: str) -> NoReturn:
+    raise InputError(message) from None
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch raises a RuntimeError for it, and on a CPU one of no special kind."""
+    signs = ("can't allocate memory", "std::bad_alloc", "out of memory")
+    said = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+    return said or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
 
 
 def first_few(names: Collection[object], limit: int = 5) -> str:

@@ -106,16 +106,17 @@ class JsonStream:
             f"not valid JSON ({cause}); if the file was cut short, rerun the step that wrote it"
         )
 
-    def refuse(self, problem: str) -> NoReturn:
-        """Raise an InputError that names the cursor's line."""
+    def place(self) -> str:
         line = self._earlier_lines + self._text.count("\n", 0, self._position) + 1
-        raise InputError(f"{self._path}:{line}: {problem}") from None
+        return f"{self._path}:{line}"
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise InputError(f"{self.place()}: {problem}") from None
 
 
 def _is_too_deep(content: object) -> bool:
-    level = [content]
+    level: list[Any] = [content]
     for _ in range(MAX_DEPTH):
-        inner = (part.values() if isinstance(part, dict) else part for part in level)
-        level = [item for items in inner if not isinstance(items, str) for item in items]  # type: ignore[attr-defined]
-        level = [item for item in level if isinstance(item, dict | list)]
-    return bool(level)
+        containers = (part for part in level if isinstance(part, dict | list))
+        level = [x for c in containers for x in (c.values() if isinstance(c, dict) else c)]
+    return any(isinstance(part, dict | list) for part in level)

@@ -20,6 +20,7 @@ T = TypeVar("T")
 # Fields of a Flag, such as `default`, by the flag's name.
 Overrides = Mapping[str, Mapping[str, Any]]
 
+_HUGE = 1e18  # within 64 bits
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "0"), False
 )
@@ -35,8 +36,8 @@ class Flag:
     default: Any = None  # MISSING if the option is required
     aliases: Sequence[str] = ()
     choices: Sequence[str] = ()
-    low: float = -math.inf
-    high: float = math.inf
+    low: float = -_HUGE
+    high: float = _HUGE
     bare: bool = False
     free: bool = False
     positional: bool = False
@@ -58,6 +59,8 @@ class Flag:
             return tuple(text for item in items if (text := str(item).strip()))
         if typing.get_origin(self.kind) is list and isinstance(raw, list):
             return [self._convert_one(str(item), typing.get_args(self.kind)[0]) for item in raw]
+        if "\0" in str(raw):
+            raise ValueError("it holds a null character")
         value = self._convert_one(str(raw), self.kind)
         if self.fixed and value != self.default:
             raise ValueError(f"espst does not have this feature, so {raw!r} cannot work; remove it")

@@ -4,8 +4,11 @@ import multiprocessing
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from itertools import pairwise
 from typing import TypeVar
+
+from espst.base.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,7 +34,10 @@ def map_in_processes(function: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
         return [function(job) for job in jobs]
     context = multiprocessing.get_context("spawn")  # forking a threaded process can deadlock
     with ProcessPoolExecutor(workers, context, initializer=_use_one_thread) as pool:
-        return list(pool.map(function, jobs))
+        try:
+            return list(pool.map(function, jobs))
+        except BrokenProcessPool:
+            raise InputError("a worker was killed, perhaps for memory; try --nj 1") from None
 
 
 def _use_one_thread() -> None:

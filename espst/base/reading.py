@@ -17,8 +17,9 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 # Not str.splitlines, which also breaks at U+0085 and U+2028 and so would miscount lines.
-_LINE_END = re.compile(r"\r*\n|\r")
+_LINE_END = re.compile(r"\r{0,2}\n|\r")
 _CHUNK = 1 << 20
+MAX_LINE = 1_000_000
 
 
 def _decoded(file: BinaryIO, name: object) -> Iterator[str]:
@@ -58,16 +59,30 @@ def read_text(path: Path) -> str:
     return "".join(text_chunks(path))
 
 
-def split_lines(text: str) -> list[str]:
-    lines = _LINE_END.split(text)
-    return lines[:-1] if lines[-1] == "" else lines
+def _lines(path: Path) -> Iterator[str]:
+    pending = ""
+    for chunk in text_chunks(path):
+        # A line end may straddle two chunks, so carriage returns wait for what follows them.
+        text = pending + chunk
+        whole = text.removesuffix("\r").removesuffix("\r")
+        *lines, unfinished = _LINE_END.split(whole)
+        pending = unfinished + text[len(whole) :]
+        yield from lines
+        if len(pending) > MAX_LINE:
+            break
+    yield pending.rstrip("\r")
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Yield each line that is not blank, stripped of spaces and tabs, with its number."""
-    for number, line in enumerate(split_lines(read_text(path)), 1):
+    for number, line in enumerate(_lines(path), 1):
+        if len(line) > MAX_LINE:
+            raise InputError(
+                f"{path}:{number}: the line is longer than {MAX_LINE:,} characters; "
+                "check the file's line ends"
+            )
         # Files joined with cat keep their byte order marks at the start of a line.
-        if stripped := line.lstrip("\ufeff").strip(" \t"):
+        if (stripped := line.lstrip("\ufeff\u200b").strip(" \t")).strip():
             yield number, stripped
 
 

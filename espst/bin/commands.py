@@ -27,6 +27,7 @@ COMMANDS = {
     "json2text.py": Command("results", "Write a result's texts as tables"),
     "json2trn.py": Command("results", "Write a result's tokens as .trn files"),
     "json2trn_mt.py": Command("results", "The same, with references as words"),
+    "check": Command("checks", "Report all the problems of a data directory or a data.json"),
     "validate_data_dir.sh": Command("data_dirs", "Check that a data directory's tables agree"),
     "fix_data_dir.sh": Command("data_dirs", "Sort the tables and drop incomplete utterances"),
     "subset_data_dir.sh": Command("data_dirs", "Take some of the utterances"),

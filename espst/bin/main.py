@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import espst
-from espst.base.errors import InputError, suggestion
+from espst.base.errors import InputError, describe, is_out_of_memory, suggestion
 from espst.bin.commands import COMMANDS
 from espst.bin.parser import UsageError, parse
 
@@ -80,19 +80,18 @@ def guarded(name: str, work: Callable[[], None]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, OSError) as error:
-        print(f"{name}: error: {_describe(error)}", file=sys.stderr)
+        print(f"{name}: error: {describe(error)}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        print(f"{name}: error: memory ran out; check the sizes given", file=sys.stderr)
+        return 1
     finally:
         logging.getLogger().removeHandler(handler)
     return 0
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)
 
 
 def _enter(*command: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from espst.base.errors import InputError
+from espst.base.errors import InputError, Report, refuse
 from espst.base.json_stream import JsonStream
 from espst.base.writing import to_json
 from espst.data.utterances import NO_TEXT, Text, Utterance, Utterances
@@ -50,7 +50,9 @@ class DataJson:
         return cls(path, utterances, others.get(SHARD))
 
 
-def stream_utts(path: Path, others: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+def stream_utts(
+    path: Path, others: dict[str, Any], report: Report = refuse
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the entries of a data or result file, and put its other keys into `others`."""
     stream, found = JsonStream(path), False
     if stream.peek() == "[":
@@ -58,7 +60,7 @@ def stream_utts(path: Path, others: dict[str, Any]) -> Iterator[tuple[str, dict[
     for name in stream.keys():  # noqa: SIM118
         if name == "utts" and not found and stream.peek() == "{":
             found = True
-            yield from _entries(stream)
+            yield from _entries(stream, report)
         elif name == "utts":
             stream.refuse(_FORM)
         else:
@@ -68,15 +70,16 @@ def stream_utts(path: Path, others: dict[str, Any]) -> Iterator[tuple[str, dict[
         stream.refuse(_FORM)
 
 
-def _entries(stream: JsonStream) -> Iterator[tuple[str, dict[str, Any]]]:
+def _entries(stream: JsonStream, report: Report) -> Iterator[tuple[str, dict[str, Any]]]:
     seen = set()
     for key in stream.keys():  # noqa: SIM118
         if key in seen:
-            stream.refuse(f"the id {key} is repeated; keep one of its entries")
+            report(f"{stream.place()}: the id {key} is repeated; keep one of its entries")
         seen.add(key)
-        if not isinstance(entry := stream.value(), dict):
-            stream.refuse(_FORM)
-        yield key, entry
+        if isinstance(entry := stream.value(), dict):
+            yield key, entry
+        else:
+            report(f"{stream.place()}: {key}: {_FORM}")
 
 
 def read_utts(path: Path) -> dict[str, Any]:

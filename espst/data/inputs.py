@@ -2,29 +2,31 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
 from espst.audio.recordings import Recording, read_file
 from espst.base.errors import InputError
-from espst.kaldi.matrices import Matrix, read_ark, read_hdf5
+from espst.kaldi.matrices import Matrix, as_features, read_ark, read_hdf5
 
 
 def _read_npy(location: str) -> Matrix:
     try:
         return np.asarray(np.load(location, allow_pickle=False))
-    except (ValueError, EOFError):
+    except (ValueError, EOFError, MemoryError, SyntaxError, TokenError):
         raise InputError(f"{location}: not a whole .npy file of numbers; save it again") from None
 
 
 def _read_npz(location: str) -> Matrix:
-    stem, suffix, key = location.partition(".npz:")
     try:
-        with np.load(stem + suffix[:-1], allow_pickle=False) as archive:
+        path, key = re.split(r"(?i)(?<=\.npz):", location, maxsplit=1)
+        with np.load(path, allow_pickle=False) as archive:
             return np.asarray(archive[key])
-    except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
+    except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile, zlib.error):
         raise InputError(f"{location}: expected FILE.npz:KEY, an array of numbers") from None
 
 
@@ -44,6 +46,8 @@ def file_of(location: str, filetype: str) -> Path:
 
 def read_input(location: str, filetype: str) -> Matrix | Recording:
     """Return features (frames, dims), or for `sound` the samples."""
+    if "\0" in location:
+        raise InputError(f"{location!r} holds a null character; correct the path")
     if filetype == "sound":
         return read_file(Path(location))
     if filetype not in _READERS:
@@ -54,7 +58,4 @@ def read_input(location: str, filetype: str) -> Matrix | Recording:
         raise InputError(
             f"{error.filename}: {error.strerror}; a relative path counts from the working directory"
         ) from None
-    features = features[:, None] if features.ndim == 1 else features  # a sequence of unit ids
-    if features.ndim != 2 or features.dtype.kind not in "fiu":
-        raise InputError(f"{location}: expected a matrix of numbers, (frames, dimensions)")
-    return features.astype(np.float32, copy=False)
+    return as_features(features, location)

@@ -6,6 +6,7 @@ import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ from numpy.typing import NDArray
 from espst.text.dictionary import Dictionary
 
 _COLUMNS = ("start", "end", "frames", "width", "target", "source", "category", "checksum")
+
+
+def frames_for_ctc(tokens: Sequence[int]) -> int:
+    """A frame for each token, and one for the blank between each pair of repeats."""
+    return len(tokens) + sum(a == b for a, b in pairwise(tokens))
 
 
 class Text:

@@ -17,7 +17,10 @@ logger = logging.getLogger(__name__)
 def read_log(path: Path, max_epoch: int | None) -> history.Log:
     log = read_json(path)
     if not isinstance(log, list) or not all(
-        isinstance(record, dict) and {"epoch", "iteration"} <= record.keys() for record in log
+        isinstance(record, dict)
+        and {"epoch", "iteration"} <= record.keys()
+        and all(isinstance(value, int | float) for value in record.values())
+        for record in log
     ):
         raise InputError(f"{path}: not a training log; give the JSON file named `log`")
     for record in log:

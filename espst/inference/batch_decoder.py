@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from espst.base.errors import InputError
-from espst.base.memory import is_out_of_memory
+from espst.base.errors import InputError, is_out_of_memory
 from espst.data.batch import BatchReader, Padded
 from espst.data.utterances import Utterances
 from espst.models.searching import Searcher

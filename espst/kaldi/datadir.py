@@ -1,14 +1,14 @@
 """Kaldi data directories: tables that describe one set of utterances."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from espst.base.errors import InputError, first_few
+from espst.base.errors import InputError, Report, describe, first_few, refuse
 from espst.kaldi.matrices import read_matrix
-from espst.kaldi.tables import Table, read_table, write_table
+from espst.kaldi.tables import Table, read_table, split_fields, write_table
 
 Index = Literal["utterance", "recording", "speaker"]
 
@@ -19,11 +19,28 @@ FEATURE_TABLES = ("feats.scp", "utt2num_frames", "utt2dur")
 
 
 class Segment(NamedTuple):
-    """Where an utterance lies in its recording, in seconds; `end` None is the recording's end."""
+    """Where an utterance lies in its recording, in seconds.
+
+    `end` None is the recording's end, and `channel` -1 leaves the choice to fbank.conf.
+    """
 
     recording: str
     start: float = 0.0
     end: float | None = None
+    channel: int = -1
+
+
+def _parse_segment(line: str) -> Segment:
+    """Raises ValueError."""
+    try:
+        recording, *fields = split_fields(line)
+        start, end = (float(time.replace(",", ".")) for time in fields[:2])
+        (channel,) = map(int, fields[2:] or ["-1"])
+    except ValueError:
+        raise ValueError(f"expected `recording start end` in seconds, not {line[:80]!r}") from None
+    if not (0 <= start < math.inf and (start <= end < math.inf or end == -1)):
+        raise ValueError(f"it cannot run from {start} to {end} s; correct the times")
+    return Segment(recording, start, None if end == -1 else end, channel)
 
 
 def _table_paths(folder: Path) -> list[Path]:
@@ -39,12 +56,18 @@ class DataDir:
     tables: dict[str, Table]
 
     @classmethod
-    def read(cls, path: Path, extra: Iterable[str] = ()) -> "DataDir":
+    def read(cls, path: Path, extra: Iterable[str] = (), report: Report = refuse) -> "DataDir":
         """Read the usual tables, and those named in `extra` that are there."""
         if not path.is_dir():
             raise InputError(f"{path}: no such data directory; run the stage that makes it")
         files = [*_table_paths(path), *(path / name for name in extra if (path / name).is_file())]
-        return cls(path, {file.name: read_table(file) for file in files if file.name != "spk2utt"})
+        tables = {}
+        for file in (file for file in files if file.name != "spk2utt"):
+            try:
+                tables[file.name] = read_table(file, report)
+            except (InputError, OSError) as error:
+                report(describe(error))
+        return cls(path, tables)
 
     def write(self, path: Path) -> None:
         """Write the tables, and remove any that an earlier run left there."""
@@ -88,24 +111,17 @@ class DataDir:
         by_recording = name == "wav.scp" or name.startswith("reco2")
         return "recording" if by_recording and "segments" in self.tables else "utterance"
 
-    def segments(self) -> dict[str, Segment]:
+    def segments(self, report: Report = refuse) -> dict[str, Segment]:
         """Locate each utterance; without a `segments` file it is a whole recording."""
         if "segments" not in self.tables:
             return {key: Segment(key) for key in self.table("wav.scp")}
-        return {key: self._segment(key, line) for key, line in self.tables["segments"].items()}
-
-    def _segment(self, key: str, line: str) -> Segment:
-        where = f"{self.path / 'segments'}: {key}"
-        try:
-            recording, *times = line.split()
-            start, end = (float(time.replace(",", ".")) for time in times)
-        except ValueError:
-            raise InputError(
-                f"{where}: expected `recording start end` in seconds, not {line!r}"
-            ) from None
-        if not (0 <= start < math.inf and (start <= end < math.inf or end == -1)):
-            raise InputError(f"{where}: it cannot run from {start} to {end} s; correct the times")
-        return Segment(recording, start, None if end == -1 else end)
+        segments = {}
+        for key, line in self.tables["segments"].items():
+            try:
+                segments[key] = _parse_segment(line)
+            except ValueError as error:
+                report(f"{self.path / 'segments'}: {key}: {error}")
+        return segments
 
     def subset(self, utterances: Iterable[str]) -> "DataDir":
         """Keep these utterances, with their recordings and speakers."""
@@ -122,15 +138,15 @@ class DataDir:
             tables[name] = {key: value for key, value in table.items() if key in wanted}
         return DataDir(self.path, tables)
 
-    def gaps(self) -> dict[str, list[str]]:
+    def gaps(self, segments: Mapping[str, Segment] | None = None) -> dict[str, list[str]]:
         """Return, for each table, the utterances that other tables have and it lacks."""
         names = [name for name in self.tables if self.index_of(name) == "utterance"]
         everything = set().union(*(self.tables[name] for name in names))
         lacking = {name: everything - self.tables[name].keys() for name in names}
         if "segments" in self.tables and "wav.scp" in self.tables:
             recordings = self.tables["wav.scp"]
-            segments = self.segments().items()
-            lacking["wav.scp"] = {key for key, s in segments if s.recording not in recordings}
+            located = (self.segments() if segments is None else segments).items()
+            lacking["wav.scp"] = {key for key, s in located if s.recording not in recordings}
         return {name: sorted(ids) for name, ids in lacking.items() if ids}
 
     def validate(self, ignore: Collection[str] = ()) -> None:

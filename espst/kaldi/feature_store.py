@@ -1,6 +1,8 @@
 """Compute features in parallel jobs, and publish them only when every job has succeeded."""
 
+import glob
 import logging
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ from espst.kaldi.tables import write_table
 logger = logging.getLogger(__name__)
 
 _PROBLEMS_SHOWN = 20
+_RANDOM_LETTERS = 8  # which tempfile adds to a prefix
 
 
 class Problem(NamedTuple):
@@ -56,7 +59,10 @@ def store_features(jobs: Sequence[Job], stem: Path, index: Path, options: StoreO
     """Write the archives `STEM.N.ark`, then feats.scp and utt2num_frames in the folder `index`."""
     folder = stem.parent.absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
+    prefix = f".partial-{stem.name}."
+    for killed in folder.glob(f"{glob.escape(prefix)}{'?' * _RANDOM_LETTERS}"):
+        shutil.rmtree(killed)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as staging:
         shards = [
             _Shard(job, Path(staging, f"{stem.name}.{n}{SUFFIXES[options.filetype]}"), options)
             for n, job in enumerate(jobs, 1)

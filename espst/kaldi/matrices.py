@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from kaldiio import matio
@@ -24,6 +24,16 @@ Writer = Callable[[str, Matrix], str]
 SUFFIXES = {"mat": ".ark", "hdf5": ".h5"}
 _ARK_LOCATION = re.compile(r"(?P<path>.*?)(?::(?P<offset>\d+))?(?:\[(?P<ranges>[\d:,]+)\])?", re.S)
 _HDF5_LOCATION = re.compile(r"(?P<path>.*?\.(?:h5|hdf5)):(?P<key>.+)", re.I)
+# What kaldiio and numpy raise on bytes that are no matrix.
+_DAMAGE = (
+    AssertionError,
+    ValueError,
+    IndexError,
+    RuntimeError,
+    MemoryError,
+    OverflowError,
+    struct.error,
+)
 _SPEECH_COMPRESSION = 2  # Kaldi's kSpeechFeature: a byte a value, with percentiles per column
 
 
@@ -33,25 +43,48 @@ def filetype_of(location: str) -> str:
 
 def read_matrix(location: str) -> Matrix:
     """Read a value of feats.scp: `x.ark:OFFSET`, a file that holds one matrix, or `x.h5:KEY`."""
-    return read_hdf5(location) if filetype_of(location) == "hdf5" else read_ark(location)
+    read = read_hdf5 if filetype_of(location) == "hdf5" else read_ark
+    return as_features(read(location), location)
+
+
+def as_features(array: NDArray[Any], location: str) -> Matrix:
+    """Return (frames, dims). A vector, such as of unit ids, becomes a column."""
+    features = array[:, None] if array.ndim == 1 else array
+    if features.ndim != 2 or features.dtype.kind not in "fiu":
+        raise InputError(f"{location}: expected a matrix of numbers, (frames, dimensions)")
+    with np.errstate(over="ignore"):  # what becomes infinite is then named
+        return features.astype(np.float32, copy=False)
 
 
 def read_ark(location: str) -> Matrix:
-    if location.rstrip().endswith("|"):
+    if location.strip().endswith("|") or location.strip().startswith("|"):
         raise InputError(f"{location!r} is a command; only wav.scp may hold one. Dump it to a file")
     parts = _ARK_LOCATION.fullmatch(location)
     assert parts is not None  # the pattern matches any text
     with Path(parts["path"]).open("rb") as file:
         try:
             file.seek(int(parts["offset"] or 0))
-            binary = file.peek(1)[:1] == b"\0"
-            matrix: Matrix = (matio.read_matrix_or_vector if binary else matio.read_ascii_mat)(file)
-            return matrix[_slices(parts["ranges"])]
-        except (AssertionError, ValueError, RuntimeError, MemoryError, OverflowError, struct.error):
+            return _read_entry(file, location)[_slices(parts["ranges"])]
+        except _DAMAGE:
             raise InputError(
                 f"{location}: no whole Kaldi matrix is there; the file was cut short or has "
                 "changed since it was indexed, so make the features again"
             ) from None
+
+
+def _read_entry(file: BinaryIO, location: str) -> Matrix:
+    start, opening = file.tell(), file.read(64)
+    file.seek(start)
+    if opening.startswith(b"PKL"):
+        raise InputError(f"{location}: is a pickle, which could run code; store a plain matrix")
+    if opening.startswith(b"\0B"):
+        read = matio.read_int32vector if opening[2:3] == b"\4" else matio.read_matrix_or_vector
+    elif re.match(rb"\s*[\[\d+-]", opening):
+        read = matio.read_ascii_mat
+    else:
+        raise ValueError
+    matrix: Matrix = read(file)
+    return matrix
 
 
 def _slices(ranges: str | None) -> tuple[slice, ...]:

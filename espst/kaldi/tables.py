@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
-from espst.base.errors import InputError
+from espst.base.errors import Report, refuse
 from espst.base.reading import numbered_lines
 from espst.base.writing import write_text
 
@@ -14,16 +14,16 @@ Table = dict[str, str]
 _SEPARATOR = re.compile(r"[ \t]+")
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, report: Report = refuse) -> Table:
     """Read a table in any order. A value may be empty; an id may not be repeated."""
     table: Table = {}
     for number, line in numbered_lines(path):
         key, *value = _SEPARATOR.split(line, maxsplit=1)
         # File systems and editors disagree on how to spell accents, and ids come from both.
-        key = unicodedata.normalize("NFC", key)
+        key = unicodedata.normalize("NFC", key.replace("\u200b", ""))
         if key in table:
-            raise InputError(f"{path}:{number}: the id {key} is repeated; keep one of its lines")
-        table[key] = "".join(value)
+            report(f"{path}:{number}: the id {key} is repeated; keep one of its lines")
+        table.setdefault(key, "".join(value))
     return table
 
 

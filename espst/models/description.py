@@ -71,7 +71,7 @@ class Description:
         """Return the steps used in training; `path` is this file's, for messages."""
         if "preprocess_steps" in self.arguments:
             return Preprocess.from_description(self.arguments["preprocess_steps"], path)
-        config = self.arguments.get("preprocess_conf")
+        config = str(self.arguments.get("preprocess_conf") or "")
         if config and not Path(config).is_file():
             logger.warning(
                 "%s names %s, which is missing; unless it held only SpecAugment, give it as "

@@ -92,7 +92,7 @@ class RnnOptions:
     """RNN"""
 
     etype: str = option("the encoder", "blstmp", choices=_ETYPES)
-    eprojs: int = option("width of the encoder's projections", 320, low=1)
+    eprojs: int = option("width of the encoder's projections", 320, low=1, high=100_000)
     subsample: str = option(
         "strides of the input and of each layer, such as 1_2_2; for etypes with p and no vgg", "1"
     )
@@ -131,14 +131,14 @@ class NetworkOptions:
         free=True,
     )
     model_args: tuple[str, ...] = option("NAME=VALUE settings for your own class", ())
-    adim: int = option("width of a Transformer, or of an RNN's attention", 320, low=1)
+    adim: int = option("width of a Transformer, or of an RNN's attention", 320, low=1, high=100_000)
     aheads: int = option("attention heads", 4, low=1)
-    elayers: int = option("encoder layers", 4, low=1)
+    elayers: int = option("encoder layers", 4, low=1, high=1000)
     eunits: int = option(
-        "the encoder's feed-forward or recurrent units", 300, low=1, aliases=("-u",)
+        "the encoder's feed-forward or recurrent units", 300, low=1, high=100_000, aliases=("-u",)
     )
-    dlayers: int = option("decoder layers", 1, low=1)
-    dunits: int = option("the decoder's feed-forward or recurrent units", 320, low=1)
+    dlayers: int = option("decoder layers", 1, low=1, high=1000)
+    dunits: int = option("the decoder's feed-forward or recurrent units", 320, low=1, high=100_000)
     dropout_rate: float = option("dropout", 0.0, low=0, high=1)
     lsm_weight: float = option("label smoothing", 0.0, low=0, high=0.99)
     transformer: TransformerOptions

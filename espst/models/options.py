@@ -63,7 +63,7 @@ class LmOptions:
         "default or seq_rnn, both recurrent, or transformer", "default", free=True
     )
     layer: int | None = option(
-        "layers; by default 2, or 4 in a Transformer", None, low=1, aliases=("-l",)
+        "layers; by default 2, or 4 in a Transformer", None, low=1, high=1000, aliases=("-l",)
     )
     unit: int | None = option(
         "recurrent or feed-forward units; by default 650, or 1024 in a Transformer",

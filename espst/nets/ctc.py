@@ -1,8 +1,5 @@
 """Connectionist temporal classification (Graves et al., 2006). Blank is token 0."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -25,11 +22,6 @@ def ctc_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, token_lengths: 
     """Sum the losses of a batch. A target that cannot fit adds no loss and no gradient."""
     by_time = log_probs.transpose(0, 1)
     return F.ctc_loss(by_time, tokens, lengths, token_lengths, reduction="sum", zero_infinity=True)
-
-
-def frames_needed(tokens: Sequence[int]) -> int:
-    """A frame for each token, and one for the blank between each pair of repeats."""
-    return len(tokens) + sum(a == b for a, b in pairwise(tokens))
 
 
 def best_path(log_probs: Tensor, lengths: Tensor) -> list[list[int]]:

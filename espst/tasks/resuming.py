@@ -134,12 +134,12 @@ def rewind_folder(trainer: Trainer, saved: Saved, task: Task) -> None:
         reached = {"ep": updater.epoch, "iter": updater.iteration}
         snapshots = history.snapshots_in(folder).items()
         later = [path for place, path in snapshots if place.number > reached[place.unit]]
-        if not later:
-            return
-        aside = move_aside(folder, [*later, *folder.glob("*model.*best"), *folder.glob("log")])
-        for description in folder.glob("model.json"):
-            shutil.copy(description, aside)
-        logger.warning("what came after %s is now in %s", snapshot, aside)
+        if later:
+            # The snapshots go last, so that whatever a kill interrupts is done again.
+            aside = move_aside(folder, [*folder.glob("*model.*best"), *folder.glob("log"), *later])
+            for description in folder.glob("model.json"):
+                shutil.copy(description, aside)
+            logger.warning("what came after %s is now in %s", snapshot, aside)
     else:
         start_afresh(folder)
     _recover_best_models(trainer, saved, task)
@@ -150,5 +150,6 @@ def _recover_best_models(trainer: Trainer, saved: Saved, task: Task) -> None:
     kept = espnet1_snapshot.best_models_beside(saved.path, task) if saved.by_espnet1 else {}
     for metric, name in task.best_models.items():
         ranked = history.ranked_records(log_of(trainer), metric)
-        if path := kept.get(metric) or (ranked and history.snapshot_of(ranked[0], snapshots)):
+        path = kept.get(metric) or (ranked and history.snapshot_of(ranked[0], snapshots))
+        if path and not (trainer.out / name).exists():
             checkpoint.save(trainer.out / name, checkpoint.load_weights(path))

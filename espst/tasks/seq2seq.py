@@ -8,12 +8,12 @@ import torch
 
 from espst.base.errors import InputError, first_few
 from espst.base.options import flatten
+from espst.data.utterances import frames_for_ctc
 from espst.models.description import Description
 from espst.models.networks import RnnNetwork
 from espst.models.registry import find_model
 from espst.models.seq2seq import Seq2Seq
 from espst.models.transfer import freeze, transfer, transfer_decoder
-from espst.nets.ctc import frames_needed
 from espst.tasks.alignment_plots import alignment_painters
 from espst.tasks.datasets import Datasets
 from espst.tasks.decoding_evaluator import DecodingEvaluator, transcript_of
@@ -112,7 +112,7 @@ def _check_ctc_targets(data: Datasets, model: Seq2Seq) -> None:
     lengths = model.parts.encoder.output_lengths(torch.tensor(utterances.column("frames"))).numpy()
     doubtful = 2 * tokens > lengths  # the others would fit even if every token were a repeat
     pairs = zip(utterances.take(doubtful), lengths[doubtful].tolist(), strict=True)
-    unfit = [u.id for u, length in pairs if frames_needed(transcript_of(u, model).ids) > length]
+    unfit = [u.id for u, length in pairs if frames_for_ctc(transcript_of(u, model).ids) > length]
     problem = f"{data.train.path}: the transcripts of {first_few(unfit, 20)} are too long for CTC"
     if len(unfit) == (tokens > 0).sum():
         raise InputError(f"{problem}, and none fits; use larger tokens, or give --mtlalpha 0")

@@ -9,8 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from espst.base.errors import InputError
-from espst.base.memory import is_out_of_memory
+from espst.base.errors import InputError, is_out_of_memory
 from espst.training import distributed
 from espst.training.distributed import GradientExchange
 from espst.training.optimizers import Schedule

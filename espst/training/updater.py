@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from espst.base.errors import InputError
-from espst.base.memory import is_out_of_memory
+from espst.base.errors import InputError, is_out_of_memory
 from espst.training import distributed
 from espst.training.iterators import EpochIterator
 from espst.training.objective import Objective, Sums
@@ -33,6 +32,11 @@ def _noting(batches: list[Any], begun: list[Any]) -> Iterator[Any]:
     for batch in batches:
         begun.append(batch)
         yield batch
+
+
+def _put_back(buffers: Iterable[tuple[Tensor, Tensor]]) -> None:
+    for buffer, before in buffers:
+        buffer.copy_(before)
 
 
 def _split(batch: Any) -> list[Any]:
@@ -128,6 +132,8 @@ class Updater:
     def update_core(self) -> None:
         batches = self.next_batches()
         totals = self._objective.totals(batches)
+        # BatchNorm's statistics must not keep what a failed attempt did to them.
+        buffers = [(b, b.clone()) for model in self._models.values() for b in model.buffers()]
         while totals:
             sums = Sums()
             begun: list[Any] = []
@@ -135,12 +141,15 @@ class Updater:
             try:
                 if self.step("main", losses, len(batches)):
                     report(sums.over_all_processes())
+                else:
+                    _put_back(buffers)
                 return
             except Exception as error:
                 if not (is_out_of_memory(error) and begun):
                     raise
             # The backward pass may have stopped halfway, so the whole update starts again.
             del losses
+            _put_back(buffers)
             batches[len(begun) - 1 : len(begun)] = _split(begun[-1])
 
     def next_batches(self, name: str = "main") -> list[Any]:

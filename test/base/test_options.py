@@ -76,8 +76,8 @@ def test_bare_flags(parsed):
         ("size: [1", "not valid YAML"),
         ("size:1", "expected `key: value`"),
         ("size: {a: 1}", "takes a plain value"),
-        ("size: !!python/object/apply:os.getpid [x]", "is not a number"),
-        ("size: " + "[" * 5000, "nested too deeply"),
+        ("size: !!python/object/apply:os.getpid [x]", "has a tag"),
+        ("size: " + "[" * 5000, "nested deeper than 50"),
     ],
     ids=lambda text: text[:20],
 )

@@ -110,3 +110,32 @@ def test_the_launcher_of_ngpu_trains_and_reports_an_error_once(
         launch("--train-json", "gone.json")
     (message,) = capfd.readouterr().err.splitlines()
     assert message.startswith("st_train.py: error: gone.json: No such file")
+
+
+NOTING_MODEL = """
+import os
+import espst
+
+class Noting(espst.StModel):
+    def forward(self, batch, totals=None):
+        loss, statistics = super().forward(batch, totals)
+        if self.training:
+            with open(self.args["notes"] + os.environ["RANK"], "a") as notes:
+                print(*batch.ids, file=notes)
+        return loss * (float("nan") if self.training and "utt05" in batch.ids else 1), statistics
+"""
+
+
+@pytest.mark.full
+def test_each_utterance_comes_once_and_a_nan_on_one_rank_skips_both(start, tmp_path, monkeypatch):
+    (tmp_path / "noting.py").write_text(NOTING_MODEL)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    flags = ["--model-module", "noting:Noting", "--model-args", f"notes={tmp_path}/seen."]
+    flags += ["--sortagrad", 1, "--save-interval-iters", 1, "--batch-size", 4]
+    run = finish(start("out", *flags), tmp_path / "out")
+    seen = [(tmp_path / f"seen.{rank}").read_text().splitlines() for rank in (0, 1)]
+    for epoch in (slice(0, 3), slice(3, 6)):
+        ids = " ".join(seen[0][epoch] + seen[1][epoch]).split()
+        assert sorted(ids) == [f"utt{index:02}" for index in range(20)]
+    assert run.printed.count("this update is skipped") == 2 * 2
+    assert all(tensor.isfinite().all() for tensor in run.weights("snapshot.iter.6").values())

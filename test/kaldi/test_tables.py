@@ -64,7 +64,7 @@ def test_an_archive_never_runs_or_unpickles_anything(tmp_path):
         read_matrix(f"touch {tmp_path}/ran |")
     assert not (tmp_path / "ran").exists()
     kaldiio.save_ark(str(tmp_path / "a.ark"), {"k": np.ones((2, 2))}, write_function="pickle")
-    with pytest.raises(InputError, match="no whole Kaldi matrix"):
+    with pytest.raises(InputError, match="is a pickle"):
         read_matrix(f"{tmp_path}/a.ark:2")
 
 

@@ -7,10 +7,11 @@ from espst.audio.preprocess import Preprocess
 from espst.base.options import build
 from espst.data.batch import BatchReader, Padded
 from espst.data.data_json import DataJson
+from espst.data.utterances import frames_for_ctc
 from espst.models.options import StOptions
 from espst.models.searching import Searcher
 from espst.models.st import StModel
-from espst.nets.ctc import best_path, ctc_loss, frames_needed
+from espst.nets.ctc import best_path, ctc_loss
 from espst.nets.losses import TeacherForcing, smoothed_loss
 from espst.nets.positions import PositionalEncoding
 from espst.nets.subsampling import Conv2dSubsampling
@@ -91,7 +92,7 @@ def test_the_smoothed_loss_is_the_kl_divergence(smoothing):
 def test_a_ctc_target_that_cannot_fit_has_no_gradient(frames, fits):
     logits = torch.randn(1, frames, 3, requires_grad=True)
     ctc_loss(logits.log_softmax(2), torch.tensor([frames]), *Padded.of([[1] * 4], int)).backward()
-    assert (frames_needed([1] * 4) <= frames) == fits
+    assert (frames_for_ctc([1] * 4) <= frames) == fits
     assert logits.grad.isfinite().all()
     assert logits.grad.any() == fits
 

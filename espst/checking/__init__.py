@@ -1,0 +1,1 @@
+"""Find everything that is wrong with a data set, before any training."""

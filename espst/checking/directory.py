@@ -1,0 +1,129 @@
+"""Check a Kaldi data directory: its tables, and every recording and feature that they name."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from espst.audio.recordings import Recording, is_command, read_source
+from espst.base.errors import InputError, describe, first_few
+from espst.base.parallel import usable_cores
+from espst.base.reading import read_symbols
+from espst.checking import findings
+from espst.checking.content import FRAMES_A_SECOND, Inspector
+from espst.checking.options import CheckOptions
+from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
+from espst.kaldi.matrices import read_matrix
+from espst.text.dictionary import Dictionary
+from espst.text.normalise import normalise
+from espst.text.tokenisers import load_tokeniser
+
+_MOST_READERS = 8
+
+
+def check_directory(options: CheckOptions) -> findings.Findings:
+    inspector = Inspector(options)
+    found = inspector.found
+    data = DataDir.read(options.data, report=functools.partial(found.add, findings.MALFORMED))
+    segments = _check_tables(data, found)
+    _check_audio(data, segments, inspector)
+    _check_features(data, inspector)
+    _check_texts(data, inspector)
+    return inspector.finish(len(data.tables.get("utt2spk", ())))
+
+
+def _check_tables(data: DataDir, found: findings.Findings) -> dict[str, Segment]:
+    if not data.tables.get("utt2spk"):
+        found.add(findings.MALFORMED, f"{data.path / 'utt2spk'}: list each utterance's speaker")
+    for name in ("utt2spk", "wav.scp", "feats.scp"):
+        for key in (key for key, value in data.tables.get(name, {}).items() if not value):
+            found.add(findings.MALFORMED, f"{data.path / name}: {key} has no value; give it one")
+    report = functools.partial(found.add, findings.MALFORMED)
+    segments = data.segments(report) if data.tables.keys() & {"wav.scp", "segments"} else {}
+    for name, ids in data.gaps(segments).items():
+        kind = findings.EMPTY_INPUTS if name in FEATURE_TABLES else findings.MISMATCHED
+        for key in ids:
+            found.add(kind, f"{data.path / name} lacks {key}")
+    return segments
+
+
+class _Heard(NamedTuple):
+    """A recording's rate, or 0 if it has none; its utterances' frames; and the problems."""
+
+    rate: int
+    frames: dict[str, int]
+    problems: list[tuple[findings.Kind, str]]
+
+
+def _check_audio(data: DataDir, segments: Mapping[str, Segment], inspector: Inspector) -> None:
+    sources, parts = data.tables.get("wav.scp", {}), defaultdict(list)
+    for key, segment in sorted(segments.items()):
+        source = sources.get(segment.recording)
+        if source and (inspector.options.pipes or not is_command(source)):
+            parts[source, segment.channel].append((key, segment))
+    rates = defaultdict(list)
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_READERS)) as pool:
+        outcomes = pool.map(lambda item: _listen(item[0][0], item[1]), parts.items())
+        for own, heard in zip(parts.values(), outcomes, strict=True):
+            rates[heard.rate].append(own[0][1].recording)
+            for key, frames in heard.frames.items():
+                inspector.length(key, frames)
+            for problem in heard.problems:
+                inspector.found.add(*problem)
+    rates.pop(0, None)
+    for rate, names in sorted(rates.items()) if len(rates) > 1 else ():
+        inspector.found.add(findings.RATES, f"{rate} Hz: {first_few(names)}")
+    if len(rates) == 1:
+        inspector.found.facts.append(f"  audio at {min(rates)} Hz")
+
+
+def _listen(source: str, segments: Sequence[tuple[str, Segment]]) -> _Heard:
+    first = segments[0][1]
+    try:
+        recording = read_source(source, first.channel)
+    except InputError as error:
+        return _Heard(0, {}, [(findings.UNREADABLE, f"wav.scp: {first.recording}: {error}")])
+    heard = _Heard(recording.rate if recording.seconds else 0, {}, [])
+    for key, segment in segments:
+        try:
+            _note_clip(key, recording.cut(segment), heard)
+        except ValueError as error:
+            heard.problems.append((findings.OVERSHOOTS, f"segments: {key} {error}"))
+    return heard
+
+
+def _note_clip(key: str, clip: Recording, heard: _Heard) -> None:
+    heard.frames[key] = int(clip.seconds * FRAMES_A_SECOND)
+    if not np.isfinite(clip.samples).all():
+        heard.problems.append((findings.NOT_FINITE, key))
+    elif clip.seconds and not clip.samples.any():
+        heard.problems.append((findings.EMPTY_INPUTS, f"{key}: every sample is zero"))
+
+
+def _check_features(data: DataDir, inspector: Inspector) -> None:
+    for key, location in data.tables.get("feats.scp", {}).items():
+        try:
+            features = read_matrix(location)
+        except (InputError, OSError) as error:
+            inspector.found.add(findings.UNREADABLE, f"feats.scp: {key}: {describe(error)}")
+            continue
+        inspector.features(key, features)
+        if key not in inspector.frames:
+            inspector.length(key, len(features))
+
+
+def _check_texts(data: DataDir, inspector: Inspector) -> None:
+    options = inspector.options
+    dictionary = Dictionary.read(options.dict) if options.dict else None
+    tokenise = load_tokeniser(options.bpecode, read_symbols(options.nlsyms))
+    for name in (name for name in data.tables if name.partition(".")[0] == "text"):
+        for key, line in data.tables[name].items():
+            inspector.text(name, key, text := normalise(line))
+            if dictionary:
+                tokens = tokenise(text)
+                inspector.tokens(name, len(tokens), [t for t in tokens if t not in dictionary.ids])
+                if name == options.ctc_text:
+                    inspector.transcript(key, dictionary.encode(tokens))

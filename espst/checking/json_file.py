@@ -1,0 +1,75 @@
+"""Check a data.json, and every input that it names."""
+
+import functools
+from itertools import zip_longest
+
+from espst.audio.recordings import Recording
+from espst.base.errors import InputError
+from espst.checking import findings
+from espst.checking.content import FRAMES_A_SECOND, Inspector
+from espst.checking.options import CheckOptions
+from espst.data.data_json import DictionaryCheck, parse_utterance, stream_utts
+from espst.data.inputs import read_input
+from espst.data.utterances import Utterance
+from espst.text.dictionary import UNKNOWN, Dictionary
+
+_UNKNOWN_ID = 1
+
+
+def check_json(options: CheckOptions) -> findings.Findings:
+    inspector, count = Inspector(options), 0
+    malformed = functools.partial(inspector.found.add, findings.MALFORMED)
+    fits = DictionaryCheck(Dictionary.read(options.dict), options.dict) if options.dict else None
+    try:
+        for key, entry in stream_utts(options.data, {}, malformed):
+            count += 1
+            try:
+                utterance = parse_utterance(key, entry, speech=bool(entry.get("input")))
+            except ValueError as error:
+                malformed(f"{key}: {error}")
+            else:
+                _check_input(utterance, inspector)
+                _check_outputs(utterance, inspector, fits)
+    except InputError as error:  # what follows a fault of JSON itself cannot be read
+        malformed(error)
+    if not count and not inspector.found.problems:
+        malformed(f"{options.data}: holds no utterances")
+    return inspector.finish(count)
+
+
+def _check_input(utterance: Utterance, inspector: Inspector) -> None:
+    key, shape = utterance.id, list(utterance.shape)
+    if not utterance.location:
+        return
+    try:
+        content = read_input(utterance.location, utterance.filetype)
+    except InputError as error:
+        inspector.found.add(findings.UNREADABLE, f"{key}: {error}")
+        return
+    if isinstance(content, Recording):
+        inspector.length(key, int(content.seconds * FRAMES_A_SECOND))
+        inspector.features(key, content.samples[:, None])
+        return
+    inspector.length(key, len(content))
+    inspector.features(key, content)
+    if len(content) != shape[0]:  # the width may be that after preprocessing
+        inspector.found.add(findings.STALE, f"{key}: has the shape {[*content.shape]}, not {shape}")
+
+
+def _check_outputs(u: Utterance, inspector: Inspector, fits: DictionaryCheck | None) -> None:
+    for name, text in (("target1", u.target), ("target2", u.source)):
+        if text:
+            inspector.text(
+                name, u.id, str(text.entry.get("text", text.tokenid)) if text.ids else ""
+            )
+            pairs = zip_longest(
+                text.ids, str(text.entry.get("token", "")).split(), fillvalue=UNKNOWN
+            )
+            unknown = [str(token) for index, token in pairs if index == _UNKNOWN_ID]
+            inspector.tokens(name, len(text.ids), unknown)
+    inspector.transcript(u.id, (u.source or u.target).ids)
+    try:
+        if fits:
+            fits(u)
+    except ValueError as error:
+        inspector.found.add(findings.OTHER_DICTIONARY, f"{u.id}: {error}")
