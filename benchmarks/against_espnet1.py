@@ -26,7 +26,7 @@ from espst.search.options import LengthRatios, SearchOptions
 CONF = Path(__file__).absolute().with_name("conf")
 TASKS = {"transformer": "st", "conformer": "st", "hybrid": "asr"}
 BATCH, STEPS = 32, 3
-DECODED = {"st": 64, "asr": 32}
+DECODED = {"st": 64, "asr": 24}
 CTC_WEIGHT = 0.5
 _SAMPLED = 4  # utterances whose arithmetic is counted
 

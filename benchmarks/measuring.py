@@ -21,7 +21,7 @@ PRODUCTS = {
 # A child's peak memory starts at its parent's, so each is started by a Python with nothing loaded.
 _WATCHER = """import os, sys
 _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
-print(usage.ru_maxrss)
+print("\\n", usage.ru_maxrss)
 sys.exit(bool(status))"""
 
 

@@ -154,7 +154,7 @@ def assert_same_result(ours, theirs):
     for entry in theirs["utts"].values():
         for output in entry["output"]:
             output["score"] = pytest.approx(output["score"], abs=1e-3)
-    for entry in ours["utts"].values():
+    for entry in [*ours["utts"].values(), *theirs["utts"].values()]:
         for output in entry["output"]:
             output.pop("truncated", None)
     assert ours == theirs

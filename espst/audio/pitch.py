@@ -131,19 +131,23 @@ def _correlations(frames: Matrix, size: int, ballast: float, options: PitchOptio
 def _best_path(costs: Matrix, penalty: float) -> NDArray[np.intp]:
     """Viterbi search through costs (frames, lags), which it overwrites; a jump of n costs n^2.
 
-    Only a lag at which the cost is convex and nearly level can be the best way into any lag of
-    the next frame. Those are few, which spares most of the lags x lags sums.
+    The best way into a lag is better than its two neighbours. Few pairs pass that test, which
+    spares nearly all of the lags x lags sums.
     """
     count = costs.shape[1]
     steps = np.arange(count, dtype=np.float32)
     jumps = np.float32(penalty) * np.square(steps[:, None] - steps)
-    # Lag j is a better way into lag i than lag j + 1 is, for i up to turns[j + 1].
-    turns, midpoints = np.zeros(count + 1, np.float32), steps[1:] - 0.5
-    turns[-1], scale = count - 1, np.float32(0.5 / penalty)
+    # Lag j is a better way into lag i than lag j + 1 is, for i below turns[j + 1].
+    turns, halves = np.zeros(count + 1, np.intp), steps[1:] + 0.5
+    turns[-1], scale, lags = count, np.float32(0.5 / penalty), np.arange(count)
     for before, now in pairwise(costs):
-        turns[1:-1] = (before[1:] - before[:-1]) * scale + midpoints
-        useful = np.flatnonzero(np.maximum(turns[:-1], 0) <= np.minimum(turns[1:], count - 1))
-        now += (jumps[useful] + before[useful, None]).min(axis=0)
+        turns[1:-1] = np.minimum(np.maximum((before[1:] - before[:-1]) * scale + halves, 0), count)
+        widths = np.maximum(turns[1:] - turns[:-1], 0)
+        sources = lags.repeat(widths)
+        targets = np.arange(len(sources)) + (turns[1:] - widths.cumsum())[sources]
+        best = np.full(count, np.inf, np.float32)
+        np.minimum.at(best, targets, before[sources] + jumps[sources, targets])
+        now += best
         now -= now.min()
     path = np.full(len(costs), costs[-1].argmin())
     for frame in range(len(costs) - 2, -1, -1):

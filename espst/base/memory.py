@@ -3,11 +3,12 @@
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# mallopt's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX. Other threads' arenas would still unmap.
+_SETTINGS = {-1: 1 << 30, -4: 0, -8: 1}
 
 
 def reuse_freed_memory() -> None:
     """glibc hands each large block back to the kernel, and so faults it in again for each batch."""
     if platform.libc_ver()[0] == "glibc":
-        for setting in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(setting, 1 << 30)
+        for setting, value in _SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, value)

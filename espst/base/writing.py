@@ -1,5 +1,6 @@
 """Write files whole or not at all."""
 
+import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -8,7 +9,10 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
 
+from espst.base.background import in_turn
+
 _PARTIAL = ".partial"
+_serial = itertools.count()
 
 
 @contextmanager
@@ -18,18 +22,31 @@ def staged(path: Path) -> Iterator[Path]:
         yield path  # a pipe or a device such as /dev/stdout cannot be replaced
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name[:50]}.{os.getpid()}{_PARTIAL}")
-    try:
-        yield partial
-        with partial.open("rb") as written:
+    partial = path.with_name(f".{path.name[:50]}.{os.getpid()}-{next(_serial)}{_PARTIAL}")
+
+    def publish() -> None:
+        with _naming(path, partial), partial.open("rb") as written:
             os.fsync(written.fileno())
-        partial.replace(path)
+            partial.replace(path)
+
+    try:
+        with _naming(path, partial):
+            yield partial
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+    in_turn(publish, lambda: partial.unlink(missing_ok=True))
+
+
+@contextmanager
+def _naming(path: Path, partial: Path) -> Iterator[None]:
+    """Blame an error, such as a full disk, on the file that the user knows."""
+    try:
+        yield
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import logging
 import operator
 from dataclasses import replace
 
+from espst.base.background import in_turn
 from espst.base.device import choose_device
 from espst.base.errors import InputError
 from espst.tasks.history import BEST_METRICS, prune_snapshots, validation_key
@@ -177,10 +178,9 @@ def _add_snapshots(trainer: Trainer, task: Task, options: RunOptions, validation
     trainer.extend(snapshot, trigger=validation)
 
     def prune(trainer: Trainer) -> None:
-        unit = "ep" if by_epoch else "iter"
-        prune_snapshots(
-            trainer.out, log_of(trainer), unit, options.keep_snapshots, options.n_average
-        )
+        unit, log = "ep" if by_epoch else "iter", list(log_of(trainer))
+        counts = options.keep_snapshots, options.n_average
+        in_turn(lambda: prune_snapshots(trainer.out, log, unit, *counts))
 
     if options.keep_snapshots and distributed.is_first():
         trainer.extend(prune, trigger=validation, priority=PRIORITY_SNAPSHOT)

@@ -93,7 +93,7 @@ class ReportOptions:
     plot_time_share: float = option(
         "skip a validation's plots while they would take more than this share of the time; "
         "1 draws them all, and the last are always drawn",
-        0.05,
+        0.01,
         low=0,
         high=1,
         free=True,

@@ -11,6 +11,7 @@ from logging.handlers import BufferingHandler
 import torch
 
 import espst
+from espst.base.background import in_background
 from espst.base.device import choose_device
 from espst.base.errors import InputError
 from espst.models.description import FILE_NAME
@@ -78,8 +79,10 @@ def _train(make_task: Callable[[], Task], options: TrainOptions) -> None:
         for record in held + held_later:
             logger.handle(record)
         task.description.write(trainer.out / FILE_NAME)
-        trainer.run()
-    _log_closing(trainer)
+        with in_background():
+            trainer.run()
+            ended = time.monotonic()
+    _log_closing(trainer, time.monotonic() - ended)
 
 
 def _start(trainer: Trainer, task: Task, options: TrainOptions) -> bool:
@@ -132,7 +135,7 @@ def _log_opening(trainer: Trainer, task: Task) -> None:
     )
 
 
-def _log_closing(trainer: Trainer) -> None:
+def _log_closing(trainer: Trainer, waited: float) -> None:
     validation = trainer.seconds["validation"]
     logger.info(
         "training finished at epoch %d, in %.0f s; validation took %.1f s, "
@@ -140,5 +143,5 @@ def _log_closing(trainer: Trainer) -> None:
         trainer.updater.epoch,
         trainer.elapsed_time,
         validation,
-        sum(trainer.seconds.values()) - validation,
+        sum(trainer.seconds.values()) - validation + waited,
     )

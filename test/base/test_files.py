@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from espst import InputError
 from espst.base import checkpoint
+from espst.base.background import in_background, in_turn
 from espst.base.writing import file_name, open_whole, write_text
 
 
@@ -65,3 +66,19 @@ def test_a_damaged_checkpoint_is_recognised(tmp_path, damage):
     )
     with pytest.raises(checkpoint.DamagedFileError):
         checkpoint.load(path)
+
+
+def test_after_a_write_fails_in_the_background_nothing_later_happens(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def save_and_prune():
+        with in_background():
+            write_text(tmp_path / "new", "text")
+            in_turn((tmp_path / "old").unlink)
+
+    (tmp_path / "old").touch()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space left on device: .*/new"):
+        save_and_prune()
+    assert [path.name for path in tmp_path.iterdir()] == ["old"]

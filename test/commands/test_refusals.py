@@ -57,7 +57,7 @@ def written(folder):
         ("--train-json gone.json", "gone.json: No such file"),
         ("--train-json good", "good: Is a directory"),
         ("--train-json cut.json", "cut.json:1: not valid JSON"),
-        ("--train-json list.json", 'list.json: expected {"utts"'),
+        ("--train-json list.json", 'list.json:1: expected {"utts"'),
         ("--valid-json empty.json", "empty.json: holds no utterances"),
         ("--train-json no_ark.json", "no_ark.json: utt00: gone.ark: No such file"),
         ("--train-json pipe.json", "pipe.json: utt00: 'touch ran |' is a command"),

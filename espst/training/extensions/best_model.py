@@ -7,6 +7,7 @@ from pathlib import Path
 from torch import nn
 
 from espst.base import checkpoint
+from espst.base.background import catch_up
 from espst.training import distributed
 from espst.training.extension import PRIORITY_READER, Extension, make_extension
 from espst.training.trainer import Trainer
@@ -27,6 +28,7 @@ def snapshot_object(model: nn.Module, filename: str) -> Callable[[Trainer], None
 
 def load_everywhere(model: nn.Module, path: Path) -> bool:
     """Give every process the weights that the first one saved. Say if there were any."""
+    catch_up()
     found = distributed.is_first() and path.exists()
     weights = distributed.from_first(checkpoint.load_weights(path) if found else None)
     if weights is not None:

@@ -1,5 +1,6 @@
 """Save figures during training, within a share of its time."""
 
+import io
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +19,7 @@ from espst.training.extensions.log_report import log_of
 from espst.training.extensions.tensorboard import TensorBoard
 from espst.training.trainer import Trainer
 
-_SECONDS_ASSUMED = 1.0  # the cost of drawing, until it has been measured
+_SECONDS_ASSUMED = 2.0  # the cost of drawing, until it has been measured
 
 
 class Plot(NamedTuple):
@@ -48,7 +49,7 @@ class FigureReport(Extension):
     def __init__(
         self,
         painters: Sequence[Painter],
-        time_share: float = 0.05,
+        time_share: float = 0.01,
         board: TensorBoard | None = None,
     ) -> None:
         self._painters = painters
@@ -83,12 +84,13 @@ class FigureReport(Extension):
         canvas = FigureCanvasAgg(plot.figure)
         canvas.draw()
         pixels = np.asarray(canvas.buffer_rgba())
+        imsave(png := io.BytesIO(), pixels, format="png", pil_kwargs={"compress_level": 1})
         updater = trainer.updater
         date = f".ep.{updater.epoch}" if updater.is_new_epoch else f".iter.{updater.iteration}"
         with open_whole(trainer.out / f"{plot.name}{date if plot.dated else ''}.png") as file:
-            imsave(file, pixels, format="png", pil_kwargs={"compress_level": 3})
+            file.write(png.getvalue())
         if self._board:
-            self._board.writer.add_image(plot.name, pixels, updater.iteration, dataformats="HWC")
+            self._board.add_png(plot.name, png.getvalue(), pixels.shape, updater.iteration)
 
 
 def curves(name: str, y_keys: Sequence[str], x_key: str) -> Painter:

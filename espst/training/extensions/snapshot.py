@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from espst.base.background import catch_up
 from espst.training import distributed
 from espst.training.extension import PRIORITY_SNAPSHOT, Extension
 from espst.training.snapshots import write_snapshot
@@ -80,6 +81,7 @@ class SnapshotOnSignal(Extension):
         # The processes of a job may hear of it in different iterations.
         if number := max(distributed.gathered(self._received[0] if self._received else 0)):
             advice = self._advice.format(self._snapshot(trainer))
+            catch_up()
             if distributed.is_first():
                 logger.warning("stopped by %s; %s", signal.Signals(number).name, advice)
             distributed.gathered(None)  # a launcher ends the rest once one has left

@@ -39,6 +39,15 @@ class TensorBoard(Extension):
             self.writer.flush()
             self._written += 1
 
+    def add_png(self, name: str, png: bytes, shape: tuple[int, ...], step: int) -> None:
+        """Add an image of (height, width, channels), which the writer would encode again."""
+        from tensorboardX.proto.summary_pb2 import Summary
+
+        sizes = dict(zip(("height", "width", "colorspace"), shape, strict=True))
+        image = Summary.Image(encoded_image_string=png, **sizes)
+        value = Summary.Value(tag=name, image=image)
+        self.writer.file_writer.add_summary(Summary(value=[value]), step)
+
     def finalize(self) -> None:
         if self.writer is not None:
             self.writer.close()

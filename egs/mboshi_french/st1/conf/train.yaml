@@ -1,4 +1,4 @@
-# A small Transformer for about half an hour on two cores.
+# A small Transformer, for a short run on a CPU.
 model-module: transformer
 adim: 128
 aheads: 4

@@ -1,0 +1,26 @@
+"""What an earlier release stored still opens whole."""
+
+import pytest
+
+import toy
+
+FOLDERS = sorted((toy.CHECKOUT / "test/fixtures").glob("format*"))
+
+
+@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name, autouse=True)
+def _in_each_folder(request, monkeypatch):
+    monkeypatch.chdir(request.param)  # the paths in its files are relative
+
+
+def test_a_model_and_a_dump_decode_as_they_did(espst, tmp_path):
+    files = ["--model", "run/model.acc.best", "--trans-json", "data.json"]
+    espst("st_trans.py", *files, "--beam-size", 3, "--nbest", 2, "--result-label", tmp_path / "r")
+    toy.assert_same_result(toy.read_json(tmp_path / "r"), toy.read_json("result.json"))
+
+
+def test_a_snapshot_continues_as_it_did(espst, tmp_path):
+    start = ["--resume", "run/snapshot.ep.40", "--epochs", 41, "--num-save-attention", 0]
+    espst("st_train.py", "--config", "train.yaml", "--outdir", tmp_path, *start)
+    log, expected = toy.Run(tmp_path).log, toy.read_json("continued_log.json")
+    assert len(log) == 41
+    assert log[-2:] == [pytest.approx(record, rel=1e-3) for record in expected]
