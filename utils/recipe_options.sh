@@ -20,7 +20,7 @@ train_set=train
 valid_set=valid
 test_sets="test"    # separated by spaces
 src_lang=           # the transcripts' language; empty if there are none
-tgt_lang=           # the translations'; ASR shares its dictionary with them, if there are any
+tgt_lang=           # the translations'; in ASR too, the dictionary covers them
 src_case=lc.rm      # tc (as written), lc (lower case) or lc.rm (also without punctuation)
 tgt_case=tc
 

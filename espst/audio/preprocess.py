@@ -106,6 +106,9 @@ class Preprocess:
             raise InputError(f"{source}: `preprocess_steps` is damaged; give --preprocess-conf")
         return cls([build(_step_class(step.get("type"), source), step, source) for step in steps])
 
+    def files(self) -> list[Path]:
+        return [step.stats for step in self.steps if isinstance(step, GlobalCmvn)]
+
     def describe(self) -> list[dict[str, Any]]:
         """Return the steps as JSON, so that a model does not depend on the config file."""
         names = {step: name for name, step in STEPS.items()}

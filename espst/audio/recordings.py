@@ -1,6 +1,7 @@
 """Read a recording from a file or a wav.scp pipe, as mono samples on one amplitude scale."""
 
 import re
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -74,7 +75,8 @@ def _read_command(source: str, channel: int) -> Recording:
                 if audio.tell() > MAX_PIPED_BYTES:
                     process.kill()
                     raise InputError(f"`{source}` prints over {MAX_PIPED_BYTES:,} bytes; split it")
-        if process.returncode:
+        # SIGPIPE means only that a later stage, such as `sox ... trim`, had read enough.
+        if process.returncode not in (0, 128 + signal.SIGPIPE):
             errors.seek(max(errors.seek(0, 2) - 300, 0))
             said = " ".join(errors.read().decode(errors="replace").split())
             raise InputError(

@@ -1,5 +1,6 @@
 """Save and load torch files without ever running code from them."""
 
+import errno
 import pickle
 import warnings
 import zipfile
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from espst.base.errors import InputError
+from espst.base.errors import InputError, is_out_of_memory
 from espst.base.writing import open_whole
 
 Weights = dict[str, torch.Tensor]
@@ -50,6 +51,10 @@ def load(path: Path) -> Any:
             with torch.serialization.safe_globals(_numpy_types()):
                 return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # arbitrary bytes make an unpickler raise almost anything
+            if _is_passing(error):
+                raise OSError(
+                    getattr(error, "errno", errno.ENOMEM), str(error), str(path)
+                ) from None
             if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
                 raise InputError(
                     f"{path}: holds pickled Python objects, which could run code; "
@@ -58,6 +63,13 @@ def load(path: Path) -> Any:
             raise DamagedFileError(
                 f"{path}: not a PyTorch checkpoint, or a damaged one; use another copy"
             ) from error
+
+
+def _is_passing(error: Exception) -> bool:
+    """Say whether the fault is the machine's. A bad offset in a file gives EINVAL."""
+    if isinstance(error, OSError):
+        return error.errno not in (None, errno.EINVAL)
+    return is_out_of_memory(error)
 
 
 def is_weights(content: object) -> bool:

@@ -15,11 +15,17 @@ _PARTIAL = ".partial"
 _serial = itertools.count()
 
 
+def is_stream(path: Path) -> bool:
+    """Say whether this is a pipe or a device, or /dev/stdout even if that leads to a file."""
+    stands_for_one = path.is_symlink() and path.absolute().parts[1] in ("dev", "proc")
+    return stands_for_one or (path.exists() and not (path.is_file() or path.is_dir()))
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a hidden path beside `path`, which replaces it only if the block succeeds."""
-    if path.exists() and not (path.is_file() or path.is_dir()):
-        yield path  # a pipe or a device such as /dev/stdout cannot be replaced
+    if is_stream(path):
+        yield path
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[:50]}.{os.getpid()}-{next(_serial)}{_PARTIAL}")

@@ -1,6 +1,7 @@
 """Start a process for each GPU of this machine, by torchrun's own agent."""
 
 import logging
+import os
 import sys
 import uuid
 from collections.abc import Callable
@@ -20,6 +21,8 @@ def _work(name: str, command: Callable[[Any], None], options: Any) -> None:
 
 def launch(count: int, command: Callable[[Any], None], options: Any) -> None:
     """Each process reports its own errors, so the agent's accounts of them are left out."""
+    # After a signal, the processes finish any validation before they write their snapshot.
+    os.environ.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", "3600")
     config = LaunchConfig(
         min_nodes=1,
         max_nodes=1,

@@ -34,7 +34,8 @@ class Inspector:
         if frames < _LEAST_FRAMES:
             self.found.add(findings.EMPTY_INPUTS, detail)
         if frames > self.options.limits.max_frames:
-            self.found.add(findings.LONG_INPUTS, detail)
+            kind = findings.LONG_INPUTS if self.options.data.is_dir() else findings.TOO_LONG
+            self.found.add(kind, detail)
 
     def features(self, key: str, features: Matrix) -> None:
         if len(features):
@@ -67,6 +68,10 @@ class Inspector:
             )
             fact += f", median {median(seconds):.2f}"
         self.found.facts.insert(0, fact)
+        if self.frames and self.frames.keys() <= {
+            *self.found.problems.get(findings.NOT_FINITE, ())
+        }:
+            self.found.add(findings.NOTHING_USABLE, "every one has NaN or infinite values")
         for width, keys in self._widths.items() if len(self._widths) > 1 else ():
             self.found.add(findings.WIDTHS, f"{width} dimensions: {first_few(keys)}")
         for name, total in self._tokens.items():

@@ -2,7 +2,7 @@
 
 import logging
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,8 +86,8 @@ class Loader(EpochIterator):
                 self._named.add(key)
             yield loaded.batch
 
-    def _load(self, epoch: _Epoch) -> Iterator[Loaded | InputError]:
-        loader = DataLoader(
+    def _load(self, epoch: _Epoch) -> Iterable[Loaded | InputError]:
+        return DataLoader(
             epoch,
             batch_size=None,
             num_workers=self._workers,
@@ -97,12 +97,3 @@ class Loader(EpochIterator):
             # Without a generator of its own it would draw from the one that dropout uses.
             generator=torch.Generator(),
         )
-        try:
-            yield from loader
-        except RuntimeError as error:
-            if "DataLoader worker" not in str(error):
-                raise
-            raise InputError(
-                "a loader's worker was killed, perhaps for memory or a full /dev/shm; "
-                "resume with --n-iter-processes 0"
-            ) from None

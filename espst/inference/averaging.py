@@ -10,6 +10,7 @@ from espst.base import checkpoint
 from espst.base.errors import InputError
 from espst.base.json_stream import read_json
 from espst.tasks import history
+from espst.tasks.resuming import Saved
 
 logger = logging.getLogger(__name__)
 
@@ -44,9 +45,18 @@ def last_first(paths: Sequence[Path], max_epoch: int | None) -> list[Path]:
     snapshots = history.numbered(paths)
     if len(snapshots) < len(paths):
         return list(reversed(paths))
-    # Beside epochs, a snapshot by iteration is only where an interrupted run stopped.
     epochs = [p for (unit, n), p in snapshots.items() if unit == "ep" and n <= (max_epoch or n)]
-    return (epochs or list(snapshots.values()))[::-1]
+    iterations = [path for place, path in snapshots.items() if place.unit == "iter"]
+    if epochs and iterations and (max_epoch or not _took_over(iterations[-1], epochs[-1])):
+        return epochs[::-1]
+    return (epochs + iterations)[::-1]
+
+
+def _took_over(by_iteration: Path, by_epoch: Path) -> bool:
+    """Beside epochs, a snapshot by iteration is usually just where an interrupted run stopped."""
+    later, earlier = Saved.read(by_iteration), Saved.read(by_epoch)
+    regular = later.by_espnet1 or later.identity.options["save_interval_iters"]
+    return bool(regular) and later.iteration > earlier.iteration
 
 
 def average(paths: Sequence[Path]) -> checkpoint.Weights:

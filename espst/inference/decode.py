@@ -9,7 +9,7 @@ from tqdm import tqdm
 from espst.audio.preprocess import Preprocess
 from espst.base.device import choose_device
 from espst.base.errors import InputError, first_few
-from espst.base.options import flags, flatten
+from espst.base.options import flatten
 from espst.base.writing import open_whole
 from espst.data.batch import BatchReader
 from espst.data.batching import decoding_groups
@@ -17,7 +17,7 @@ from espst.data.data_json import SHARD, DataJson, write_utts
 from espst.data.utterances import Utterances
 from espst.inference.batch_decoder import BatchDecoder
 from espst.inference.decoder_setup import language_token, make_searcher, place
-from espst.inference.journal import Journal, fingerprint, journal_for
+from espst.inference.journal import Journal, input_digest, journal_for, system_digest
 from espst.inference.options import DecodeOptions
 from espst.inference.results import result_entry
 from espst.inference.timing import Timing
@@ -26,6 +26,10 @@ from espst.text.dictionary import Dictionary
 from espst.training.precision import Precision
 
 logger = logging.getLogger(__name__)
+
+# These change no result, or name files whose content counts instead.
+_INCIDENTAL = {"batchsize", "verbose", "max_frames", "model", "rnnlm"}
+_INCIDENTAL |= {"result_label", "trans_json", "recog_json"}
 
 
 def decode(options: DecodeOptions) -> None:
@@ -39,7 +43,9 @@ def decode(options: DecodeOptions) -> None:
     language = language_token(trained.model, dictionary, options)
     searcher = make_searcher(trained.model, dictionary, options)
     settings = [_settings(options), trained.description.arguments, reader.preprocess.describe()]
-    identity = fingerprint(searcher.modules, settings, data.utterances)
+    system = system_digest(searcher.modules, settings, reader.preprocess.files())
+    identity = f"{system} {input_digest(data.utterances)}"
+    mark = {SHARD: data.shard | {"system": system}} if isinstance(data.shard, dict) else {}
     place(searcher, precision, options)
     on_gpu, beam = precision.device.type == "cuda", options.search.beam_size
     groups = decoding_groups(data.utterances, options.batchsize, beam, on_gpu)
@@ -47,14 +53,13 @@ def decode(options: DecodeOptions) -> None:
     with journal_for(result, identity) as journal, open_whole(result) as file:
         decoder = BatchDecoder(searcher, reader, precision, language)
         timing = _fill(journal, decoder, groups, dictionary)
-        write_utts(file, journal.entries(), {SHARD: data.shard} if data.shard else {})
+        write_utts(file, journal.entries(), mark)
     logger.info("%s: %s", result, timing)
 
 
 def _settings(options: DecodeOptions) -> dict[str, object]:
     """Return the options that bear on the result."""
-    known = flags(type(options))
-    return {name: value for name, value in flatten(options).items() if not known[name].free}
+    return {name: value for name, value in flatten(options).items() if name not in _INCIDENTAL}
 
 
 def _reader(trained: Trained, options: DecodeOptions) -> BatchReader:

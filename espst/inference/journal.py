@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from torch import nn
 
 import espst
 from espst.base.locks import exclusively
+from espst.base.writing import is_stream
 from espst.data.inputs import file_of
 from espst.data.utterances import Utterances
 
@@ -21,12 +23,19 @@ logger = logging.getLogger(__name__)
 FORMAT = 1
 
 
-def fingerprint(models: Iterable[nn.Module], settings: object, utterances: Utterances) -> str:
-    """Identify a decoding. Models count by their weights, since a recipe averages them anew."""
+def system_digest(models: Iterable[nn.Module], settings: object, files: Iterable[Path]) -> str:
+    """Identify what decodes. Models count by their weights, since a recipe averages them anew."""
     digest = hashlib.sha256(json.dumps([espst.__version__, settings], sort_keys=True).encode())
     for tensor in (tensor for model in models for tensor in model.state_dict().values()):
-        digest.update(tensor.contiguous().numpy())
-    files = set()
+        digest.update(tensor.contiguous().numpy().data)
+    for file in files:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def input_digest(utterances: Utterances) -> str:
+    """Identify what is decoded. Feature files count by their sizes and times."""
+    digest, files = hashlib.sha256(), set()
     for u in utterances:
         digest.update(repr((u.id, u.location, u.speaker, u.target.entry, u.source.entry)).encode())
         files.add(file_of(u.location, u.filetype))
@@ -34,7 +43,7 @@ def fingerprint(models: Iterable[nn.Module], settings: object, utterances: Utter
         with suppress(OSError, ValueError):  # reading the features will name it
             status = file.stat()
             digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
-    return digest.hexdigest()
+    return digest.hexdigest()[:16]
 
 
 class Journal:
@@ -86,10 +95,18 @@ def _line(content: object) -> bytes:
     return json.dumps(content).encode() + b"\n"
 
 
+def journal_path(result: Path) -> Path:
+    return result.with_name(f".{result.name[:200]}.journal")
+
+
 @contextmanager
 def journal_for(result: Path, identity: str) -> Iterator[Journal]:
     """Open the hidden journal beside a result. It is removed once the block has succeeded."""
-    path = result.with_name(f".{result.name[:200]}.journal")
+    if is_stream(result):
+        with tempfile.TemporaryFile() as scratch:
+            yield Journal(scratch, identity)
+        return
+    path = journal_path(result)
     path.parent.mkdir(parents=True, exist_ok=True)
     busy = f"{result}: another decoding is writing it; wait, or give another --result-label"
     with exclusively(path, busy) as file:

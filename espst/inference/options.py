@@ -37,11 +37,9 @@ class DecodeOptions:
     quantize: str = option(
         "int8 is faster on a CPU, and changes scores a little", "none", choices=("none", "int8")
     )
-    batchsize: int = option(
-        "utterances at once, which changes no result; 0 chooses", 0, low=0, free=True
-    )
+    batchsize: int = option("utterances at once, which changes no result; 0 chooses", 0, low=0)
     preprocess_conf: Path | None = option("steps to use instead of training's", None, bare=True)
-    verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",), free=True)
+    verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",))
     search: SearchOptions
     fusion: FusionOptions
     limits: Limits

@@ -37,6 +37,8 @@ def result_entry(
 
 def gather(folder: Path) -> dict[str, Any]:
     """Merge `data.1.json`, `data.2.json` and so on, refusing a set that is not one whole run."""
+    if unfinished := sorted(folder.glob(".data.*json.journal")):
+        raise InputError(f"{unfinished[0]}: a decoding has not finished; run it again")
     names = ((_SHARD_NAME.fullmatch(path.name), path) for path in folder.glob("data.*.json"))
     shards = {int(match[1]): read_utts(path) for match, path in names if match}
     if not shards:
@@ -56,13 +58,15 @@ def gather(folder: Path) -> dict[str, Any]:
 
 
 def _check_complete(folder: Path, shards: Mapping[int, Mapping[str, Any]]) -> None:
-    marks = (shard.get(SHARD) for shard in shards.values())
-    counts = {mark["count"] for mark in marks if isinstance(mark, dict) and "count" in mark}
+    marks = [shard[SHARD] for shard in shards.values() if isinstance(shard.get(SHARD), dict)]
+    counts = {mark["count"] for mark in marks if isinstance(mark.get("count"), int)}
     if len(counts) > 1:
         raise InputError(
             f"{folder}: mixes runs of {' and '.join(map(str, sorted(counts)))} jobs; "
             "remove its data.N.json and decode again"
         )
+    if len({str(mark.get("system")) for mark in marks}) > 1:
+        raise InputError(f"{folder}: mixes results of different models or options; decode again")
     expected = range(1, max([*counts, *shards]) + 1)
     if missing := [f"data.{number}.json" for number in expected if number not in shards]:
         raise InputError(f"{folder}: lacks {first_few(missing)}; decode again")

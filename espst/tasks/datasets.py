@@ -122,14 +122,17 @@ class Datasets:
         }
 
     def _digest(self, data: DataJson) -> str:
-        """Cover every id, length and text, and a sample of the features, which also tries them."""
-        step = -(-len(data.utterances) // _UTTERANCES_SAMPLED)
-        sample = (
-            self.reader(data).features(utterance)
-            for utterance in data.utterances.take(slice(0, None, step))
-        )
+        """Cover every id, length and text, and a sample of the features, which also tries them.
+
+        All of validation's are tried, since a fault there would otherwise cost the first epoch.
+        """
+        step, reader = -(-len(data.utterances) // _UTTERANCES_SAMPLED), self.reader(data)
+        tried = data.utterances.take(slice(0, None, 1 if data is self.valid else step))
+        sizes = [abs(features).mean() for features in map(reader.features, tried) if features.size]
+        if sizes and not np.isfinite(sizes).any():
+            raise InputError(f"{data.path}: its features are NaN or infinite; check the CMVN")
         # Rounded, since features that are computed while loading vary slightly between machines.
-        means = [f"{abs(features).mean():.2e}" for features in sample if features.size]
+        means = [f"{size:.2e}" for size in (sizes[::step] if data is self.valid else sizes)]
         texts = hashlib.sha256(data.utterances.column("checksum").astype("<u4").data).hexdigest()
         return _sha256([means, texts])
 

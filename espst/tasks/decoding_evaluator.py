@@ -20,6 +20,7 @@ from espst.tasks.datasets import Datasets
 from espst.tasks.seq2seq_options import ValidationOptions
 from espst.training import distributed
 from espst.training.extensions.evaluator import Evaluator
+from espst.training.splitting import within_memory
 from espst.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -69,11 +70,15 @@ class DecodingEvaluator(Evaluator):
         values = super().evaluate(trainer)
         precision = trainer.updater.precision
         outputs: dict[str, dict[str, str]] = defaultdict(dict)
-        for batch in self.one_pass() if self._scores else ():
+
+        def decode(batch: Batch) -> None:
             with precision.autocast():
                 for name, sequences in self._decode(precision.place(batch)):
                     texts = map(self._dictionary.text, sequences)
                     outputs[name].update(zip(batch.ids, texts, strict=True))
+
+        for batch in self.one_pass() if self._scores else ():
+            within_memory(decode, batch)
         shares = distributed.gathered(dict(outputs))
         for name, share in (item for own in shares for item in own.items()):
             outputs[name].update(share)

@@ -140,6 +140,9 @@ def rewind_folder(trainer: Trainer, saved: Saved, task: Task) -> None:
             for description in folder.glob("model.json"):
                 shutil.copy(description, aside)
             logger.warning("what came after %s is now in %s", snapshot, aside)
+        elif saved.by_espnet1 and (theirs := folder / "model.json").exists():
+            kept = shutil.copy(theirs, move_aside(folder, []))
+            logger.info("ESPnet1's model.json is kept as %s", kept)
     else:
         start_afresh(folder)
     _recover_best_models(trainer, saved, task)

@@ -37,7 +37,7 @@ def train(make_task: Callable[[], Task], options: TrainOptions) -> None:
 
 @contextmanager
 def _one_voice() -> Iterator[None]:
-    """Leave it to the first process to say what they all know."""
+    """Let a failure give one message, however many processes it reaches."""
     if not distributed.is_first():
         logging.getLogger("espst").setLevel(logging.WARNING)
     try:
@@ -47,6 +47,11 @@ def _one_voice() -> Iterator[None]:
             time.sleep(_SECONDS_FOR_THE_FIRST)  # if it fails too, the launcher ends this one
         raise
     except RuntimeError as error:
+        if "DataLoader worker" in str(error):  # raised by a signal's handler, so anywhere
+            raise InputError(
+                "a loader's worker was killed, perhaps for memory or a full /dev/shm; "
+                "resume with fewer --n-iter-processes"
+            ) from None
         if distributed.size() == 1 or not re.search("by peer|Broken pipe", str(error)):
             raise
         time.sleep(_SECONDS_FOR_THE_FIRST)

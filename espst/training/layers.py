@@ -40,5 +40,9 @@ def recompute_activations(layer: nn.Module) -> None:
 
 
 def compile_layer(layer: nn.Module) -> None:
-    """Layers of one kind share their compiled code, for any batch size and length."""
-    vars(layer)["forward"] = torch.compile(layer.forward, dynamic=True)
+    """Layers of one kind share their compiled code, for any batch size and length.
+
+    Evaluation stays eager: it would be compiled again, and its plots need hooks to run.
+    """
+    eager, compiled = layer.forward, torch.compile(layer.forward, dynamic=True)
+    vars(layer)["forward"] = lambda *arguments: (compiled if layer.training else eager)(*arguments)

@@ -1,9 +1,14 @@
 """Measure a batch of any structure, and cut it in two."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from torch import Tensor
+
+from espst.base.errors import InputError, is_out_of_memory
+
+logger = logging.getLogger(__name__)
 
 
 def _tensors(batch: Any) -> Iterator[Tensor]:
@@ -19,8 +24,28 @@ def batch_size(batch: Any) -> int:
 
 
 def halves(batch: Any) -> list[Any]:
+    """Cut a batch for which memory has run out."""
     size = batch_size(batch)
+    if size == 1:
+        name = getattr(batch, "ids", ["one example"])[0]
+        raise InputError(
+            f"{name} does not fit in memory, even alone; drop the longest utterances, "
+            "or give --checkpoint-activations true"
+        )
+    logger.warning("a batch of %d does not fit in memory; trying it in halves", size)
     return [_part(batch, rows, size) for rows in (slice(size // 2), slice(size // 2, size))]
+
+
+def within_memory(function: Callable[[Any], None], batch: Any) -> None:
+    """Call `function` on a batch or, if memory runs out, on its parts."""
+    try:
+        function(batch)
+        return
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+    for half in halves(batch):  # outside the handler, whose traceback keeps the tensors alive
+        within_memory(function, half)
 
 
 def _part(value: Any, rows: slice, size: int) -> Any:

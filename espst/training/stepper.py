@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,15 +25,17 @@ def noise_deviation(step: int) -> float:
     return float((step // 100 + 1) ** -0.55)
 
 
-def _backward_or_stop(loss: Tensor) -> None:
+@contextmanager
+def _beyond_retrying() -> Iterator[None]:
+    """Once gradients are being exchanged or applied, an update cannot start again."""
     try:
-        loss.backward()
+        yield
     except Exception as error:
         if not is_out_of_memory(error):
             raise
         raise InputError(
-            "memory ran out while the processes exchanged gradients, which cannot be retried; "
-            "lower --batch-size, and resume with --on-change continue"
+            "memory ran out while the gradients were being exchanged or applied; lower "
+            "--batch-size or the model's size, and resume with --on-change continue"
         ) from None
 
 
@@ -59,6 +62,10 @@ class Stepper:
         # Clearing now, rather than after the step, leaves the gradients for extensions to see.
         self.optimizer.zero_grad()
         self._backward(losses, count)
+        with _beyond_retrying():
+            return self._apply()
+
+    def _apply(self) -> bool:
         self.scaler.unscale_(self.optimizer)
         finite = self._prepare_gradients()
         if finite:
@@ -80,11 +87,13 @@ class Stepper:
             # The exchange takes the mean over the processes.
             scaled = self.scaler.scale(loss * distributed.size() if exchange else loss)
             if exchange and number == count:
-                _backward_or_stop(exchange.last(scaled))
+                with _beyond_retrying():
+                    exchange.last(scaled).backward()
             else:
                 scaled.backward()
         if exchange and not count:
-            _backward_or_stop(self.scaler.scale(exchange.last(None)))
+            with _beyond_retrying():
+                self.scaler.scale(exchange.last(None)).backward()
 
     def _prepare_gradients(self) -> bool:
         parameters = [p for p in self._parameters() if p.grad is not None]

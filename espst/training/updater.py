@@ -1,6 +1,5 @@
 """The updater: what happens in one iteration."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from espst.base.errors import InputError, is_out_of_memory
+from espst.base.errors import is_out_of_memory
 from espst.training import distributed
 from espst.training.iterators import EpochIterator
 from espst.training.objective import Objective, Sums
@@ -16,10 +15,8 @@ from espst.training.optimizers import Schedule
 from espst.training.precision import Precision
 from espst.training.randomness import seed_everything
 from espst.training.reporter import report
-from espst.training.splitting import batch_size, halves
+from espst.training.splitting import halves
 from espst.training.stepper import Stepper
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -37,17 +34,6 @@ def _noting(batches: list[Any], begun: list[Any]) -> Iterator[Any]:
 def _put_back(buffers: Iterable[tuple[Tensor, Tensor]]) -> None:
     for buffer, before in buffers:
         buffer.copy_(before)
-
-
-def _split(batch: Any) -> list[Any]:
-    if batch_size(batch) == 1:
-        name = getattr(batch, "ids", ["one example"])[0]
-        raise InputError(
-            f"{name} does not fit in memory, even alone; drop the longest utterances, "
-            "or give --checkpoint-activations true"
-        )
-    logger.warning("a batch of %d does not fit in memory; trying it in halves", batch_size(batch))
-    return halves(batch)
 
 
 class Updater:
@@ -150,7 +136,7 @@ class Updater:
             # The backward pass may have stopped halfway, so the whole update starts again.
             del losses
             _put_back(buffers)
-            batches[len(begun) - 1 : len(begun)] = _split(begun[-1])
+            batches[len(begun) - 1 : len(begun)] = halves(begun[-1])
 
     def next_batches(self, name: str = "main") -> list[Any]:
         """Take `accum_grad` batches, or fewer at the end of an epoch, and put them in place."""

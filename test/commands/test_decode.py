@@ -181,6 +181,8 @@ def test_stale_or_missing_shards_are_never_scored(decode, espst, refused, corpus
     decode_in(21)  # more parts than utterances
     espst("score_bleu.sh", tmp_path / "out", "en")
     assert texts(read_json(tmp_path / "out/data.json")["utts"]) == texts(decode())
+    decode("--beam-size", 2, data=tmp_path / "split21utt/a.b.21.json", out="out/data.21.json")
+    assert "different models or options" in refused("score_bleu.sh", tmp_path / "out", "en")
     (tmp_path / "out/data.21.json").unlink()
     assert "lacks data.21.json" in refused("score_bleu.sh", tmp_path / "out", "en")
     decode_in(2)

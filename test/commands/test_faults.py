@@ -81,13 +81,18 @@ def unscaled_floats(path):
     return str(path)
 
 
+def early_reader(path):
+    soundfile.write(path, np.tile(TONE, 20), 16000, format="WAV")
+    return f"cat {path.name} | head -c 32044 |"
+
+
 def wav_archive(path):
     soundfile.write(path, TONE, 16000, format="WAV")
     path.write_bytes(b"one " + path.read_bytes() + b"two " + path.read_bytes())
     return f"{path}:4"
 
 
-@pytest.mark.parametrize("write", [streamed_flac, unscaled_floats, wav_archive])
+@pytest.mark.parametrize("write", [streamed_flac, unscaled_floats, wav_archive, early_reader])
 def test_other_ways_to_store_the_same_sound(tmp_path, write):
     np.testing.assert_allclose(read_source(write(tmp_path / "a")).samples, TONE * 32768, atol=1.5)
 
@@ -167,6 +172,41 @@ def test_a_full_disk_leaves_the_last_snapshot_to_resume_from(train, refused, cor
     resumed = train("--epochs", 3, "--resume", "auto")
     assert "snapshot.ep.1" in resumed.printed
     assert toy.same_weights(resumed.weights("snapshot.ep.3"), whole.weights("snapshot.ep.3"))
+
+
+def test_a_passing_read_error_is_not_taken_for_damage(train, refused, corpus, monkeypatch):
+    def stale(*_, **__):
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    folder = train().folder
+    monkeypatch.setattr(torch, "load", stale)
+    assert "Stale file handle" in refused(*corpus.train_command(folder, "--resume", "auto"))
+    assert (folder / "snapshot.ep.2").exists()
+
+
+def test_features_that_are_all_nan_are_refused_before_training(refused, corpus, tmp_path):
+    def spoil(utts):
+        for utterance in utts.values():
+            toy.set_features(utterance, tmp_path / "nan.npy", np.full((99, toy.WIDTH), np.nan))
+
+    data = corpus.edited(tmp_path / "d.json", spoil)
+    assert "NaN or infinite; check" in refused(*corpus.train_command("out", "--train-json", data))
+    assert "1 errors" in refused("check", data)
+
+
+@pytest.mark.parametrize(("interval", "last"), [(2, "snapshot.iter.10"), (0, "snapshot.ep.2")])
+def test_the_last_snapshot_is_the_last_however_the_run_saved(train, espst, interval, last):
+    train("--epochs", 1, "--save-interval-iters", 2 - interval)
+    folder = train("--resume", "auto", "--save-interval-iters", interval).folder
+    snapshots = ["--snapshots", *folder.glob("snapshot.*")]
+    assert espst("average_checkpoints.py", *snapshots, "--num", 1, "--out", "a").split()[-1] == last
+
+
+def test_a_result_can_go_to_redirected_standard_output(trained, corpus, tmp_path):
+    words = ["st_trans.py", "--model", trained / "model.acc.best", "--trans-json", corpus.json]
+    with (tmp_path / "r.json").open("w") as file:
+        subprocess.run([*words, "--result-label", "/proc/self/fd/1"], stdout=file, check=True)
+    assert len(toy.read_json("r.json")["utts"]) == 20
 
 
 def test_another_task_s_snapshot_is_refused(refused, corpus, trained):

@@ -24,8 +24,10 @@ def test_out_of_memory_splits_a_batch_and_keeps_the_update(train, monkeypatch, w
 
     def hungry(model, batch):
         encoded = encode(model, batch)
-        if model.training and "utt07" in batch.ids and len(batch.ids) > 2:
-            run_out() if when == "forward" else encoded.states.register_hook(run_out)
+        if "utt07" in batch.ids and len(batch.ids) > 2:
+            run_out() if when == "forward" or not model.training else encoded.states.register_hook(
+                run_out
+            )
         return encoded
 
     monkeypatch.setattr(StModel, "encode", hungry)
@@ -38,6 +40,11 @@ def test_out_of_memory_splits_a_batch_and_keeps_the_update(train, monkeypatch, w
 def test_an_utterance_that_never_fits_is_named(refused, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(StModel, "encode", run_out)
     assert "does not fit in memory, even alone" in refused(*corpus.train_command(tmp_path))
+
+
+def test_an_update_that_is_being_applied_is_never_repeated(refused, corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.optim.SGD, "step", run_out)
+    assert "were being exchanged or applied" in refused(*corpus.train_command(tmp_path, *PLAIN))
 
 
 def test_checkpointing_activations_changes_nothing(train):
@@ -54,7 +61,7 @@ def test_compiled_layers_train_alike(train, monkeypatch):
         return graph.forward
 
     monkeypatch.setattr(torch, "compile", lambda f, **k: compile_(f, backend=backend, **k))
-    plain, compiled = train(*PLAIN, out="plain"), train(*PLAIN, "--compile")
+    plain, compiled = train(*PLAIN, out="plain"), train(*PLAIN, "--compile", plots=True)
     assert graphs
     assert toy.distance(plain.weights("snapshot.ep.2"), compiled.weights("snapshot.ep.2")) < 1e-5
 
@@ -115,7 +122,7 @@ def test_an_interrupted_decoding_continues_only_if_nothing_changed(
     assert not (tmp_path / "r.json").exists()
     with (tmp_path / ".r.json.journal").open("a") as journal:
         journal.write('["utt19", {"out')
-    command += ["--penalty", 0.1] * (change == "option")
+    command += ["--maxlenratio", 2] * (change == "option")
     weights = torch.load(tmp_path / "model")
     weights["decoder.output_layer.bias"] += change == "model"
     torch.save(weights, tmp_path / "model")

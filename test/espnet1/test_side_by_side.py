@@ -56,7 +56,7 @@ CASES = {
         for etype, atype in zip(ETYPES, ATYPES, strict=True)
     },
     "rnn-gru": Case("st", "rnn", "--dtype gru --dlayers 2 --context-residual true"),
-    "rnn-strides": Case("st", "rnn", "--subsample 2_2_1", ("--minlenratio 0.5 --penalty 1",)),
+    "rnn-strides": Case("st", "rnn", "--subsample 1_3_2", ("--minlenratio 0.5 --penalty 1",)),
     "rnn-auxiliary": Case("st", "rnn", f"{AUXILIARY} --dlayers 2"),
     "rnn-multilingual": Case("st", "rnn", "--multilingual 1 --replace-sos 1", ("--tgt-lang B",)),
     "linear": Case("st", "transformer", f"--transformer-input-layer linear {AUXILIARY}"),

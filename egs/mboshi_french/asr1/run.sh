@@ -8,6 +8,7 @@ set -euo pipefail
 . local/corpus.sh
 
 task=asr
+bpemode=char        # four hours are too few for CTC to learn pieces
 preprocess_config=conf/specaug.yaml
 
 . recipe_stages.sh

@@ -11,6 +11,7 @@ from espst.training.iterators import EpochIterator
 from espst.training.objective import Objective, Sums
 from espst.training.randomness import evaluating
 from espst.training.reporter import report
+from espst.training.splitting import within_memory
 from espst.training.trainer import Trainer
 
 
@@ -50,9 +51,13 @@ class Evaluator(Extension):
         objective = Objective(self._model, trainer.updater.precision, self._eval_func)
         if self._totals is None:
             self._totals = objective.totals(self.one_pass())
-        sums = Sums()
-        for _ in objective.shares(self.one_pass(), self._totals, sums):
-            pass
+        sums, totals = Sums(), self._totals
+
+        def add(batch: Any) -> None:
+            next(objective.shares([batch], totals, sums))
+
+        for batch in self.one_pass():
+            within_memory(add, batch)
         return sums.over_all_processes()
 
     def one_pass(self) -> Iterator[Any]:

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# The corpus and its protocol, for the ST, ASR and MT recipes alike. They get one dictionary.
+# The corpus and its protocol, for the ST, ASR and MT recipes alike.
 
 n_valid=100         # the first this many training utterances are held out for validation
 
