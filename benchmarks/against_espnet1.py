@@ -26,7 +26,7 @@ from espst.search.options import LengthRatios, SearchOptions
 CONF = Path(__file__).absolute().with_name("conf")
 TASKS = {"transformer": "st", "conformer": "st", "hybrid": "asr"}
 BATCH, STEPS = 32, 3
-DECODED = {"st": 64, "asr": 24}
+DECODED = {"transformer": 64, "conformer": 24, "hybrid": 24}
 CTC_WEIGHT = 0.5
 _SAMPLED = 4  # utterances whose arithmetic is counted
 
@@ -35,8 +35,9 @@ def make_data() -> None:
     DICTIONARY.write(Path("dict.txt"))
     for task, outputs in (("st", 2), ("asr", 1)):
         write_set(Path(f"{task}.train.json"), BATCH * STEPS, range(580, 621), outputs)
-        write_set(Path(f"{task}.test.json"), DECODED[task], range(450, 751), outputs)
         write_set(Path(f"{task}.clip.json"), 1, range(50, 51), outputs)
+        for name in (name for name in TASKS if TASKS[name] == task):
+            write_set(Path(f"{name}.json"), DECODED[name], range(450, 751), outputs)
 
 
 def train(product: str, name: str, *more: object) -> Run:
@@ -96,14 +97,16 @@ def decode(system: str, name: str, part: str) -> Run:
     program = PRODUCTS.get(system, PRODUCTS["espst"])
     files = ["--model", model_of(name), "--result-label", f"{system}.{part}.result"]
     files += ["--config", CONF / "decode.yaml", *(["--quantize", "int8"] * (system == "int8"))]
-    return run(*program, *command, f"{task}.{part}.json", *files)
+    return run(
+        *program, *command, f"{name}.json" if part == "test" else f"{task}.clip.json", *files
+    )
 
 
 def decoding_operations(name: str) -> float:
     model = load_trained(model_of(name), TASKS[name]).model
     options = SearchOptions(beam_size=10, penalty=0.6, lengths=LengthRatios(maxlenratio=0.3))
     search = Searcher(model, options, model.parts.decoder, CTC_WEIGHT * (TASKS[name] == "asr"))
-    batch, times = sample(f"{TASKS[name]}.test.json")
+    batch, times = sample(f"{name}.json")
     return operations(lambda: search(model.encode(batch))) * times
 
 
@@ -122,7 +125,7 @@ def compare_decoding(name: str, repeats: int, rate: float) -> None:
         whole[system].append(timed.seconds)
         net[system].append(timed.seconds - start_up.seconds)
         memory[system] = timed.gigabytes
-    audio = DataJson.read(Path(f"{TASKS[name]}.test.json")).utterances.column("frames").sum() / 100
+    audio = DataJson.read(Path(f"{name}.json")).utterances.column("frames").sum() / 100
     share = decoding_operations(name) / median(net["espst"]) / rate
     for system in systems[1:]:
         print_row(

@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 
 # The models are tiny, and the tests run side by side.
 torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 

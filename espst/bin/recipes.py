@@ -102,9 +102,7 @@ class NoOptions:
 
 
 def utils_dir(options: NoOptions) -> None:
-    package = Path(espst.__file__).parent
-    installed, in_checkout = package / "shell", package.parent / "utils"
-    print(installed if installed.is_dir() else in_checkout)
+    print((Path(espst.__file__).parent / "shell").resolve())
 
 
 def count_gpus(options: NoOptions) -> None:

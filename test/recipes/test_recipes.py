@@ -1,6 +1,5 @@
 """Whole recipes, run from copies outside the checkout."""
 
-import os
 import shutil
 import subprocess
 
@@ -22,12 +21,11 @@ def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
     shrink_demo(recipe)
     options = ["--src-lang", "", "--bpemode", "char", "--filetype", "hdf5", "--nj", 1]
     options += ["--ngpu", 0, "--dec-ngpu", 0]
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    first = run(recipe, *options, "--dec-nj", 2, environment=environment)
+    first = run(recipe, *options, "--dec-nj", 2)
     assert "translated:" in first
     entry, utts = scored(recipe, "test")
     assert (sorted(entry), len(utts)) == (["bleu", "chrf", "result", "ter"], 100)
-    assert "already finished" in run(recipe, *options, "--stage", 4, environment=environment)
+    assert "already finished" in run(recipe, *options, "--stage", 4)
     assert scored(recipe, "test")[0] == entry
 
 
@@ -90,7 +88,8 @@ def test_an_installed_package_runs_a_recipe_anywhere(tmp_path, clean_venv, sourc
     subprocess.run([*pip, "uninstall", "--yes", "espst"], check=True)
     subprocess.run([*pip, "install", "-c", CHECKOUT / "constraints.txt", package], check=True)
 
-    environment = {"PATH": f"{clean_venv}/bin:/usr/bin:/bin", "HOME": str(tmp_path)}
+    environment = {"PATH": f"{clean_venv}/bin:/usr/bin:/bin", "OMP_NUM_THREADS": "1"}
+    environment["HOME"] = str(tmp_path)
     utils = subprocess.check_output(["espst", "utils_dir"], env=environment, text=True)
     assert utils.startswith(str(clean_venv))
     recipe = copy_recipe("demo/st1", tmp_path)
