@@ -29,7 +29,6 @@ FEW_PLOTS = ["--num-save-attention", 0, "--num-save-ctc", 0]
 @pytest.fixture
 def start(corpus, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
     def begin(out, *flags):
         command = [

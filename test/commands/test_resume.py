@@ -111,10 +111,8 @@ def test_data_may_move_but_not_change(train, refused, corpus, tmp_path):
 
 def start(corpus, out, *flags):
     command = corpus.train_command(out, *flags, "--num-save-attention", 0, "--num-save-ctc", 0)
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
     return subprocess.Popen(
         command,
-        env=environment,
         text=True,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

@@ -1,7 +1,6 @@
 """ESPnet1 itself trains and decodes models of many shapes, and espst must agree with it."""
 
 import json
-import os
 import subprocess
 from typing import NamedTuple
 
@@ -165,7 +164,6 @@ def their_runs(corpus, reference_program, tmp_path_factory):
     result = subprocess.run(
         [python, toy.CHECKOUT / "references/espnet1.py", "--batch", "lines.json"],
         cwd=folder,
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
     )
