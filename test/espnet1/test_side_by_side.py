@@ -106,7 +106,8 @@ CASES = {
     "mt-rnn": Case("mt", "rnn", "--atype add --context-residual true"),
     "mt-rnn-tied": Case("mt", "rnn", f"{TIED} --eunits 14"),
     "mt-tied": Case("mt", "transformer", TIED),
-    "mt-multilingual": Case("mt", "transformer", "--multilingual true", ("--tgt-lang B",)),
+    # Only its loss: in decoding, ESPnet1 drops the source's first word along with the language.
+    "mt-multilingual": Case("mt", "transformer", "--multilingual true", ()),
 }
 # One utterance a batch and a fixed order, so that both take the very same steps.
 RESUMED = {
