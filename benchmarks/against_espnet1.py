@@ -25,7 +25,7 @@ from espst.search.options import LengthRatios, SearchOptions
 
 CONF = Path(__file__).absolute().with_name("conf")
 TASKS = {"transformer": "st", "conformer": "st", "hybrid": "asr"}
-BATCH, STEPS = 32, 3
+BATCH, STEPS = 16, 3
 DECODED = {"transformer": 64, "conformer": 24, "hybrid": 24}
 CTC_WEIGHT = 0.5
 _SAMPLED = 4  # utterances whose arithmetic is counted

@@ -18,7 +18,7 @@ _STEPS = 20
 
 def field(pid: int | str, file: str, name: str) -> float:
     """Return a figure of Linux's, in GB."""
-    found = re.search(rf"{name}: *\s(\d+)", Path(f"/proc/{pid}/{file}").read_text())
+    found = re.search(rf"{name}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text())
     return int(found[1]) * 1024 / 1e9 if found else 0.0
 
 

@@ -12,7 +12,7 @@ transformer-attn-dropout-rate: 0.0
 transformer-length-normalized-loss: false
 lsm-weight: 0.1
 ctc_type: builtin
-batch-size: 32
+batch-size: 16
 opt: noam
 transformer-lr: 2.5
 patience: 0

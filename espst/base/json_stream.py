@@ -11,6 +11,7 @@ from espst.base.reading import text_chunks
 
 MAX_DEPTH = 100
 _SPACE = re.compile(r"[ \t\r\n]*")
+_NEXT_KEY = re.compile(r'[ \t\r\n]*,[ \t\r\n]*"([^"\\\x00-\x1f]*)" ?:')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -29,7 +30,7 @@ class JsonStream:
         self._path, self._longest = path, longest
         self._chunks = text_chunks(path)
         self._text, self._position, self._earlier_lines = "", 0, 0
-        self._exhausted = False
+        self._exhausted = self._has_surrogates = False
         self._decode = json.JSONDecoder().raw_decode
 
     def peek(self) -> str:
@@ -50,20 +51,30 @@ class JsonStream:
             parts.append(chunk or "")
             added += len(parts[-1])
         self._text, self._position = "".join(parts), 0
+        self._has_surrogates = "\\" in self._text and bool(_SURROGATE.search(self._text))
 
     def keys(self) -> Iterator[str]:
         """Yield the keys of the object at the cursor. The caller reads each one's value."""
         self._expect("{")
-        more = self.peek() != "}"
-        while more:
-            if self.peek() != '"':
-                self._malformed("Expecting a name in double quotes", self._position)
-            key = self.value()
-            self._expect(":")
-            yield key
-            more = self.peek() == ","
-            self._position += more
+        if self.peek() != "}":
+            yield self._key()
+        while True:
+            # This shortcut is nearly every step through a large file.
+            while plain := _NEXT_KEY.match(self._text, self._position):
+                self._position = plain.end()
+                yield plain[1]
+            if self.peek() != ",":
+                break
+            self._position += 1
+            yield self._key()
         self._expect("}")
+
+    def _key(self) -> str:
+        if self.peek() != '"':
+            self._malformed("Expecting a name in double quotes", self._position)
+        key: str = self.value()
+        self._expect(":")
+        return key
 
     def value(self) -> Any:
         self.peek()
@@ -79,13 +90,14 @@ class JsonStream:
             self.refuse(f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it")
         except ValueError:
             self.refuse("a number here has thousands of digits; correct it")
-        self._check(content, self._text[start : self._position])
+        self._check(content, start)
         return content
 
-    def _check(self, content: object, text: str) -> None:
-        if text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(content):
+    def _check(self, content: object, start: int) -> None:
+        text, span = self._text, (start, self._position)
+        if text.count("[", *span) + text.count("{", *span) > MAX_DEPTH and _is_too_deep(content):
             self.refuse(f"the JSON is nested deeper than {MAX_DEPTH} levels; flatten it")
-        if "\\u" in text and _SURROGATE.search(text):
+        if self._has_surrogates and _SURROGATE.search(text, *span):
             try:
                 json.dumps(content, ensure_ascii=False).encode()
             except UnicodeEncodeError:

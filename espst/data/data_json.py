@@ -15,9 +15,10 @@ from espst.text.dictionary import Dictionary
 # The optional top-level key by which a part of a split file, and its result, says which it is.
 SHARD = "shard"
 
+_ALL_COMPARED, _STEP_COMPARED = 10_000, 50
 _FORM = 'expected {"utts": {ID: {...}}}, as data2json.sh writes it'
 _IDS = re.compile(r"[0-9 \t]*")
-_HUGE_ID = re.compile(r"[0-9]{10}")
+_HUGE_ID = re.compile(r"[0-9]{1000}")
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,17 @@ class DataJson:
 
     @classmethod
     def read(
-        cls, path: Path, speech: bool = True, check: Callable[[Utterance], None] | None = None
+        cls,
+        path: Path,
+        speech: bool = True,
+        check: Callable[[Utterance], None] | None = None,
+        ids_only: bool = False,
     ) -> "DataJson":
         """Without `speech`, the input is the second output, as in MT.
 
         Args:
             check: sees each utterance, and may refuse the file by raising ValueError.
+            ids_only: keep no more of each text than training needs.
         """
 
         def checked(key: str, entry: Mapping[str, Any]) -> Utterance:
@@ -43,6 +49,8 @@ class DataJson:
                     check(utterance)
             except ValueError as error:
                 raise InputError(f"{path}: {key}: {error}") from None
+            for text in (utterance.target, utterance.source) if ids_only else ():
+                text.entry = text.entry and {"tokenid": text.tokenid}
             return utterance
 
         others: dict[str, Any] = {}
@@ -132,28 +140,39 @@ def _input(entry: Mapping[str, Any]) -> tuple[str, str, list[int]]:
     if len(inputs) != 1 or not isinstance(inputs[0].get("feat"), str) or not inputs[0]["feat"]:
         raise _malformed("`input` must hold one object, with the features' location as `feat`")
     shape = inputs[0].get("shape")
-    counts = isinstance(shape, list) and all(type(n) is int and 0 <= n < 1 << 40 for n in shape)
-    if not (shape and counts):
+    counts = isinstance(shape, list) and set(map(type, shape)) == {int}
+    if not (shape and counts and min(shape) >= 0 and max(shape) < 1 << 40):
         raise _malformed("the input's `shape` must be [frames, dimensions]")
     return inputs[0]["feat"], str(inputs[0].get("filetype", "mat")), shape
 
 
 def _text(entry: Mapping[str, Any]) -> Text:
     ids = entry.get("tokenid")
-    if not isinstance(ids, str) or not _IDS.fullmatch(ids) or _HUGE_ID.search(ids):
+    if (
+        not isinstance(ids, str)
+        or not _IDS.fullmatch(ids)
+        or (len(ids) >= 1000 and _HUGE_ID.search(ids))
+    ):
         raise _malformed('each output needs `tokenid`, a string of ids such as "51 907 12"')
     return Text(entry)
 
 
 class DictionaryCheck:
-    """Raises ValueError for an utterance whose token ids another dictionary made."""
+    """Raises ValueError for an utterance whose token ids another dictionary made.
+
+    Every id must exist. Comparing ids with their tokens is slower, and one dictionary makes a whole
+    file, so a large file is sampled for that.
+    """
 
     def __init__(self, dictionary: Dictionary, name: object) -> None:
         self._dictionary = dictionary
         self._name = name
         self._spelt = {token: str(dictionary.ids[token]) for token in dictionary.tokens[1:-1]}
+        self._ids = set(self._spelt.values())
+        self._seen = 0
 
     def __call__(self, utterance: Utterance) -> None:
+        self._seen += 1
         # MT's source may have a dictionary of its own.
         for text in (utterance.target, utterance.source if utterance.location else NO_TEXT):
             if reason := self._mismatch(text):
@@ -166,6 +185,9 @@ class DictionaryCheck:
         dictionary, shape = self._dictionary, text.entry.get("shape")
         if isinstance(shape, list) and len(shape) == 2 and shape[1] != len(dictionary):
             return f"it was made for {shape[1]} tokens, not {len(dictionary)}"
+        sampled = self._seen <= _ALL_COMPARED or self._seen % _STEP_COMPARED == 0
+        if not sampled and self._ids.issuperset(text.tokenid.split()):
+            return None
         tokens = str(text.entry.get("token", "")).split(" ")
         if list(map(self._spelt.get, tokens)) == text.tokenid.split():
             return None

@@ -27,13 +27,10 @@ class Text:
 
     def __init__(self, entry: Mapping[str, Any]) -> None:
         self.entry = entry
+        self.tokenid: str = entry.get("tokenid", "")
 
     def __bool__(self) -> bool:
         return bool(self.entry)
-
-    @property
-    def tokenid(self) -> str:
-        return str(self.entry.get("tokenid", ""))
 
     @functools.cached_property
     def ids(self) -> list[int]:

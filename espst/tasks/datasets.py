@@ -54,9 +54,8 @@ class Datasets:
             fits(utterance)
             reader.check_length(utterance)
 
-        train, valid = (
-            DataJson.read(path, speech, check) for path in (options.train_json, options.valid_json)
-        )
+        train = DataJson.read(options.train_json, speech, check, ids_only=True)
+        valid = DataJson.read(options.valid_json, speech, check)
         for data in (train, valid):
             check_size(data)
         first = next((u for u in valid.utterances if u.frames), valid.utterances[0])
