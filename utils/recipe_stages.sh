@@ -126,7 +126,7 @@ make_features() {
     for name in "$training" "$valid_set" $test_sets; do
         "$extract" --nj "$nj" "data/$name" "exp/make_fbank/$name" fbank
     done
-    filter_by_length
+    filter_by_length --no_feat false
     compute-cmvn-stats "scp:data/$training.filtered/feats.scp" "data/$training/cmvn.ark"
     for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
         dump.sh --nj "$nj" --do_delta "$do_delta" --filetype "$filetype" "data/$name/feats.scp" \
