@@ -95,3 +95,16 @@ def train(corpus, espst, tmp_path, monkeypatch):
         return toy.Run(tmp_path / out, printed)
 
     return run
+
+
+@pytest.fixture
+def decode(espst, corpus, tmp_path):
+    """Decode into the folder `out`, and return each utterance's best output."""
+
+    def run(task, model, *flags, data=None, out="decoded"):
+        result = tmp_path / out / "data.1.json"
+        files = [data or corpus.json_for(task), "--model", model, "--result-label", result]
+        espst(*toy.DECODERS[task], *files, *flags)
+        return {key: entry["output"][0] for key, entry in toy.read_json(result)["utts"].items()}
+
+    return run

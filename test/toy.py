@@ -43,6 +43,11 @@ CONFIGS = {
     "mt": CONFIG,
     "lm": "layer: 1\nunit: 32\nopt: adam\nlr: 0.01\nbatchsize: 8\nepoch: 2\nngpu: 0\n",
 }
+DECODERS = {
+    "st": ["st_trans.py", "--trans-json"],
+    "asr": ["asr_recog.py", "--recog-json"],
+    "mt": ["mt_trans.py", "--trans-json"],
+}
 
 
 def text_entry(name, words):
@@ -139,6 +144,10 @@ class Run:
 
     def names(self, pattern="*"):
         return sorted(path.name for path in self.folder.glob(pattern))
+
+
+def right(outputs):
+    return sum(o["rec_token"] == f"{o['token']} <eos>" for o in outputs.values()) / len(outputs)
 
 
 def same_weights(first, second):

@@ -2,7 +2,7 @@
 # The options of every recipe, with their defaults. A run.sh sources this,
 # changes what its corpus needs, and then sources recipe_stages.sh.
 
-stage=-1            # -1 download, 0 data, 1 features, 2 JSON, 3 LM, 4 training, 5 decoding, 6 cascade
+stage=-1            # -1 download, 0 data, 1 features, 2 JSON, 3 pretraining, 4 training, 5 decoding, 6 cascade
 stop_stage=100      # last stage
 corpus=             # a local copy of the corpus, instead of downloading it
 ngpu=               # GPUs for training; by default one if there is one
@@ -28,11 +28,15 @@ speeds=             # such as "0.9 1.0 1.1", to train on a copy at each speed
 maxframes=3000      # training and validation utterances must be shorter than this
 maxchars=400        # and their texts shorter than this
 pitch=false         # append Kaldi's three pitch features, by conf/pitch.conf
+pretrained=         # a speech encoder, such as openai/whisper-base, whose features to use instead
+pretrained_layers=  # how many of its layers; by default all
 do_delta=false
 filetype=mat        # of the dump: mat (Kaldi archives) or hdf5
 dumpdir=dump
 bpemode=bpe         # bpe, unigram or char
 nbpe=1000           # largest number of pieces
+src_bpemode=        # the same for the transcripts, to give them a dictionary of their own
+src_nbpe=100
 
 train_config=conf/train.yaml
 decode_config=conf/decode.yaml
@@ -40,6 +44,9 @@ preprocess_config=  # such as conf/specaug.yaml
 resume=             # a snapshot, or none to start afresh; by default an unfinished run continues
 asr_model=          # a model whose encoder to start from
 mt_model=           # a model whose decoder to start from
+asr_config=         # first train a recogniser by this config, to start the lower encoder
+mt_config=          # first train a text translator, to start the upper encoder and the decoder
+n_models=1          # translators to train, each with its own seed, and decode with as an ensemble
 lm_config=          # such as conf/lm.yaml, to train a language model and decode with it
 asr_recipe=         # in MT: an ASR recipe that has been run, whose results to translate too
 tag=                # names the experiment, instead of the configs' names
@@ -49,3 +56,4 @@ use_valbest_average=true  # average the best snapshots rather than the last
 metric=             # what they are best in, such as loss or wer; by default bleu, or acc in ASR
 trans_model=model.acc.best
 remove_nonverbal=false    # leave text in round brackets out of the scores
+confidence=false    # give the scores 95% confidence intervals

@@ -10,7 +10,7 @@ import numpy as np
 
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
-from espst.audio.front_end import FrontEnd
+from espst.audio.front_end import AnyFrontEnd
 from espst.audio.recordings import Recording, read_source
 from espst.base.errors import InputError, describe
 from espst.base.parallel import split_evenly
@@ -31,12 +31,12 @@ class _Clip(NamedTuple):
     speed: float
 
 
-def extract(data: DataDir, folder: Path, config: FrontEnd, store: StoreOptions) -> None:
+def extract(data: DataDir, folder: Path, config: AnyFrontEnd, store: StoreOptions) -> None:
     """Write the archives into `folder`, and feats.scp and utt2num_frames into the directory."""
     data.validate(ignore=FEATURE_TABLES)
     sources: dict[_Source, list[_Clip]] = {}
     for key, segment in sorted(data.segments().items()):
-        channel = config.fbank.channel if segment.channel < 0 else segment.channel
+        channel = config.channel if segment.channel < 0 else segment.channel
         source = data.table("wav.scp")[segment.recording], channel
         sources.setdefault(source, []).append(_Clip(key, segment, _speed(data, key)))
     parts = split_evenly(list(sources.items()), min(store.nj, len(sources)))
@@ -52,7 +52,7 @@ def _speed(data: DataDir, key: str) -> float:
 
 
 def _fbank_job(
-    sources: Sequence[tuple[_Source, list[_Clip]]], config: FrontEnd, folder: Path
+    sources: Sequence[tuple[_Source, list[_Clip]]], config: AnyFrontEnd, folder: Path
 ) -> Iterator[Outcome]:
     for source, clips in sources:
         try:
@@ -64,12 +64,12 @@ def _fbank_job(
             yield from (_clip_features(clip, recording, config, folder) for clip in clips)
 
 
-def _clip_features(clip: _Clip, recording: Recording, config: FrontEnd, folder: Path) -> Outcome:
+def _clip_features(clip: _Clip, recording: Recording, config: AnyFrontEnd, folder: Path) -> Outcome:
     try:
         samples, rate = recording.cut(clip.segment)
     except ValueError as error:
         return Problem(f"{folder / 'segments'}: {clip.utterance} {error}")
-    if len(samples) / (rate * clip.speed) < config.fbank.min_duration:
+    if len(samples) / (rate * clip.speed) < config.min_duration:
         return Problem(f"{folder / 'wav.scp'}: {clip.utterance} is shorter than min-duration")
     dither = np.random.default_rng(zlib.crc32(clip.utterance.encode()))
     # Playing faster is reading the same samples at a higher rate, as sox's `speed` does.

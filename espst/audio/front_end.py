@@ -1,6 +1,7 @@
 """An utterance's features: filterbanks, and perhaps pitch beside them."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
@@ -10,6 +11,21 @@ from espst.audio.pitch_features import PitchFeatureOptions, pitch_features
 from espst.audio.recordings import Samples, resample
 from espst.base.errors import InputError
 from espst.kaldi.matrices import Matrix
+
+
+class AnyFrontEnd(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def channel(self) -> int:
+        """The channel to read; -1 mixes them."""
+
+    @property
+    def min_duration(self) -> float: ...
+
+    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
+        """Return features (frames, dims) of samples (time,) at any rate."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +41,15 @@ class FrontEnd:
     def name(self) -> str:
         return "fbank_pitch" if self.pitch else "fbank"
 
+    @property
+    def channel(self) -> int:
+        return self.fbank.channel
+
+    @property
+    def min_duration(self) -> float:
+        return self.fbank.min_duration
+
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
-        """Return features (frames, dims) of samples (time,) at any rate."""
         samples = resample(samples, rate, self.fbank.sample_frequency)
         filtered = fbank(samples, self.fbank, rng)
         if self.pitch is None:

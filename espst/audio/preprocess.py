@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import yaml
@@ -12,7 +12,7 @@ import yaml
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
 from espst.audio.logmel import LogMel
-from espst.audio.recordings import Recording, resample
+from espst.audio.recordings import FULL_SCALE, Recording, resample
 from espst.audio.specaugment import Augmentation, FreqMask, TimeMask, TimeWarp
 from espst.base.config import entries, place, read_yaml, settings
 from espst.base.errors import InputError
@@ -60,11 +60,23 @@ class Delta:
         return add_deltas(features, self.window, self.order, kaldi=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Waveform:
+    """Cuts samples (time,) into rows of 10 ms, for a pretrained encoder."""
+
+    fs: ClassVar[int] = 16_000
+
+    def __call__(self, samples: Matrix) -> Matrix:
+        size = self.fs // 100
+        return samples[: len(samples) // size * size].reshape(-1, size) / FULL_SCALE
+
+
 STEPS: dict[str, type] = {
     "time_warp": TimeWarp,
     "freq_mask": FreqMask,
     "time_mask": TimeMask,
     "fbank": LogMel,
+    "waveform": Waveform,
     "cmvn": GlobalCmvn,
     "utterance_cmvn": UtteranceCmvn,
     "delta": Delta,
@@ -106,6 +118,9 @@ class Preprocess:
             raise InputError(f"{source}: `preprocess_steps` is damaged; give --preprocess-conf")
         return cls([build(_step_class(step.get("type"), source), step, source) for step in steps])
 
+    def without_augmentation(self) -> list[Any]:
+        return [step for step in self.steps if not isinstance(step, Augmentation)]
+
     def files(self) -> list[Path]:
         return [step.stats for step in self.steps if isinstance(step, GlobalCmvn)]
 
@@ -117,7 +132,7 @@ class Preprocess:
     def __call__(self, data: Matrix | Recording, rng: np.random.Generator | None = None) -> Matrix:
         """Return features (frames, dims). Augmentation happens only if `rng` is given."""
         steps = list(self.steps)
-        if isinstance(data, Recording) != (bool(steps) and isinstance(steps[0], LogMel)):
+        if isinstance(data, Recording) != (bool(steps) and isinstance(steps[0], LogMel | Waveform)):
             raise InputError(
                 "sound inputs, and no others, need a --preprocess-conf whose first step is "
                 "`{type: fbank, fs: 16000, n_mels: 80, n_fft: 400, n_shift: 160}` or the like"

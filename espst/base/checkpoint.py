@@ -1,9 +1,11 @@
 """Save and load torch files without ever running code from them."""
 
 import errno
+import hashlib
 import pickle
 import warnings
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -87,3 +89,10 @@ def load_weights(path: Path) -> Weights:
     if not is_weights(weights):
         raise InputError(f"{path}: holds no model weights; give a model.*.best or a snapshot")
     return dict(weights)
+
+
+def weights_digest(models: Iterable[Weights]) -> str:
+    digest = hashlib.sha256()
+    for tensor in (tensor for weights in models for tensor in weights.values()):
+        digest.update(tensor.detach().flatten().contiguous().view(torch.uint8).numpy().data)
+    return digest.hexdigest()

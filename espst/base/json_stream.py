@@ -24,11 +24,16 @@ def read_json(path: Path) -> Any:
 
 
 class JsonStream:
-    """A cursor. `longest` is the most characters that `value` takes in at once."""
+    """A cursor. `longest` is the most characters that `value` takes in at once.
 
-    def __init__(self, path: Path, longest: int = 4_000_000) -> None:
+    `chunks` is text to read instead of the file's.
+    """
+
+    def __init__(
+        self, path: Path, longest: int = 4_000_000, chunks: Iterator[str] | None = None
+    ) -> None:
         self._path, self._longest = path, longest
-        self._chunks = text_chunks(path)
+        self._chunks = chunks or text_chunks(path)
         self._text, self._position, self._earlier_lines = "", 0, 0
         self._exhausted = self._has_surrogates = False
         self._decode = json.JSONDecoder().raw_decode

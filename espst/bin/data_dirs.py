@@ -75,6 +75,7 @@ class SubsetOptions:
     rest: list[str] = argument("how many, unless a list is given, and the directory to write")
     first: bool = option("the first", False, switch=True)
     last: bool = option("the last", False, switch=True)
+    random: bool = option("a random choice, which is the same every time", False, switch=True)
     shortest: bool = option("the shortest, by their frames", False, switch=True)
     per_spk: bool = option("that many of each speaker", False, switch=True)
     utt_list: Path | None = option("those whose ids start the lines of this file", None)

@@ -9,6 +9,7 @@ from espst.audio.front_end import FrontEnd
 from espst.audio.pitch import PitchOptions
 from espst.audio.pitch_features import PitchFeatureOptions
 from espst.base.options import argument, inert, option
+from espst.base.parallel import usable_cores
 from espst.bin.data_dirs import SpeedOptions, perturb_speed
 from espst.kaldi import selection
 from espst.kaldi.config import read_config
@@ -51,12 +52,18 @@ class PitchedOptions(FeatureOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MakeFbankOptions:
+class PlaceOptions:
     """Arguments"""
 
     datadir: Path = argument("the data directory, which gains feats.scp and utt2num_frames")
     logdir: Path | None = argument(_NO_LOGS, None)
     featdir: Path | None = argument("folder for the archives; by default DATADIR/data", None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MakeFbankOptions(PlaceOptions):
+    """Arguments"""
+
     features: FeatureOptions
 
 
@@ -80,6 +87,24 @@ class MakeFbankPitchOptions(MakeFbankOptions):
 
 def make_fbank_pitch(options: MakeFbankPitchOptions) -> None:
     make_fbank(options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainedOptions(PlaceOptions):
+    """Arguments"""
+
+    model: str = option("a wav2vec 2.0 or Whisper model, by its name on the hub or its folder")
+    layers: int | None = option("how many of its layers; by default all", None, low=1, bare=True)
+    store: StoreOptions
+
+
+def make_pretrained(options: PretrainedOptions) -> None:
+    from espst.inference.pretrained_features import PretrainedFrontEnd
+    from espst.nets.pretrained import describe
+
+    data, threads = DataDir.read(options.datadir), max(usable_cores() // options.store.nj, 1)
+    front_end = PretrainedFrontEnd(options.model, describe(options.model, options.layers), threads)
+    extraction.extract(data, options.featdir or data.path / "data", front_end, options.store)
 
 
 @dataclass(frozen=True, kw_only=True)

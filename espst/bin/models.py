@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from espst.base.errors import InputError
-from espst.base.options import inert, option
+from espst.base.options import argument, inert, option
 from espst.inference.options import AsrRecogOptions, DecodeOptions, MtTransOptions, StTransOptions
 from espst.tasks.lm_options import LmTrainOptions
 from espst.tasks.options import TrainOptions
@@ -109,3 +109,17 @@ def average_checkpoints(options: AverageOptions) -> None:
     else:
         ranked = averaging.last_first(options.snapshots, options.max_epoch)
     averaging.write_average(ranked, options.num, options.out)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions:
+    """Arguments"""
+
+    model: Path = argument("an ST model with CTC on the transcript")
+    out: Path = argument("the ASR model to write; its model.json goes beside it")
+
+
+def export_recogniser(options: ExportOptions) -> None:
+    from espst.inference import exporting
+
+    exporting.export_recogniser(options.model, options.out)

@@ -10,6 +10,7 @@ from espst.base.reading import read_symbols
 from espst.data.data_json import read_utts
 from espst.inference import score_recognition as recognition
 from espst.inference import transcripts
+from espst.inference.distilling import distil
 from espst.inference.summary import update_summary
 from espst.inference.timing import Timing
 from espst.kaldi.tables import write_table
@@ -49,19 +50,22 @@ class BleuOptions(ScoreOptions):
     case: str = option("tc is case-sensitive; lc.rm also drops punctuation", "tc", choices=CASES)
     character_level: bool = option("compute BLEU over characters", False)
     remove_nonverbal: bool = option("drop text in round brackets, such as (Applause)", False)
+    confidence: bool = option("add 95% confidence intervals, by the bootstrap", False)
+    baseline: Path | None = option(
+        "another decoding of this set, for a paired bootstrap test", None
+    )
 
 
 def score_bleu(options: BleuOptions) -> None:
-    from espst.inference.score import score_translations  # sacreBLEU is slow to import
+    from espst.inference.score import Scoring  # sacreBLEU is slow to import
     from espst.scoring.translation import Protocol
 
-    protocol = Protocol(options.lang, options.case, options.character_level)
-    scores = score_translations(
-        options.decodedir, protocol, options.clean(), options.remove_nonverbal
-    )
+    protocol = Protocol(options.lang, options.case, options.character_level, options.confidence)
+    scoring = Scoring(protocol, options.clean(), options.remove_nonverbal)
+    comparison = scoring.compare(options.decodedir, options.baseline) if options.baseline else []
+    scores = scoring.score(options.decodedir)
     options.record({name: score.value for name, score in scores.items()})
-    for score in scores.values():
-        print(score.line)
+    print(*(score.line for score in scores.values()), *comparison, sep="\n")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,6 +164,20 @@ def json2trn(options: TrnOptions) -> None:
 
 def json2trn_mt(options: TrnOptions) -> None:
     _write_trn(options, "text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistilOptions:
+    """Arguments"""
+
+    json: Path = argument("the training set's data.json")
+    decodedir: Path = argument("the folder of a teacher's decoding of it")
+    out: Path = argument("the data.json to write")
+    keep_references: bool = option("keep each utterance with its reference too", True)
+
+
+def distil_json(options: DistilOptions) -> None:
+    distil(options.json, options.decodedir, options.out, options.keep_references)
 
 
 @dataclass(frozen=True, kw_only=True)

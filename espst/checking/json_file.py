@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from espst.audio.recordings import Recording
 from espst.base.errors import InputError
+from espst.base.json_stream import JsonStream
 from espst.checking import findings
 from espst.checking.content import FRAMES_A_SECOND, Inspector
 from espst.checking.options import CheckOptions
@@ -19,9 +20,12 @@ _UNKNOWN_ID = 1
 def check_json(options: CheckOptions) -> findings.Findings:
     inspector, count = Inspector(options), 0
     malformed = functools.partial(inspector.found.add, findings.MALFORMED)
-    fits = DictionaryCheck(Dictionary.read(options.dict), options.dict) if options.dict else None
+    fits = [
+        DictionaryCheck(Dictionary.read(path), path) if path else None
+        for path in (options.dict, options.src_dict or options.dict)
+    ]
     try:
-        for key, entry in stream_utts(options.data, {}, malformed):
+        for key, entry in stream_utts(JsonStream(options.data), {}, malformed):
             count += 1
             try:
                 utterance = parse_utterance(key, entry, speech=bool(entry.get("input")))
@@ -29,7 +33,11 @@ def check_json(options: CheckOptions) -> findings.Findings:
                 malformed(f"{key}: {error}")
             else:
                 _check_input(utterance, inspector)
-                _check_outputs(utterance, inspector, fits)
+                _check_outputs(utterance, inspector)
+                # MT's source may have a dictionary that was not given.
+                _check_ids(
+                    utterance, inspector, fits[: 2 if utterance.location or options.src_dict else 1]
+                )
     except InputError as error:  # what follows a fault of JSON itself cannot be read
         malformed(error)
     if not count and not inspector.found.problems:
@@ -56,7 +64,7 @@ def _check_input(utterance: Utterance, inspector: Inspector) -> None:
         inspector.found.add(findings.STALE, f"{key}: has the shape {[*content.shape]}, not {shape}")
 
 
-def _check_outputs(u: Utterance, inspector: Inspector, fits: DictionaryCheck | None) -> None:
+def _check_outputs(u: Utterance, inspector: Inspector) -> None:
     for name, text in (("target1", u.target), ("target2", u.source)):
         if text:
             inspector.text(
@@ -68,8 +76,12 @@ def _check_outputs(u: Utterance, inspector: Inspector, fits: DictionaryCheck | N
             unknown = [str(token) for index, token in pairs if index == _UNKNOWN_ID]
             inspector.tokens(name, len(text.ids), unknown)
     inspector.transcript(u.id, (u.source or u.target).ids)
+
+
+def _check_ids(u: Utterance, inspector: Inspector, checks: list[DictionaryCheck | None]) -> None:
     try:
-        if fits:
-            fits(u)
+        for fits, text in zip(checks, (u.target, u.source), strict=False):
+            if fits:
+                fits(text)
     except ValueError as error:
         inspector.found.add(findings.OTHER_DICTIONARY, f"{u.id}: {error}")

@@ -13,6 +13,7 @@ class CheckOptions:
 
     data: Path = argument("a data directory, or a data.json")
     dict: Path | None = option("the dictionary, to check tokens against", None, bare=True)
+    src_dict: Path | None = option("for a data.json: its transcripts' own, if any", None, bare=True)
     bpecode: Path | None = option("for a directory: its SentencePiece model, if any", None)
     nlsyms: Path | None = option("for a directory: symbols that stay whole", None)
     ctc_text: str = option("for a directory: the table that CTC would learn", "text")

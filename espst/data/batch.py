@@ -1,5 +1,6 @@
 """A batch of utterances as padded tensors, and how one is read."""
 
+import itertools
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from espst.data.options import MAX_FRAMES
 from espst.data.utterances import Utterance
 from espst.kaldi.matrices import Matrix
 from espst.nets.masks import take_rows
+from espst.text.sampling import PieceSampler
 
 
 class Padded(NamedTuple):
@@ -61,12 +63,20 @@ class Batch(NamedTuple):
     def part(self, rows: slice) -> "Batch":
         return Batch(self.ids[rows], *(padded.part(rows) for padded in self[1:]))
 
+    def rows(self, chosen: Tensor) -> "Batch":
+        ids = list(itertools.compress(self.ids, chosen.tolist()))
+        return Batch(ids, *(padded.rows(chosen) for padded in self[1:]))
+
 
 class Loaded(NamedTuple):
     """A batch, or None if nothing was usable, and why each missing utterance is missing."""
 
     batch: Batch | None
     skipped: dict[str, str]
+
+
+def _generator(utterance: Utterance, seed: Sequence[int]) -> np.random.Generator:
+    return np.random.default_rng([*seed, zlib.crc32(utterance.id.encode())])
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,7 @@ class BatchReader:
     min_frames: int = 1
     discrete: bool = False
     max_frames: int = MAX_FRAMES
+    samplers: tuple[PieceSampler | None, PieceSampler | None] = None, None  # target and source
 
     def check_length(self, utterance: Utterance, frames: int | None = None) -> None:
         """Raises ValueError. Until sound has been read, its shape may count samples."""
@@ -98,7 +109,7 @@ class BatchReader:
         if not utterance.location:
             self._check_ids(utterance, np.array(utterance.source.ids)[:, None])
             return np.zeros((utterance.frames, 0), np.float32)
-        rng = np.random.default_rng([*seed, zlib.crc32(utterance.id.encode())]) if seed else None
+        rng = _generator(utterance, seed) if seed else None
         try:
             features = self.preprocess(read_input(utterance.location, utterance.filetype), rng)
             self.check_length(utterance, len(features))
@@ -121,6 +132,14 @@ class BatchReader:
                 "time; make the input with the dictionary that it was trained with"
             )
 
+    def _texts(self, utterance: Utterance, seed: Sequence[int] | None) -> list[list[int]]:
+        texts = [utterance.target.ids, utterance.source.ids]
+        if not (seed and any(self.samplers)):
+            return texts
+        rng = _generator(utterance, [*seed, 0])  # apart from the features' stream
+        pairs = zip(self.samplers, texts, strict=True)
+        return [sample(ids, rng) if sample else ids for sample, ids in pairs]
+
     def read(self, group: Iterable[Utterance], seed: Sequence[int] | None = None) -> Loaded:
         kept, speech, skipped = [], [], {}
         for utterance in group:
@@ -135,7 +154,7 @@ class BatchReader:
                 speech.append(features)
         if not kept:
             return Loaded(None, skipped)
-        target = Padded.of([utterance.target.ids for utterance in kept], np.int64)
-        source = Padded.of([utterance.source.ids for utterance in kept], np.int64)
+        texts = zip(*(self._texts(utterance, seed) for utterance in kept), strict=True)
+        target, source = (Padded.of(side, np.int64) for side in texts)
         ids = [utterance.id for utterance in kept]
         return Loaded(Batch(ids, Padded.of(speech, np.float32), target, source), skipped)

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from espst.base.errors import InputError, Report, refuse
 from espst.base.json_stream import JsonStream
 from espst.base.writing import to_json
+from espst.data.json_parts import read_in_parts
 from espst.data.utterances import NO_TEXT, Text, Utterance, Utterances
 from espst.text.dictionary import Dictionary
 
@@ -53,16 +54,25 @@ class DataJson:
                 text.entry = text.entry and {"tokenid": text.tokenid}
             return utterance
 
+        def read(stream: JsonStream, others: dict[str, Any]) -> Utterances:
+            return Utterances.of(checked(*item) for item in stream_utts(stream, others))
+
+        def read_part(stream: JsonStream) -> Utterances:
+            part = read(stream, others)
+            if others:  # a cut may then have fallen outside `utts`
+                stream.refuse(_FORM)
+            return part
+
         others: dict[str, Any] = {}
-        utterances = Utterances.of(checked(*item) for item in stream_utts(path, others))
+        utterances = read_in_parts(path, read_part) or read(JsonStream(path), others)
         return cls(path, utterances, others.get(SHARD))
 
 
 def stream_utts(
-    path: Path, others: dict[str, Any], report: Report = refuse
+    stream: JsonStream, others: dict[str, Any], report: Report = refuse
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the entries of a data or result file, and put its other keys into `others`."""
-    stream, found = JsonStream(path), False
+    found = False
     if stream.peek() == "[":
         stream.refuse(_FORM)
     for name in stream.keys():  # noqa: SIM118
@@ -93,7 +103,7 @@ def _entries(stream: JsonStream, report: Report) -> Iterator[tuple[str, dict[str
 def read_utts(path: Path) -> dict[str, Any]:
     """Read a whole data or result file, checking only its outer form."""
     content: dict[str, Any] = {}
-    content["utts"] = dict(stream_utts(path, content))
+    content["utts"] = dict(stream_utts(JsonStream(path), content))
     return content
 
 
@@ -158,7 +168,7 @@ def _text(entry: Mapping[str, Any]) -> Text:
 
 
 class DictionaryCheck:
-    """Raises ValueError for an utterance whose token ids another dictionary made.
+    """Raises ValueError for a text whose token ids another dictionary made.
 
     Every id must exist. Comparing ids with their tokens is slower, and one dictionary makes a whole
     file, so a large file is sampled for that.
@@ -171,15 +181,13 @@ class DictionaryCheck:
         self._ids = set(self._spelt.values())
         self._seen = 0
 
-    def __call__(self, utterance: Utterance) -> None:
+    def __call__(self, text: Text) -> None:
         self._seen += 1
-        # MT's source may have a dictionary of its own.
-        for text in (utterance.target, utterance.source if utterance.location else NO_TEXT):
-            if reason := self._mismatch(text):
-                raise ValueError(
-                    f"does not fit the dictionary {self._name}: {reason}; "
-                    "give the dictionary that made this file, or make the file again"
-                )
+        if reason := self._mismatch(text):
+            raise ValueError(
+                f"does not fit the dictionary {self._name}: {reason}; "
+                "give the dictionary that made this file, or make the file again"
+            )
 
     def _mismatch(self, text: Text) -> str | None:
         dictionary, shape = self._dictionary, text.entry.get("shape")

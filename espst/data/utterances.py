@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 
 from espst.text.dictionary import Dictionary
 
-_COLUMNS = ("start", "end", "frames", "width", "target", "source", "category", "checksum")
+_COLUMNS = (
+    "start",
+    "end",
+    "frames",
+    "width",
+    "target",
+    "source",
+    "category",
+    "checksum",
+    "id_hash",
+)
 
 
 def frames_for_ctc(tokens: Sequence[int]) -> int:
@@ -76,6 +86,7 @@ class Utterances:
 
     _records: bytearray
     _table: NDArray[np.int64]
+    _categories: dict[str, int]
 
     @classmethod
     def of(cls, utterances: Iterable[Utterance]) -> "Utterances":
@@ -91,7 +102,21 @@ class Utterances:
             numbers.extend((len(target.split()) if u.target else -1, len(source.split())))
             numbers.append(categories.setdefault(u.category, len(categories)))
             numbers.append(zlib.crc32(f"{u.id} {u.frames} {target}, {source}".encode()))
-        return cls(records, np.frombuffer(numbers, np.int64).reshape(-1, len(_COLUMNS)))
+            numbers.append(hash(u.id))
+        return cls(records, np.frombuffer(numbers, np.int64).reshape(-1, len(_COLUMNS)), categories)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Utterances"]) -> "Utterances":
+        records, tables, category = bytearray(), [], _COLUMNS.index("category")
+        categories: dict[str, int] = {}
+        for part in parts:
+            table = part._table.copy()
+            table[:, :2] += len(records)
+            numbers = [categories.setdefault(name, len(categories)) for name in part._categories]
+            table[:, category] = np.array(numbers)[table[:, category]]
+            records += part._records
+            tables.append(table)
+        return cls(records, np.concatenate(tables), categories)
 
     def __len__(self) -> int:
         return len(self._table)
@@ -106,13 +131,14 @@ class Utterances:
 
     def take(self, chosen: NDArray[Any] | slice) -> "Utterances":
         """Select by indices, by a mask or by a slice."""
-        return Utterances(self._records, self._table[chosen])
+        return Utterances(self._records, self._table[chosen], self._categories)
 
     def column(self, name: str) -> NDArray[np.int64]:
         """Return a number for each utterance.
 
         They are `frames` and their `width`; the tokens in `source` and in `target`, which is -1 if
-        there is none; the `category`, from 0; and a `checksum` of the id, frames and tokens.
+        there is none; the `category`, from 0; a `checksum` of the id, frames and tokens; and an
+        `id_hash`, which holds only in this process and those forked from it.
         """
         return self._table[:, _COLUMNS.index(name)]
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from espst.base.errors import InputError, is_out_of_memory
-from espst.data.batch import BatchReader, Padded
+from espst.data.batch import Batch, BatchReader, Padded
 from espst.data.utterances import Utterances
 from espst.models.searching import Searcher
 from espst.search.endings import Hypothesis
 from espst.training.precision import Precision
+from espst.training.splitting import within_memory
 
 logger = logging.getLogger(__name__)
 
@@ -64,34 +64,25 @@ class BatchDecoder:
             raise CancelledError
 
     def _decode(self, group: Utterances) -> Found:
-        try:
-            return self._search(group)
-        except Exception as error:
-            if not is_out_of_memory(error):
-                raise
-        # Outside the handler, whose traceback would keep the tensors alive.
-        if len(group) == 1:
-            raise InputError(
-                f"{self.reader.path}: {group[0].id} does not fit in memory, even alone; "
-                "cut it into segments, or lower --beam-size"
-            )
-        logger.warning("%d utterances do not fit in memory at once; trying half", len(group))
-        first, second = slice(len(group) // 2), slice(len(group) // 2, None)
-        return self._decode(group.take(first)) | self._decode(group.take(second))
-
-    def _search(self, group: Utterances) -> Found:
         """An utterance that cannot be decoded is named, and gets an empty text."""
-        model, found = self.searcher.model, {}
+        found: Found = {}
         batch, skipped = self.reader.read(group)
         if batch is not None:
             # The model learns the language from the target's first token, and must see no more.
             asked = Padded.of([[self.language]] * len(batch.ids), np.int64)
-            batch = self.precision.place(batch._replace(target=asked))
-            with torch.inference_mode(), self.precision.autocast():
-                lists = self.searcher(model.encode_in_parts(batch), model.start_tokens(batch))
-            found = dict(zip(batch.ids, lists, strict=True))
+            advice = "cut it into segments, or lower --beam-size"
+            within_memory(
+                lambda part: found.update(self._search(part)), batch._replace(target=asked), advice
+            )
         skipped |= {key: "gave no finite score" for key, nbest in found.items() if not nbest}
         for key, reason in skipped.items():
             logger.warning("%s: %s %s; its result is empty", self.reader.path, key, reason)
-            found[key] = [Hypothesis([model.end], 0.0)]
+            found[key] = [Hypothesis([self.searcher.model.end], 0.0)]
         return found
+
+    def _search(self, batch: Batch) -> Found:
+        searcher, batch = self.searcher, self.precision.place(batch)
+        with torch.inference_mode(), self.precision.autocast():
+            encoded = (model.encode_in_parts(batch) for model in searcher.models)
+            lists = searcher(*encoded, start=searcher.model.start_tokens(batch))
+        return dict(zip(batch.ids, lists, strict=True))

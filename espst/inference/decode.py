@@ -19,16 +19,17 @@ from espst.inference.batch_decoder import BatchDecoder
 from espst.inference.decoder_setup import language_token, make_searcher, place
 from espst.inference.journal import Journal, input_digest, journal_for, system_digest
 from espst.inference.options import DecodeOptions
+from espst.inference.ranking import Ranking
 from espst.inference.results import result_entry
 from espst.inference.timing import Timing
+from espst.models.searching import Searcher
 from espst.models.trained import Trained, load_trained
-from espst.text.dictionary import Dictionary
 from espst.training.precision import Precision
 
 logger = logging.getLogger(__name__)
 
 # These change no result, or name files whose content counts instead.
-_INCIDENTAL = {"batchsize", "verbose", "max_frames", "model", "rnnlm"}
+_INCIDENTAL = {"batchsize", "verbose", "max_frames", "model", "ensemble", "rnnlm"}
 _INCIDENTAL |= {"result_label", "trans_json", "recog_json"}
 
 
@@ -38,10 +39,10 @@ def decode(options: DecodeOptions) -> None:
         raise InputError(f"{result}: is an input; give another --result-label")
     precision = Precision(choose_device(options.ngpu), options.dtype)
     trained = load_trained(options.model, options.task, options.model_conf, options.model_module)
-    dictionary, reader = trained.description.dictionary, _reader(trained, options)
+    searcher, dictionary = make_searcher(trained, options), trained.description.dictionary
+    reader = _reader(trained, searcher, options)
     data = DataJson.read(options.data_json, options.task != "mt", reader.check_length)
     language = language_token(trained.model, dictionary, options)
-    searcher = make_searcher(trained.model, dictionary, options)
     settings = [_settings(options), trained.description.arguments, reader.preprocess.describe()]
     system = system_digest(searcher.modules, settings, reader.preprocess.files())
     identity = f"{system} {input_digest(data.utterances)}"
@@ -52,7 +53,7 @@ def decode(options: DecodeOptions) -> None:
     # The result is opened first, so that it fails now, if at all, and not after the work.
     with journal_for(result, identity) as journal, open_whole(result) as file:
         decoder = BatchDecoder(searcher, reader, precision, language)
-        timing = _fill(journal, decoder, groups, dictionary)
+        timing = _fill(journal, decoder, groups, Ranking(dictionary, options))
         write_utts(file, journal.entries(), mark)
     logger.info("%s: %s", result, timing)
 
@@ -62,7 +63,7 @@ def _settings(options: DecodeOptions) -> dict[str, object]:
     return {name: value for name, value in flatten(options).items() if name not in _INCIDENTAL}
 
 
-def _reader(trained: Trained, options: DecodeOptions) -> BatchReader:
+def _reader(trained: Trained, searcher: Searcher, options: DecodeOptions) -> BatchReader:
     model, description, description_path = trained
     if options.preprocess_conf:
         preprocess = Preprocess.read(options.preprocess_conf)
@@ -72,20 +73,21 @@ def _reader(trained: Trained, options: DecodeOptions) -> BatchReader:
         options.data_json,
         preprocess,
         description.features,
-        model.parts.encoder.min_frames,
+        max(member.parts.encoder.min_frames for member in searcher.models),
         model.network.options.reads_ids(model.task, model.family),
         options.limits.max_frames,
     )
 
 
 def _fill(
-    journal: Journal, decoder: BatchDecoder, groups: Sequence[Utterances], dictionary: Dictionary
+    journal: Journal, decoder: BatchDecoder, groups: Sequence[Utterances], ranking: Ranking
 ) -> Timing:
     started, cut = time.monotonic(), []
     groups = [group for group in groups if not all(key in journal for key in group.ids())]
     finished = decoder.decode_all(groups)
     for group, found in tqdm(finished, total=len(groups), unit="batch", disable=None, leave=False):
-        entries = {u.id: result_entry(u, found[u.id], dictionary) for u in group}
+        found = {key: ranking(nbest) for key, nbest in found.items()}
+        entries = {u.id: result_entry(u, found[u.id], ranking.dictionary) for u in group}
         journal.add(entries)
         cut += [key for key, nbest in found.items() if nbest[0].truncated]
         for key, entry in entries.items():

@@ -1,6 +1,8 @@
 """Match the options of decoding to a model: its scorers, and the language to ask for."""
 
 import logging
+from dataclasses import replace
+from pathlib import Path
 
 from espst.base.errors import InputError, first_few
 from espst.base.options import flags
@@ -9,7 +11,7 @@ from espst.models.lm import LanguageModel
 from espst.models.searching import Searcher
 from espst.models.seq2seq import Seq2Seq
 from espst.models.st import StModel
-from espst.models.trained import load_language_model
+from espst.models.trained import Trained, load_language_model, load_trained
 from espst.nets.int8 import quantise
 from espst.text.dictionary import Dictionary
 from espst.training.precision import Precision
@@ -17,17 +19,45 @@ from espst.training.precision import Precision
 logger = logging.getLogger(__name__)
 
 
-def make_searcher(model: Seq2Seq, dictionary: Dictionary, options: DecodeOptions) -> Searcher:
-    fusion = options.fusion
+def make_searcher(trained: Trained, options: DecodeOptions) -> Searcher:
+    fusion, search = options.fusion, options.search
+    model, dictionary = trained.model, trained.description.dictionary
+    if options.risk.mbr != "none":
+        search = replace(search, nbest=max(search.nbest, search.beam_size))
+    ctc_weight = _ctc_weight(model, options)
     return Searcher(
         model,
-        options.search,
+        search,
         model.parts.decoder,
-        ctc_weight=_ctc_weight(model, options),
+        ctc_weight=ctc_weight,
+        others=[_member(Path(path), trained, ctc_weight, options) for path in options.ensemble],
         lm=_language_model(dictionary, options),
         lm_weight=fusion.lm_weight,
         v2=fusion.api == "v2" and model.task == "asr",
     )
+
+
+def _member(path: Path, first: Trained, ctc_weight: float, options: DecodeOptions) -> Seq2Seq:
+    """Load a further model of an ensemble. It reads the batches that are made for the first."""
+    other = load_trained(path, options.task, allowed=options.model_module)
+    ours, theirs = (_interface(trained, ctc_weight) for trained in (first, other))
+    if unlike := [name for name in ours if ours[name] != theirs[name]]:
+        raise InputError(
+            f"--ensemble: {path} differs from {options.model} in {unlike[0]}; leave it out"
+        )
+    return other.model
+
+
+def _interface(trained: Trained, ctc_weight: float) -> dict[str, object]:
+    model, description, path = trained
+    source = description.source if model.task == "mt" else None
+    return {
+        "its dictionary": (description.dictionary.tokens, source and source.tokens),
+        "its input": (description.features, description.preprocess(path).without_augmentation()),
+        "taking a language": (model.multilingual, _takes_language(model)),
+        "having CTC": ctc_weight > 0 and model.parts.target_ctc is None,
+        "having a decoder": ctc_weight < 1 and model.parts.decoder is None,
+    }
 
 
 def place(searcher: Searcher, precision: Precision, options: DecodeOptions) -> None:
@@ -42,8 +72,8 @@ def _ctc_weight(model: Seq2Seq, options: DecodeOptions) -> float:
     if model.parts.decoder is None and weight != 1:
         logger.info("%s was trained by CTC alone, so ctc-weight is 1", options.model)
         return 1.0
-    if model.parts.ctc is None and weight:
-        logger.warning("%s was trained without CTC, so ctc-weight has no effect", options.model)
+    if model.parts.target_ctc is None and weight:
+        logger.warning("%s has no CTC on its output, so ctc-weight has no effect", options.model)
         return 0.0
     return weight
 
@@ -60,10 +90,14 @@ def _language_model(dictionary: Dictionary, options: DecodeOptions) -> LanguageM
     return model if fusion.lm_weight else None
 
 
+def _takes_language(model: Seq2Seq) -> bool:
+    return model.options.replace_sos if isinstance(model, StModel) else model.multilingual
+
+
 def language_token(model: Seq2Seq, dictionary: Dictionary, options: DecodeOptions) -> int:
     """Return the id that asks a model for the target language; the end symbol asks for none."""
     language = options.language
-    listens = model.options.replace_sos if isinstance(model, StModel) else model.multilingual
+    listens = _takes_language(model)
     if language and not listens:
         raise InputError(
             f"--tgt-lang: {options.model} was not trained to take one; remove the flag"

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from torch import nn
 
 import espst
+from espst.base.checkpoint import weights_digest
 from espst.base.locks import exclusively
 from espst.base.writing import is_stream
 from espst.data.inputs import file_of
@@ -25,9 +26,8 @@ FORMAT = 1
 
 def system_digest(models: Iterable[nn.Module], settings: object, files: Iterable[Path]) -> str:
     """Identify what decodes. Models count by their weights, since a recipe averages them anew."""
-    digest = hashlib.sha256(json.dumps([espst.__version__, settings], sort_keys=True).encode())
-    for tensor in (tensor for model in models for tensor in model.state_dict().values()):
-        digest.update(tensor.contiguous().numpy().data)
+    system = espst.__version__, settings, weights_digest(model.state_dict() for model in models)
+    digest = hashlib.sha256(json.dumps(system, sort_keys=True).encode())
     for file in files:
         digest.update(file.read_bytes())
     return digest.hexdigest()[:16]

@@ -22,12 +22,27 @@ class FusionOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RiskOptions:
+    """Minimum Bayes risk"""
+
+    mbr: str = option(
+        "rank the beam's hypotheses by their expected score against each other",
+        "none",
+        choices=("none", "chrf", "bleu"),
+    )
+    mbr_temperature: float = option("a higher one weighs them more evenly", 1.0, low=0.001)
+
+
+@dataclass(frozen=True, kw_only=True)
 class DecodeOptions:
     """Decoding"""
 
     task: ClassVar[str]
     model: Path = option("a model.*.best or a snapshot")
     model_conf: Path | None = option("its model.json, if that is not beside it", None, bare=True)
+    ensemble: tuple[str, ...] = option(
+        "further models to search with, separated by commas", (), bare=True
+    )
     model_module: str | None = option("your own package.module:Class, to allow its import", None)
     result_label: Path = option("the result JSON to write")
     ngpu: int = option("1 decodes on the GPU", 0, low=0, high=1)
@@ -42,6 +57,7 @@ class DecodeOptions:
     verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",))
     search: SearchOptions
     fusion: FusionOptions
+    risk: RiskOptions
     limits: Limits
 
     backend: str = inert("pytorch", choices=("chainer", "pytorch"))
@@ -51,6 +67,8 @@ class DecodeOptions:
     def __post_init__(self) -> None:
         if self.quantize != "none" and (self.ngpu or self.dtype != "float32"):
             raise InputError("--quantize int8 is for a CPU; give --ngpu 0, and no --dtype")
+        if self.risk.mbr != "none" and self.search.beam_size == 1:
+            raise InputError("--mbr needs hypotheses to choose from; give a --beam-size such as 10")
 
     @property
     def data_json(self) -> Path:
@@ -62,7 +80,6 @@ class DecodeOptions:
 
 
 _TRANSLATION: Overrides = {
-    "ctc_weight": {"help": "", "fixed": True},
     "api": {"help": ""},
     "lm_weight": {"default": 0.0},
 }

@@ -87,7 +87,8 @@ class LocalPool:
         handlers = {s: signal.signal(s, self._forward) for s in (signal.SIGINT, signal.SIGTERM)}
         try:
             with ThreadPoolExecutor(width) as pool:
-                codes = list(pool.map(lambda job: self._run_one(job, environment), jobs))
+                labels = [f"{job.log.stem}: " * (width > 1) for job in jobs]
+                codes = list(pool.map(self._run_one, jobs, labels, [environment] * len(jobs)))
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
@@ -100,7 +101,8 @@ class LocalPool:
         for process in list(self._running):
             process.send_signal(number)
 
-    def _run_one(self, job: Job, environment: dict[str, str]) -> int:
+    def _run_one(self, job: Job, label: str, environment: dict[str, str]) -> int:
+        """`label` starts each echoed line, to tell it from those of the jobs beside it."""
         if self._stopped:
             return 1
         job.log.parent.mkdir(parents=True, exist_ok=True)
@@ -117,7 +119,7 @@ class LocalPool:
             self._running.add(process)
             for line in process.stdout or ():
                 log.write(line)
-                sys.stderr.write(line.decode(errors="replace"))
+                sys.stderr.write(label + line.decode(errors="replace"))
             code = process.wait()
             self._running.discard(process)
             log.write(f"# Ended (code {code}) after {time.monotonic() - started:.0f} s\n".encode())

@@ -1,11 +1,12 @@
 """Choose some of a data directory's utterances."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 
 from espst.base.errors import InputError
 from espst.kaldi.datadir import DataDir
 
-BY_COUNT = ("first", "last", "shortest", "per_spk")
+BY_COUNT = ("first", "last", "random", "shortest", "per_spk")
 
 
 def _spread(ids: Sequence[str], count: int) -> list[str]:
@@ -24,6 +25,8 @@ def counted(data: DataDir, count: int, way: str) -> DataDir:
     if way == "shortest":
         frames = data.frame_counts()
         ids = sorted(ids, key=lambda key: frames.get(key, 0))
+    if way == "random":  # by the ids alone, so that it is the same on every machine
+        ids = sorted(ids, key=lambda key: hashlib.sha256(key.encode()).digest())
     return data.subset({"last": ids[-count:], "spread": _spread(ids, count)}.get(way, ids[:count]))
 
 

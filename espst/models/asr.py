@@ -4,8 +4,7 @@ from torch import Tensor
 
 from espst.data.batch import Batch
 from espst.models.options import AsrOptions
-from espst.models.seq2seq import Counts, Parts, Seq2Seq, Statistics, hybrid_loss
-from espst.nets.ctc import Ctc
+from espst.models.seq2seq import Counts, Parts, Seq2Seq, Statistics
 
 
 class AsrModel(Seq2Seq):
@@ -21,19 +20,21 @@ class AsrModel(Seq2Seq):
         encoder = network.add_speech_encoder(self, features)
         # ESPnet1's RNN stores both branches, even one that it never trains.
         both, alpha = self.family == "rnn", options.mtlalpha
-        dropout = options.network.dropout_rate
-        self.ctc = Ctc(network.width, tokens, dropout) if both or alpha > 0 else None
+        self.ctc = network.ctc(tokens) if both or alpha > 0 else None
         decoder = network.add_decoder(self, tokens) if both or alpha < 1 else None
         decoder = decoder if alpha < 1 else None
         ctc = self.ctc if alpha > 0 else None
-        self.parts = Parts(encoder=encoder, decoder=decoder, recogniser=decoder, ctc=ctc)
+        network.tap(encoder, ctc)
+        self.parts = Parts(
+            encoder=encoder, decoder=decoder, recogniser=decoder, ctc=ctc, target_ctc=ctc
+        )
         network.initialise(self)
 
     def forward(self, batch: Batch, totals: Counts | None = None) -> tuple[Tensor, Statistics]:
         totals = totals or self.loss_counts(batch)
         counts = totals["utterances"], totals["tokens"]
-        statistics = self.recognition_losses(self.encode(batch), batch.target, counts)
-        return hybrid_loss(statistics, self.options.mtlalpha), statistics
+        encoded = self.encode(batch)
+        return self.recognition_losses(encoded, batch.target, counts, self.options.mtlalpha)
 
     def reported(self, transcribed: bool) -> list[str]:
         ctc, attention = self.parts.ctc is not None, self.parts.decoder is not None

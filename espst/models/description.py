@@ -22,12 +22,14 @@ FORMAT = 1  # ESPnet1's files have no format key, and are read as format 0
 class Description:
     """ESPnet1's list `[idim, odim, arguments]`, where the arguments are all training options.
 
-    A language model has no `features`, and its file holds the arguments alone.
+    A language model has no `features`, and its file holds the arguments alone. `source` is the
+    transcripts' dictionary, if they have their own.
     """
 
     features: int
     dictionary: Dictionary
     arguments: Mapping[str, Any]
+    source: Dictionary | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Description":
@@ -51,7 +53,12 @@ class Description:
     ) -> "Description":
         if arguments.get("espst_format", 0) not in range(FORMAT + 1):
             raise InputError(f"{path}: a later espst wrote this model; upgrade espst")
-        return cls(features, Dictionary(tokens), arguments)
+        source = arguments.get("src_char_list", [])
+        if not (isinstance(source, list) and all(isinstance(token, str) for token in source)):
+            raise InputError(
+                f"{path}: `src_char_list` is damaged; give the file that training wrote"
+            )
+        return cls(features, Dictionary(tokens), arguments, Dictionary(source) if source else None)
 
     @property
     def is_language_model(self) -> bool:
@@ -65,6 +72,8 @@ class Description:
             )
         else:
             arguments["char_list"] = dictionary.tokens
+            if self.source:
+                arguments["src_char_list"] = self.source.tokens
             write_json(path, [self.features, len(dictionary), arguments])
 
     def preprocess(self, path: Path) -> Preprocess:

@@ -9,15 +9,16 @@ from torch import Tensor, nn
 from espst.base.errors import InputError
 from espst.base.survivors import Survivors
 from espst.data.batch import Batch
-from espst.models.mt import tie
 from espst.models.options import LmOptions
 from espst.models.seq2seq import Counts, Statistics
+from espst.models.translator import tie
 from espst.nets.attention import KeysValues
 from espst.nets.embedding import LinearInput
+from espst.nets.encoder import Encoder
 from espst.nets.initialise import initialise_uniformly
 from espst.nets.losses import TeacherForcing, smoothed_loss
 from espst.nets.positions import NoPositions, PositionalEncoding
-from espst.nets.transformer import Encoder, EncoderLayer, StackShape
+from espst.nets.transformer import EncoderLayer, StackShape
 
 # What a model keeps of the tokens it has read. Each tensor starts with the rows of the batch.
 State = list[Tensor]

@@ -1,10 +1,10 @@
-"""The options of the Transformer, the Conformer and the RNN. This module does not import torch."""
+"""The options of each family of network. This module does not import torch."""
 
 import re
 from dataclasses import dataclass
 
 from espst.base.errors import InputError
-from espst.base.options import ignored, option, unsupported
+from espst.base.options import ignored, inert, option, unsupported
 
 _INITS = ("pytorch", "xavier_uniform", "xavier_normal", "kaiming_uniform", "kaiming_normal")
 _ETYPES = tuple(
@@ -27,12 +27,15 @@ class TransformerOptions:
     """Transformer and Conformer"""
 
     transformer_input_layer: str = option(
-        "what reads speech; embed takes a column of unit ids",
+        "what reads speech; conv2d_light has thin convolutions, and embed takes a column of ids",
         "conv2d",
-        choices=("conv2d", "linear", "embed"),
+        choices=("conv2d", "conv2d_light", "linear", "embed"),
     )
     subsampling_channels: int | None = option(
-        "channels of the two input convolutions; by default adim", None, low=1
+        "channels of the input convolutions, by default adim; "
+        "in conv2d_light by default 32, and the first has half",
+        None,
+        low=1,
     )
     transformer_attn_dropout_rate: float | None = option(
         "dropout on attention weights; by default dropout-rate", None, low=0, high=1
@@ -44,12 +47,29 @@ class TransformerOptions:
     transformer_length_normalized_loss: bool = option(
         "average attention losses over tokens rather than utterances", True
     )
+    pretrained_encoder: str | None = option(
+        "a wav2vec 2.0 or Whisper model, by its name on the hub or its folder, as the input layer",
+        None,
+        bare=True,
+    )
+    pretrained_layers: int | None = option("how many of its layers; by default all", None, low=1)
+    pretrained_settings: str = inert("")  # its architecture, which training fills in
+    stochastic_depth_rate: float = option(
+        "chance that training skips an encoder's last layer; earlier ones are skipped less",
+        0.0,
+        low=0,
+        high=0.9,
+    )
+    intermediate_ctc_layer: str = option("layers that also feed CTC, such as 3,6", "", bare=True)
+    intermediate_ctc_weight: float = option(
+        "their mean loss's share of the transcript's, taken from the decoder's or else from CTC's",
+        0.0,
+        low=0,
+        high=1,
+    )
+    self_conditioning: bool = option("those layers pass CTC's posteriors on to the next", False)
 
     transformer_decoder_selfattn_layer_type: str = unsupported("selfattn")
-    stochastic_depth_rate: float = unsupported(0.0)
-    intermediate_ctc_weight: float = unsupported(0.0)
-    intermediate_ctc_layer: str = unsupported("")
-    self_conditioning: bool = unsupported(False)
     wshare: int = ignored(4, _NO_LIGHTWEIGHT)
     ldconv_encoder_kernel_length: str = ignored(
         "21_23_25_27_29_31_33_35_37_39_41_43", _NO_LIGHTWEIGHT
@@ -57,10 +77,32 @@ class TransformerOptions:
     ldconv_decoder_kernel_length: str = ignored("11_13_15_17_19_21", _NO_LIGHTWEIGHT)
     ldconv_usebias: bool = ignored(False, _NO_LIGHTWEIGHT)
 
+    def __post_init__(self) -> None:
+        layers = self.intermediate_ctc_layer
+        if layers and not re.fullmatch(r"[1-9]\d{0,3}(, ?[1-9]\d{0,3})*", layers):
+            raise InputError(f"intermediate-ctc-layer: expected layers such as 3,6, not {layers!r}")
+
+    def without_effect(self, task: str) -> list[str]:
+        """Name the flags that are set, and that lack another to work with."""
+        layers, weight = self.intermediate_ctc_layer, self.intermediate_ctc_weight
+        idle = {
+            "intermediate-ctc-layer alone": layers and not (weight or self.self_conditioning),
+            "intermediate-ctc-weight without intermediate-ctc-layer": weight and not layers,
+            "self-conditioning without intermediate-ctc-layer": self.self_conditioning
+            and not layers,
+            "pretrained-layers alone": self.pretrained_layers and not self.pretrained_encoder,
+            "pretrained-encoder on text": self.pretrained_encoder and task == "mt",
+        }
+        return [name for name in idle if idle[name]]
+
+    @property
+    def tapped_layers(self) -> set[int]:
+        return {int(word) for word in self.intermediate_ctc_layer.split(",") if word}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ConformerOptions:
-    """Conformer"""
+    """Conformer and E-Branchformer"""
 
     # ESPnet1 rewrites the next two with `legacy_` in front, and may store them so.
     transformer_encoder_pos_enc_layer_type: str = option(
@@ -81,6 +123,9 @@ class ConformerOptions:
     macaron_style: bool = option("put a second feed-forward layer before the attention", False)
     use_cnn_module: bool = option("add the convolution module", False)
     cnn_module_kernel: int = option("its width in frames, an odd number", 31, low=1)
+    cgmlp_units: int | None = option(
+        "units of the E-Branchformer's gated branch; by default 4 adim", None, low=2, high=100_000
+    )
 
     def __post_init__(self) -> None:
         if self.use_cnn_module and self.cnn_module_kernel % 2 == 0:
@@ -126,7 +171,8 @@ class NetworkOptions:
     """Model"""
 
     model_module: str = option(
-        "rnn, transformer, conformer, ESPnet1's name for one, or your own package.module:Class",
+        "rnn, transformer, conformer, e_branchformer, ESPnet1's name for one, "
+        "or your own package.module:Class",
         "rnn",
         free=True,
     )
@@ -151,6 +197,8 @@ class NetworkOptions:
     def __post_init__(self) -> None:
         if bad := [setting for setting in self.model_args if "=" not in setting]:
             raise InputError(f"model-args: expected NAME=VALUE, not {bad[0]!r}")
+        if max(self.transformer.tapped_layers, default=0) > self.elayers:
+            raise InputError(f"intermediate-ctc-layer: name layers up to elayers, {self.elayers}")
 
     def reads_ids(self, task: str, family: str) -> bool:
         """Say whether the encoder's input is discrete."""

@@ -9,6 +9,48 @@ from espst.models.network_options import NetworkOptions
 _MULTILINGUAL = "each translation starts with a token for its language, such as <2de>"
 
 
+def _check_ctc_shares(network: NetworkOptions, mtlalpha: float) -> None:
+    if mtlalpha < 1 < mtlalpha + network.transformer.intermediate_ctc_weight:
+        raise InputError("mtlalpha and intermediate-ctc-weight add up to more than 1; lower one")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranslationOptions:
+    """The translation's loss"""
+
+    translation_ctc_weight: float = option(
+        "share of CTC on the translation, which decoding can then use", 0.0, low=0, high=0.99
+    )
+    src_noise: float = option(
+        "share of a source text's tokens that training deletes, replaces or adds to",
+        0.0,
+        low=0,
+        high=1,
+    )
+    tie_classifier: bool = option("the output layer shares the target's embedding", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpperOptions:
+    """A second encoder, above the one that the transcript is predicted from"""
+
+    upper_layers: int = option("its layers; text translation shares it", 0, low=0, high=1000)
+    upper_input: str = option(
+        "it reads the lower encoder's states, or the expected embeddings of CTC's tokens",
+        "states",
+        choices=("states", "tokens"),
+    )
+    ctc_compression: bool = option("it reads one position for each of CTC's spikes", False)
+
+    def __post_init__(self) -> None:
+        if self.needs_ctc and not self.upper_layers:
+            raise InputError("ctc-compression and upper-input need upper-layers; 2 is usual")
+
+    @property
+    def needs_ctc(self) -> bool:
+        return self.ctc_compression or self.upper_input == "tokens"
+
+
 @dataclass(frozen=True, kw_only=True)
 class StOptions:
     """Loss: (1 - asr - mt) ST + asr (mtlalpha CTC + (1 - mtlalpha) ASR) + mt MT"""
@@ -22,8 +64,16 @@ class StOptions:
     )
     multilingual: bool = option(_MULTILINGUAL, False)
     replace_sos: bool = option("the decoder starts from that token", False)
+    translation: TranslationOptions
+    upper: UpperOptions
 
     def __post_init__(self) -> None:
+        _check_ctc_shares(self.network, self.mtlalpha)
+        if self.upper.needs_ctc and not self.asr_weight * self.mtlalpha:
+            raise InputError(
+                "ctc-compression and upper-input tokens need CTC on the transcript; "
+                "give asr-weight and mtlalpha, or remove them"
+            )
         if self.asr_weight + self.mt_weight >= 1:
             raise InputError(
                 "asr-weight and mt-weight leave no weight for ST; keep their sum below 1"
@@ -43,6 +93,9 @@ class AsrOptions:
     num_spkrs: int = unsupported(1)
     use_frontend: bool = unsupported(False)
 
+    def __post_init__(self) -> None:
+        _check_ctc_shares(self.network, self.mtlalpha)
+
 
 @dataclass(frozen=True, kw_only=True)
 class MtOptions:
@@ -50,9 +103,9 @@ class MtOptions:
 
     network: NetworkOptions
     tie_src_tgt_embedding: bool = option("source and target share one embedding", False)
-    tie_classifier: bool = option("the output layer shares the target's embedding", False)
     multilingual: bool = option(f"{_MULTILINGUAL}, which replaces the source's first token", False)
     replace_sos: bool = ignored(False, "in MT the language's token goes to the encoder")
+    translation: TranslationOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from espst.base.errors import InputError, suggestion
 from espst.models.asr import AsrModel
+from espst.models.families import FAMILIES
 from espst.models.mt import MtModel
-from espst.models.networks import FAMILIES
 from espst.models.seq2seq import Seq2Seq
 from espst.models.st import StModel
+from espst.text.dictionary import Dictionary
 
 MODELS: dict[str, Any] = {"st": StModel, "asr": AsrModel, "mt": MtModel}
 
@@ -26,9 +27,14 @@ class Kind(NamedTuple):
     family: str | None
     name: str
 
-    def make(self, features: int, tokens: int, options: object) -> Seq2Seq:
-        family = {"family": self.family} if self.family else {}
-        model: Seq2Seq = self.cls(features, tokens, options, **family)
+    def make(
+        self, features: int, tokens: int, options: object, source: Dictionary | None = None
+    ) -> Seq2Seq:
+        """`source` is the transcripts' dictionary, if they have their own."""
+        more: dict[str, object] = {"family": self.family} if self.family else {}
+        if source and self.cls.task == "st":
+            more["source_tokens"] = len(source)
+        model: Seq2Seq = self.cls(features, tokens, options, **more)
         return model
 
 
@@ -43,7 +49,8 @@ def find_model(task: str, name: str) -> Kind:
         return Kind(_import_class(task, name), None, name)
     if name in FAMILIES:
         suffix = "" if name == "rnn" else f"_{name}"
-        return Kind(MODELS[task], name, f"espnet.nets.pytorch_backend.e2e_{task}{suffix}:E2E")
+        theirs = f"espnet.nets.pytorch_backend.e2e_{task}{suffix}:E2E"
+        return Kind(MODELS[task], name, theirs if _ESPNET_NAME.fullmatch(theirs) else name)
     known = _ESPNET_NAME.fullmatch(name)
     if known is None:
         hint = suggestion(name, FAMILIES) or f"; give one of {', '.join(FAMILIES)}"

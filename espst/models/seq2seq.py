@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from espst.data.batch import Batch, Padded
+from espst.models.families import FAMILIES
 from espst.models.network_options import NetworkOptions
-from espst.models.networks import FAMILIES, AnyDecoder
-from espst.nets.conformer import ConformerLayer
+from espst.models.networks import AnyDecoder
+from espst.nets.conformer import MacaronLayer
 from espst.nets.ctc import Ctc, ctc_loss
 from espst.nets.encoded import AnyEncoder, Encoded
 from espst.nets.losses import TeacherForcing, count_correct
@@ -30,13 +31,14 @@ class Parts:
 
     Attributes:
         decoder: writes the first output of data.json, and `recogniser` the transcript. In ASR
-            they are one.
+            they are one. So are `target_ctc` and `ctc`.
     """
 
     encoder: AnyEncoder
     decoder: AnyDecoder | None
     recogniser: AnyDecoder | None = None
     ctc: Ctc | None = None
+    target_ctc: Ctc | None = None
     text_encoder: AnyEncoder | None = None
 
 
@@ -44,7 +46,7 @@ class Seq2Seq(nn.Module, ABC):
     """An encoder-decoder over one target vocabulary of `tokens`, whose last ends a sentence.
 
     Attributes:
-        family: "transformer", "conformer" or "rnn". A user's subclass may set it.
+        family: a name in FAMILIES. A user's subclass may set it.
         args: the settings in `--model-args`, as text.
         multilingual: a target's first token names its language, and is not predicted.
     """
@@ -60,7 +62,7 @@ class Seq2Seq(nn.Module, ABC):
         self.family = family or self.family
         self.network = FAMILIES[self.family](options, self.task)
         self.args = dict(setting.split("=", 1) for setting in options.model_args)
-        self.end = tokens - 1
+        self.end = self.transcript_end = tokens - 1
 
     def encode(self, batch: Batch) -> Encoded:
         return self.parts.encoder(*batch.speech)
@@ -76,7 +78,7 @@ class Seq2Seq(nn.Module, ABC):
         return Encoded(states, torch.cat([part.lengths for part in parts]))
 
     def repeated_layers(self) -> list[nn.Module]:
-        kinds = EncoderLayer, ConformerLayer, DecoderLayer
+        kinds = EncoderLayer, MacaronLayer, DecoderLayer
         return [module for module in self.modules() if isinstance(module, kinds)]
 
     def start_tokens(self, batch: Batch) -> Tensor | None:
@@ -123,21 +125,24 @@ class Seq2Seq(nn.Module, ABC):
         return self.network.loss(logits, expected, *counts), accuracy
 
     def recognition_losses(
-        self, encoded: Encoded, text: Padded, counts: tuple[int, int]
-    ) -> Statistics:
-        """Return `loss_ctc`, `loss_att` and `acc`, as far as the model has the parts."""
-        statistics, parts = {}, self.parts
-        if parts.ctc is not None:
-            loss = ctc_loss(parts.ctc(encoded.states), encoded.lengths, *text)
-            statistics["loss_ctc"] = loss / counts[0]
+        self, encoded: Encoded, text: Padded, counts: tuple[int, int], ctc_weight: float
+    ) -> tuple[Tensor, Statistics]:
+        """Return the loss, and `loss_ctc`, `loss_att` and `acc` as far as the model has them."""
+        statistics, parts, terms = {}, self.parts, []
+        inner = self.network.options.transformer.intermediate_ctc_weight * bool(
+            encoded.intermediate
+        )
+        if (ctc := parts.ctc) is not None:
+            last, *earlier = (
+                ctc_loss(ctc(states), encoded.lengths, *text) / counts[0]
+                for states in (encoded.states, *(encoded.intermediate if inner else ()))
+            )
+            statistics["loss_ctc"] = last
+            terms.append((ctc_weight - inner * (ctc_weight == 1)) * last)
+            terms += [inner / len(earlier) * loss for loss in earlier]
         if parts.recogniser is not None:
-            expected = TeacherForcing.of(*text, self.end)
+            expected = TeacherForcing.of(*text, self.transcript_end)
             loss, acc = self.attention_loss(parts.recogniser, encoded, expected, counts)
             statistics |= {"loss_att": loss, "acc": acc}
-        return statistics
-
-
-def hybrid_loss(statistics: Statistics, ctc_weight: float) -> Tensor:
-    weights = {"loss_ctc": ctc_weight, "loss_att": 1 - ctc_weight}
-    terms = (weight * statistics[name] for name, weight in weights.items() if name in statistics)
-    return sum(terms, torch.zeros(()))
+            terms.append((1 - ctc_weight - inner) * loss)
+        return sum(terms, torch.zeros(())), statistics

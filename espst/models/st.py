@@ -1,46 +1,98 @@
 """Speech translation, with auxiliary ASR and MT (Inaguma et al., 2020)."""
 
+import torch.nn.functional as F
 from torch import Tensor
 
+from espst.base.errors import InputError
 from espst.data.batch import Batch
 from espst.models.options import StOptions
-from espst.models.seq2seq import Counts, Parts, Seq2Seq, Statistics, hybrid_loss
-from espst.nets.ctc import Ctc
-from espst.nets.encoded import Encoded
+from espst.models.seq2seq import Counts, Parts, Statistics
+from espst.models.translator import Translator
+from espst.nets.compression import compress
+from espst.nets.embedding import TokenEmbedding
+from espst.nets.encoded import AnyEncoder, Encoded
+from espst.nets.encoder import Encoder
+from espst.nets.initialise import initialise_to_unit_scale
 from espst.nets.losses import TeacherForcing
 
 
-class StModel(Seq2Seq):
-    """One vocabulary serves both languages. A branch with no weight is not built."""
+class StModel(Translator):
+    """A branch with no weight is not built. Transcripts may have their own `source_tokens`."""
 
     task = "st"
     options_class = StOptions
 
     def __init__(
-        self, features: int, tokens: int, options: StOptions, family: str | None = None
+        self,
+        features: int,
+        tokens: int,
+        options: StOptions,
+        family: str | None = None,
+        source_tokens: int | None = None,
     ) -> None:
         super().__init__(tokens, options.network, family)
-        self.options = options
+        self.options, self.translation = options, options.translation
         self.multilingual = options.multilingual
         self._has_espnet1_faults = self.family == "rnn" and not options.mend_rnn_losses
-        network = self.network
+        if self._has_espnet1_faults and options.mt_weight and source_tokens:
+            raise InputError("with src-dict, an RNN's MT loss needs --mend-rnn-losses true")
+        source_tokens = source_tokens or tokens
+        self.transcript_end = source_tokens - 1
+        self.parts = self._add_parts(features, tokens, source_tokens)
+        self.network.initialise(self)
+        if options.translation.tie_classifier and self.parts.decoder:
+            initialise_to_unit_scale(self.parts.decoder.table)  # or the logits would start huge
+        self.tie_output()
+
+    def _add_parts(self, features: int, tokens: int, source_tokens: int) -> Parts:
+        network, options = self.network, self.options
         encoder = network.add_speech_encoder(self, features)
         decoder = network.add_decoder(self, tokens)
-        recogniser = text_encoder = self.ctc = None
+        recogniser = self.ctc = None
         if options.asr_weight and options.mtlalpha < 1:
-            recogniser = network.add_decoder(self, tokens, "_asr")
-        if options.mt_weight:
-            text_encoder, _ = network.add_text_encoder(self, tokens, "_mt")
+            recogniser = network.add_decoder(self, source_tokens, "_asr")
+        text_encoder = self._add_second_encoder(source_tokens)
         if options.asr_weight and options.mtlalpha:
-            self.ctc = Ctc(network.width, tokens, options.network.dropout_rate)
-        self.parts = Parts(
+            self.ctc = network.ctc(source_tokens)
+        network.tap(encoder, self.ctc)
+        return Parts(
             encoder=encoder,
             decoder=decoder,
             recogniser=None if self._has_espnet1_faults else recogniser,
             ctc=self.ctc,
+            target_ctc=self.add_target_ctc(),
             text_encoder=text_encoder,
         )
-        network.initialise(self)
+
+    def _add_second_encoder(self, tokens: int) -> AnyEncoder | None:
+        """Return the encoder for text: the upper one, or else one of its own."""
+        upper, reads_text = self.options.upper, bool(self.options.mt_weight)
+        if upper.upper_layers:
+            embeds = reads_text or upper.upper_input == "tokens"
+            return self.network.add_upper_encoder(self, upper.upper_layers, embeds * tokens)
+        return self.network.add_text_encoder(self, tokens, "_mt")[0] if reads_text else None
+
+    def encode(self, batch: Batch) -> Encoded:
+        lower, upper = super().encode(batch), self.parts.text_encoder
+        if not (self.options.upper.upper_layers and isinstance(upper, Encoder)):
+            return lower
+        x, lengths = self._passed_up(lower)
+        if self.options.upper.upper_input == "tokens":
+            assert isinstance(upper.embed, TokenEmbedding)
+            x = upper.embed.expected(x)
+        return upper.run_layers(x, lengths)._replace(lower=lower)
+
+    def _passed_up(self, lower: Encoded) -> tuple[Tensor, Tensor]:
+        """Return states or CTC's posteriors, (batch, positions, width or tokens), and lengths."""
+        options, x = self.options.upper, lower.states
+        if self.ctc is None or not options.needs_ctc:
+            return x, lower.lengths
+        log_probs = self.ctc(x)
+        if not options.ctc_compression:
+            return log_probs.exp(), lower.lengths
+        if options.upper_input == "tokens":  # a text has no blanks
+            x = F.pad(log_probs[..., 1:].softmax(dim=2), (1, 0))
+        return compress(x, log_probs.argmax(dim=2), lower.lengths)
 
     def start_tokens(self, batch: Batch) -> Tensor | None:
         return batch.target.values[:, 0] if self.options.replace_sos else None
@@ -56,15 +108,13 @@ class StModel(Seq2Seq):
 
     def forward(self, batch: Batch, totals: Counts | None = None) -> tuple[Tensor, Statistics]:
         totals = totals or self.loss_counts(batch)
-        assert self.parts.decoder is not None
-        encoded, expected = self.encode(batch), self.teacher_forcing(batch)
-        counts = totals["utterances"], totals["tokens"]
-        loss, acc = self.attention_loss(self.parts.decoder, encoded, expected, counts)
-        statistics = {"loss_st": loss, "acc": acc}
+        encoded, counts = self.encode(batch), (totals["utterances"], totals["tokens"])
+        loss, parts = self.translation_losses(batch, encoded, counts)
+        statistics = {"loss_st": loss, "acc": parts["acc"]}
         asr_weight, mt_weight = self.options.asr_weight, self.options.mt_weight
         loss = (1 - asr_weight - mt_weight) * loss
         if asr_weight and batch.source.lengths.any():
-            statistics |= self._recognition(batch, encoded, totals)
+            statistics |= self._recognition(batch, encoded.acoustic, totals)
             loss = loss + asr_weight * statistics["loss_asr"]
         if mt_weight and batch.source.lengths.any():
             statistics |= self._text_translation(batch, totals)
@@ -73,22 +123,29 @@ class StModel(Seq2Seq):
 
     def _recognition(self, batch: Batch, encoded: Encoded, totals: Counts) -> Statistics:
         rows, counts = batch.source.lengths > 0, (totals["transcribed"], totals["asr_tokens"])
-        losses = self.recognition_losses(encoded.rows(rows), batch.source.rows(rows), counts)
-        accuracy = {"acc_asr": losses["acc"]} if "acc" in losses else {}
-        return {"loss_asr": hybrid_loss(losses, self.options.mtlalpha), **accuracy}
+        heard = encoded.rows(rows), batch.source.rows(rows)
+        loss, parts = self.recognition_losses(*heard, counts, self.options.mtlalpha)
+        return {"loss_asr": loss} | ({"acc_asr": parts["acc"]} if "acc" in parts else {})
 
     def _text_translation(self, batch: Batch, totals: Counts) -> Statistics:
         assert self.parts.text_encoder is not None
-        assert self.parts.decoder is not None
-        source, expected, tokens = batch.source, self.teacher_forcing(batch), totals["mt_tokens"]
-        rows = source.lengths > 0
+        batch = batch.rows(batch.source.lengths > 0)
         if self._has_espnet1_faults:
-            expected, tokens = TeacherForcing.of(*source, self.end), totals["asr_tokens"]
-            source = self.target(batch)
-            source = source._replace(lengths=source.lengths.clamp(min=1))
-        encoded = self.parts.text_encoder(*source.rows(rows))
-        counts = totals["transcribed"], tokens
-        loss, acc = self.attention_loss(self.parts.decoder, encoded, expected.rows(rows), counts)
+            return self._backwards(batch, totals)
+        encoded = self.parts.text_encoder(*self.noisy(batch.source))
+        counts = totals["transcribed"], totals["mt_tokens"]
+        loss, parts = self.translation_losses(batch, encoded, counts, taught=False)
+        return {"loss_mt": loss, "acc_mt": parts["acc"]}
+
+    def _backwards(self, batch: Batch, totals: Counts) -> Statistics:
+        """ESPnet1's RNN translates from the translation to the transcript."""
+        assert self.parts.text_encoder is not None
+        assert self.parts.decoder is not None
+        tokens, lengths = self.target(batch)
+        encoded = self.parts.text_encoder(tokens, lengths.clamp(min=1))
+        expected = TeacherForcing.of(*batch.source, self.end)
+        counts = totals["transcribed"], totals["asr_tokens"]
+        loss, acc = self.attention_loss(self.parts.decoder, encoded, expected, counts)
         return {"loss_mt": loss, "acc_mt": acc}
 
     def remarks(self) -> list[str]:
@@ -100,6 +157,8 @@ class StModel(Seq2Seq):
                 "as in ESPnet1's RNN, the ASR decoder is not trained and MT runs from the "
                 "translation to the transcript; give --mend-rnn-losses true for the intended losses"
             )
+        if options.translation.src_noise and (self._has_espnet1_faults or not options.mt_weight):
+            remarks.append("src-noise has no effect without an MT loss")
         return remarks
 
     def reported(self, transcribed: bool) -> list[str]:

@@ -64,11 +64,26 @@ def load_trained(
         )
     with _blaming(json_path):
         kind = find_model(task, name)
+    if (own := description.arguments.get("espst_task", task)) != task:
+        raise InputError(
+            f"{path}: is a model for {str(own).upper()}, not {task.upper()}; "
+            f"use the command that starts with {own}_"
+        )
     options = build(kind.cls.options_class, description.arguments, json_path)
     with _blaming(json_path):
-        model = kind.make(description.features, len(description.dictionary), options)
+        sizes = description.features, len(description.dictionary)
+        model = kind.make(*sizes, options, description.source)
     _fill(model, weights, path, json_path)
     return Trained(model, description, json_path)
+
+
+def load_translator(path: Path, allowed: str | None) -> Trained:
+    """Load an ST or an MT model, whichever it is."""
+    arguments = _describe(path, None)[0].arguments
+    reads_text = arguments.get("espst_task") == "mt" or "e2e_mt" in str(
+        arguments.get("model_module")
+    )
+    return load_trained(path, "mt" if reads_text else "st", allowed=allowed)
 
 
 def load_language_model(

@@ -16,39 +16,48 @@ from espst.text.dictionary import Dictionary
 logger = logging.getLogger(__name__)
 
 _ROW_PER_TOKEN = re.compile(r"(embed\.0|embed(_mt)?|output_layer|output|ctc_lo)\.(weight|bias)$")
+_OF_THE_TARGET = re.compile(r"(dec|decoder|ctc_target)\.")
 
 
-def transfer(model: Seq2Seq, dictionary: Dictionary, donor: Path, prefixes: Sequence[str]) -> None:
-    """Copy the parts that the prefixes name, such as `encoder.encoders`."""
+def transfer(model: Seq2Seq, own: Description, donor: Path, prefixes: Sequence[str]) -> None:
+    """Copy the parts that the prefixes name, as `encoder.encoders` or as `OURS=THEIRS`."""
     ours, theirs = model.state_dict(), read_weights(donor)
-    moved: Weights = {}
+    sources: dict[str, str] = {}
     if not prefixes:
         raise InputError(
             f"{donor}: say which parts to take, with --enc-init-mods or --dec-init-mods"
         )
     for prefix in prefixes:
         part = _part(prefix, ours, theirs, donor)
-        size = sum(tensor.numel() for tensor in part.values())
+        size = sum(theirs[name].numel() for name in part.values())
         logger.info("took %s from %s: %d tensors, %d numbers", prefix, donor, len(part), size)
-        moved |= part
-    _check_vocabulary(moved, ours, dictionary, donor)
+        sources |= part
+    moved = {name: theirs[source] for name, source in sources.items()}
+    for name in filter(_ROW_PER_TOKEN.search, sources):
+        _check_vocabulary(name, sources[name], own, donor, len(moved[name]) == len(ours[name]))
     if unlike := [name for name in moved if moved[name].shape != ours[name].shape]:
         raise InputError(
             f"{donor}: {unlike[0]} has the shape {list(moved[unlike[0]].shape)} there and "
             f"{list(ours[unlike[0]].shape)} here; give both models the same sizes"
         )
     model.load_state_dict(moved, strict=False)
+    if lost := [
+        name
+        for name in moved
+        if not ours[name].allclose(moved[name].to(ours[name]), equal_nan=True)
+    ]:
+        logger.warning("%s: %s is tied to another weight here, which replaces it", donor, lost[0])
 
 
 def transfer_decoder(
-    model: Seq2Seq, dictionary: Dictionary, donor: Path, prefixes: Sequence[str]
+    model: Seq2Seq, own: Description, donor: Path, prefixes: Sequence[str]
 ) -> None:
     """As `transfer`, but a language model fills the whole decoder, whatever the prefixes."""
     description = donor.parent / FILE_NAME
     if not (description.is_file() and Description.read(description).is_language_model):
-        transfer(model, dictionary, donor, prefixes)
+        transfer(model, own, donor, prefixes)
         return
-    source = load_language_model(donor, dictionary)
+    source = load_language_model(donor, own.dictionary)
     if model.parts.decoder is None:
         raise InputError(f"{donor}: the model has no decoder to start; give an mtlalpha below 1")
     try:
@@ -79,29 +88,43 @@ def _under(prefix: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if f"{name}.".startswith(f"{prefix.rstrip('.')}.")]
 
 
-def _part(prefix: str, ours: Weights, theirs: Weights, donor: Path) -> Weights:
-    names = _under(prefix, ours)
+def _part(mapping: str, ours: Weights, theirs: Weights, donor: Path) -> dict[str, str]:
+    """Return the donor's name for each of our tensors in one part."""
+    prefix, renamed, there = (side.strip().rstrip(".") for side in mapping.partition("="))
+    there = there if renamed else prefix
+    names = {name: f"{there}{name[len(prefix) :]}".lstrip(".") for name in _under(prefix, ours)}
     if not names:
         raise InputError(
             f"{donor}: in --enc-init-mods or --dec-init-mods, {_no_such_part(prefix, ours)}"
         )
-    if missing := [name for name in names if name not in theirs]:
-        raise InputError(f"{donor}: lacks {first_few(missing, 2)}; narrow the prefix {prefix!r}")
-    if extra := [name for name in _under(prefix, theirs) if name not in ours]:
-        logger.warning("%s: this model has no place for %s", donor, first_few(extra, 2))
-    return {name: theirs[name] for name in names}
-
-
-def _check_vocabulary(moved: Weights, ours: Weights, dictionary: Dictionary, donor: Path) -> None:
-    names = [
-        name for name in moved if _ROW_PER_TOKEN.search(name) and len(ours[name]) == len(dictionary)
-    ]
-    description = donor.parent / FILE_NAME
-    differs = any(len(moved[name]) != len(ours[name]) for name in names)
-    if names and description.is_file():
-        differs |= Description.read(description).dictionary.tokens != dictionary.tokens
-    if differs:
+    if missing := [name for name in names.values() if name not in theirs]:
         raise InputError(
-            f"{donor}: was trained with another vocabulary, so {names[0]} would be meaningless; "
+            f"{donor}: lacks {first_few(missing, 2)}; narrow the prefix {prefix!r}, "
+            f"or give its name there as {prefix}=NAME"
+        )
+    if extra := sorted(set(_under(there, theirs)) - set(names.values())):
+        logger.warning("%s: this model has no place for %s", donor, first_few(extra, 2))
+    return names
+
+
+def _vocabulary(description: Description, name: str) -> Dictionary | None:
+    """Return the tokens that a tensor has a row for. None is for features, or an unknown source."""
+    if _OF_THE_TARGET.match(name):
+        return description.dictionary
+    if not name.startswith(("encoder.", "embed.")):
+        return description.source or description.dictionary
+    shared = description.features == len(description.dictionary)
+    reads_text = description.arguments.get("espst_task", "mt") == "mt"
+    return (
+        (description.source or (description.dictionary if shared else None)) if reads_text else None
+    )
+
+
+def _check_vocabulary(name: str, there: str, own: Description, donor: Path, fits: bool) -> None:
+    ours, path = _vocabulary(own, name), donor.parent / FILE_NAME
+    theirs = _vocabulary(Description.read(path), there) if ours and path.is_file() else None
+    if ours and (not fits or (theirs and theirs.tokens != ours.tokens)):
+        raise InputError(
+            f"{donor}: was trained with another vocabulary, so {name} would be meaningless; "
             "use its dictionary, or leave the embedding and output layers out of the prefixes"
         )

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from espst.nets.dropout import Dropout
 from espst.nets.embedding import InputLayer
-from espst.nets.encoded import Encoded
+from espst.nets.encoder import Encoder
 from espst.nets.masks import length_mask
 from espst.nets.relative_attention import Distances, RelativeAttention
-from espst.nets.transformer import Encoder, FeedForward, StackShape
+from espst.nets.transformer import FeedForward, StackShape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
@@ -59,42 +59,51 @@ class Frames(NamedTuple):
         return cls(*(part.to(x.device, non_blocking=True) for part in parts))
 
 
+class Depthwise(nn.Conv1d):
+    """Convolves each channel of (batch, time, width) over time. Padding affects no other frame."""
+
+    def __init__(self, width: int, kernel: int) -> None:
+        super().__init__(width, width, kernel, groups=width)
+
+    def forward(self, x: Tensor, valid: Frames) -> Tensor:  # type: ignore[override]
+        # As a channels-last image one row high, which needs no transposed copies.
+        image, padding = (x * valid.mask[..., None]).mT[:, :, None], (0, self.kernel_size[0] // 2)
+        output = F.conv2d(image, self.weight[:, :, None], self.bias, 1, padding, 1, self.groups)
+        return output[:, :, 0].mT
+
+
 class ConvolutionModule(nn.Module):
     def __init__(self, width: int, kernel: int, activation: str) -> None:
         super().__init__()
         self.pointwise_conv1 = Pointwise(width, 2 * width, 1)
-        self.depthwise_conv = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=width)
+        self.depthwise_conv = Depthwise(width, kernel)
         self.norm = nn.BatchNorm1d(width)
         self.pointwise_conv2 = Pointwise(width, width, 1)
         self.activation = ACTIVATIONS[activation]
 
     def forward(self, x: Tensor, valid: Frames) -> Tensor:
         """Map x (batch, time, width) to the same shape. Frames not `valid` affect no others."""
-        x = F.glu(self.pointwise_conv1(x)) * valid.mask[..., None]
-        x = self.activation(self._normalise(self._depthwise(x), valid))
-        output: Tensor = self.pointwise_conv2(x)
+        x = self.depthwise_conv(F.glu(self.pointwise_conv1(x)), valid)
+        output: Tensor = self.pointwise_conv2(self.activation(self._normalise(x, valid)))
         return output
-
-    def _depthwise(self, x: Tensor) -> Tensor:
-        # As a channels-last image one row high, which needs no transposed copies.
-        conv = self.depthwise_conv
-        image, padding = x.mT[:, :, None], (0, conv.kernel_size[0] // 2)
-        output = F.conv2d(image, conv.weight[:, :, None], conv.bias, 1, padding, 1, conv.groups)
-        return output[:, :, 0].mT
 
     def _normalise(self, x: Tensor, valid: Frames) -> Tensor:
         norm = self.norm
         rows = x.flatten(0, 1)
-        if self.training and len(valid.indices) > 1:
+        if self.training and norm.weight.requires_grad and len(valid.indices) > 1:
             normalised: Tensor = norm(rows.index_select(0, valid.indices))
             spread = normalised.new_zeros(rows.shape).index_copy(0, valid.indices, normalised)
             return spread.view(x.shape)
-        # One frame has no variance, so it is treated as in evaluation.
+        # As in evaluation, also if the layer is frozen, or if one frame has no variance.
         running = norm.running_mean, norm.running_var, norm.weight, norm.bias
         return F.batch_norm(rows, *running, eps=norm.eps).view(x.shape)
 
 
-class ConformerLayer(nn.Module):
+class MacaronLayer(nn.Module):
+    """Mixes the frames, by attention and what a subclass adds, between feed-forward layers."""
+
+    norm_final: nn.Module
+
     def __init__(self, shape: ConformerShape) -> None:
         super().__init__()
         stack, activation = shape.stack, ACTIVATIONS[shape.activation]
@@ -103,46 +112,63 @@ class ConformerLayer(nn.Module):
         self.feed_forward = FeedForward(stack, activation)
         self.norm_ff = stack.norm()
         self.norm_mha = stack.norm()
-        self.feed_forward_macaron = self.conv_module = None
+        self.feed_forward_macaron = None
         if shape.macaron:
             self.feed_forward_macaron = FeedForward(stack, activation)
             self.norm_ff_macaron = stack.norm()
-        if shape.kernel:
-            self.conv_module = ConvolutionModule(stack.width, shape.kernel, shape.activation)
-            self.norm_conv = stack.norm()
-            self.norm_final = stack.norm()
         self.dropout = Dropout(stack.dropout)
 
-    def forward(self, x: Tensor, valid: Frames, distances: Distances | None) -> Tensor:
-        """Map x (batch, time, width) to the same shape."""
-        share = 1.0 if self.feed_forward_macaron is None else 0.5
+    def forward(
+        self, x: Tensor, valid: Frames, distances: Distances | None, scale: float = 1.0
+    ) -> Tensor:
+        """Map x (batch, time, width) to the same shape. `scale` weighs the residual branches."""
+        share = scale if self.feed_forward_macaron is None else scale / 2
         if self.feed_forward_macaron is not None:
             x = x.add(self.dropout(self.feed_forward_macaron(self.norm_ff_macaron(x))), alpha=share)
-        x = x + self.dropout(self._attend(self.norm_mha(x), valid.mask[:, None, None], distances))
-        if self.conv_module is not None:
-            x = x + self.dropout(self.conv_module(self.norm_conv(x), valid))
+        x = self.mix(x, valid, distances, scale)
         x = x.add(self.dropout(self.feed_forward(self.norm_ff(x))), alpha=share)
-        output: Tensor = x if self.conv_module is None else self.norm_final(x)
+        output: Tensor = self.norm_final(x)
         return output
 
-    def _attend(self, x: Tensor, mask: Tensor, distances: Distances | None) -> Tensor:
+    def mix(self, x: Tensor, valid: Frames, distances: Distances | None, scale: float) -> Tensor:
+        raise NotImplementedError
+
+    def attend(self, x: Tensor, valid: Frames, distances: Distances | None) -> Tensor:
+        x, mask = self.norm_mha(x), valid.mask[:, None, None]
         if isinstance(self.self_attn, RelativeAttention) and distances:
             return self.self_attn.attend(x, mask, distances)
         output: Tensor = self.self_attn(x, self.self_attn.project(x), mask)
         return output
 
 
+class ConformerLayer(MacaronLayer):
+    def __init__(self, shape: ConformerShape) -> None:
+        super().__init__(shape)
+        stack, self.conv_module = shape.stack, None
+        if shape.kernel:
+            self.conv_module = ConvolutionModule(stack.width, shape.kernel, shape.activation)
+            self.norm_conv = stack.norm()
+        self.norm_final = stack.norm() if shape.kernel else nn.Identity()
+
+    def mix(self, x: Tensor, valid: Frames, distances: Distances | None, scale: float) -> Tensor:
+        x = x.add(self.dropout(self.attend(x, valid, distances)), alpha=scale)
+        if self.conv_module is None:
+            return x
+        return x.add(self.dropout(self.conv_module(self.norm_conv(x), valid)), alpha=scale)
+
+
 class ConformerEncoder(Encoder):
-    def __init__(self, embed: InputLayer, shape: ConformerShape) -> None:
-        super().__init__(embed, shape.stack, lambda _: ConformerLayer(shape))
+    def __init__(
+        self,
+        embed: InputLayer,
+        shape: ConformerShape,
+        layer: Callable[[ConformerShape], MacaronLayer] = ConformerLayer,
+    ) -> None:
+        super().__init__(embed, shape.stack, lambda _: layer(shape))
         self.shape = shape
 
-    def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
-        x, lengths = self.embed(inputs), self.output_lengths(lengths)
-        valid, distances = Frames.of(lengths, x), self._distances(x, lengths)
-        for layer in self.encoders:
-            x = layer(x, valid, distances)
-        return Encoded(self.after_norm(x), lengths)
+    def context(self, x: Tensor, lengths: Tensor) -> tuple[object, ...]:
+        return Frames.of(lengths, x), self._distances(x, lengths)
 
     def _distances(self, x: Tensor, lengths: Tensor) -> Distances | None:
         shape, (_, time, width) = self.shape, x.shape

@@ -17,6 +17,11 @@ class Ctc(nn.Module):
         """Map states (batch, time, width) to log-probabilities (batch, time, vocabulary)."""
         return at_least_float32(self.ctc_lo(self.dropout(states))).log_softmax(dim=-1)
 
+    def posteriors(self, states: Tensor) -> Tensor:
+        """Map states (batch, time, width) to probabilities, without dropout."""
+        logits: Tensor = self.ctc_lo(states)
+        return logits.softmax(dim=-1)
+
 
 def ctc_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, token_lengths: Tensor) -> Tensor:
     """Sum the losses of a batch. A target that cannot fit adds no loss and no gradient."""

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from espst.nets.dropout import Dropout
 from espst.nets.positions import PositionalEncoding
+from espst.nets.pretrained import PretrainedInput
 from espst.nets.subsampling import Conv2dSubsampling
 
 
@@ -25,6 +26,11 @@ class TokenEmbedding(nn.ModuleList):
     def forward(self, tokens: Tensor, start: int = 0) -> Tensor:
         """Map tokens (batch, length), or a column of unit ids, to (batch, length, width)."""
         embedded: Tensor = self[1](self.table(tokens.flatten(1).long()), start)
+        return embedded
+
+    def expected(self, posteriors: Tensor) -> Tensor:
+        """Embed distributions over the tokens, (batch, length, vocabulary)."""
+        embedded: Tensor = self[1](posteriors @ self.table.weight)
         return embedded
 
     @staticmethod
@@ -59,4 +65,14 @@ class LinearInput(nn.ModuleList):
         return lengths
 
 
-InputLayer = TokenEmbedding | LinearInput | Conv2dSubsampling
+class NoInput(nn.Identity):
+    """For an encoder that reads another's states."""
+
+    min_frames = 1
+
+    @staticmethod
+    def output_lengths(lengths: Tensor) -> Tensor:
+        return lengths
+
+
+InputLayer = TokenEmbedding | LinearInput | Conv2dSubsampling | PretrainedInput | NoInput

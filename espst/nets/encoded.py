@@ -8,17 +8,31 @@ from espst.nets.masks import key_mask, take_rows
 
 
 class Encoded(NamedTuple):
-    """An encoder's output (batch, time, width), and its lengths (batch,) on the host."""
+    """An encoder's output (batch, time, width), and its lengths (batch,) on the host.
+
+    Attributes:
+        intermediate: the outputs of the layers that intermediate CTC reads.
+        lower: of two encoders, one on the other, the lower one's output.
+    """
 
     states: Tensor
     lengths: Tensor
+    intermediate: tuple[Tensor, ...] = ()
+    lower: "Encoded | None" = None
 
     @property
     def mask(self) -> Tensor:
         return key_mask(self.lengths, self.states)
 
+    @property
+    def acoustic(self) -> "Encoded":
+        """What the transcript is predicted from."""
+        return self.lower or self
+
     def rows(self, chosen: Tensor) -> "Encoded":
-        return Encoded(take_rows(self.states, chosen), self.lengths[chosen])
+        states, *intermediate = (take_rows(x, chosen) for x in (self.states, *self.intermediate))
+        lower = self.lower.rows(chosen) if self.lower else None
+        return Encoded(states, self.lengths[chosen], tuple(intermediate), lower)
 
 
 class AnyEncoder(Protocol):

@@ -74,7 +74,8 @@ class Int8Convolution(nn.Module):
 
 def quantise(model: nn.Module) -> None:
     """Replace the model's linear layers and its subsampling convolution, for inference alone."""
-    for parent in list(model.modules()):
+    # Another library's layers may read their weights rather than call them.
+    for parent in [module for name, module in model.named_modules() if ".pretrained" not in name]:
         if isinstance(parent, Conv2dSubsampling):
             assert isinstance(parent.conv[2], nn.Conv2d)
             parent.conv[2] = Int8Convolution(parent.conv[2])

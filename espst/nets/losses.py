@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from espst.nets.masks import length_mask, take_rows
+from espst.nets.masks import length_mask
 
 
 class TeacherForcing(NamedTuple):
@@ -27,9 +27,6 @@ class TeacherForcing(NamedTuple):
         if start is not None:
             inputs[:, 0] = start
         return cls(inputs, outputs, length_mask(lengths + 1, inputs.shape[1], tokens.device))
-
-    def rows(self, chosen: Tensor) -> "TeacherForcing":
-        return TeacherForcing(*(take_rows(tensor, chosen) for tensor in self))
 
 
 def at_least_float32(x: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ class _TwoLayers(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, patches: Tensor, first: Tensor, second: Tensor) -> Tensor:
-        """Map patches (rows, 9, 10) by weights (C, 10) and (C, 9 C) to (rows, C)."""
+        """Map patches (rows, 9, 10) by weights (C, 10) and (D, 9 C) to (rows, D)."""
         ctx.save_for_backward(patches, first, second)
         output = patches.new_empty(len(patches), len(second))
         for rows, hidden in _hidden_blocks(patches, first):
@@ -56,16 +56,19 @@ class Conv2dSubsampling(nn.Module):
 
     min_frames = 7  # one output needs this many frames, and as many feature dimensions
 
-    def __init__(self, features: int, channels: int, positions: PositionalEncoding) -> None:
+    def __init__(
+        self, features: int, channels: tuple[int, int], positions: PositionalEncoding
+    ) -> None:
         super().__init__()
+        first, second = channels
         self.conv = nn.Sequential(
-            nn.Conv2d(1, channels, 3, 2),
+            nn.Conv2d(1, first, 3, 2),
             nn.ReLU(inplace=True),
-            nn.Conv2d(channels, channels, 3, 2),
+            nn.Conv2d(first, second, 3, 2),
             nn.ReLU(inplace=True),
         )
         bands = int(self.output_lengths(torch.tensor(features)))
-        self.out = nn.Sequential(nn.Linear(channels * bands, positions.width), positions)
+        self.out = nn.Sequential(nn.Linear(second * bands, positions.width), positions)
 
     def forward(self, features: Tensor) -> Tensor:
         """Map features (batch, frames, dims) to (batch, about frames / 4, width)."""

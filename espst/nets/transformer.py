@@ -10,9 +10,8 @@ from torch import Tensor, nn
 from espst.nets.attention import KeysValues, MultiHeadAttention
 from espst.nets.cached_decoder import CachedDecoder
 from espst.nets.dropout import Dropout
-from espst.nets.embedding import InputLayer, TokenEmbedding
+from espst.nets.embedding import TokenEmbedding
 from espst.nets.encoded import Encoded
-from espst.nets.masks import key_mask
 from espst.nets.positions import PositionalEncoding
 
 
@@ -26,6 +25,7 @@ class StackShape:
     hidden: int
     dropout: float
     attention_dropout: float
+    stochastic_depth: float = 0.0
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -70,46 +70,19 @@ class EncoderLayer(nn.Module):
         self.norm2 = shape.norm()
         self.dropout = Dropout(shape.dropout)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        """Map x (batch, time, width) to the same shape."""
+    def forward(self, x: Tensor, mask: Tensor, scale: float = 1.0) -> Tensor:
+        """Map x (batch, time, width) to the same shape. `scale` weighs the residual branches."""
         normed = self.norm1(x)
-        return self._finish(x, self.self_attn(normed, self.self_attn.project(normed), mask))
+        return self._finish(x, self.self_attn(normed, self.self_attn.project(normed), mask), scale)
 
     def look_back(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
         """Run causally, as in a language model, and return the keys and values too."""
         attended, own = self.self_attn.look_back(self.norm1(x), past)
         return self._finish(x, attended), own
 
-    def _finish(self, x: Tensor, attended: Tensor) -> Tensor:
-        x = x + self.dropout(attended)
-        output: Tensor = x + self.dropout(self.feed_forward(self.norm2(x)))
-        return output
-
-
-class Encoder(nn.Module):
-    def __init__(
-        self,
-        embed: InputLayer,
-        shape: StackShape,
-        layer: Callable[[StackShape], nn.Module] = EncoderLayer,
-    ) -> None:
-        super().__init__()
-        self.embed = embed
-        self.encoders = nn.ModuleList(layer(shape) for _ in range(shape.layers))
-        self.after_norm = shape.norm()
-        self.min_frames = embed.min_frames
-        self.sizes = shape.sizes
-
-    def output_lengths(self, lengths: Tensor) -> Tensor:
-        return self.embed.output_lengths(lengths)
-
-    def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
-        """Encode features (batch, frames, dims) or tokens (batch, length)."""
-        x, lengths = self.embed(inputs), self.output_lengths(lengths)
-        mask = key_mask(lengths, x)
-        for layer in self.encoders:
-            x = layer(x, mask)
-        return Encoded(self.after_norm(x), lengths)
+    def _finish(self, x: Tensor, attended: Tensor, scale: float = 1.0) -> Tensor:
+        x = x.add(self.dropout(attended), alpha=scale)
+        return x.add(self.dropout(self.feed_forward(self.norm2(x))), alpha=scale)
 
 
 class DecoderLayer(nn.Module):

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sacrebleu.metrics.base import Metric
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.metrics.ter import TER
+from sacrebleu.significance import PairedTest, Result
 
 from espst.base.errors import InputError
 from espst.text import moses
+
+_RESAMPLES = 1000
 
 
 class Score(NamedTuple):
@@ -27,6 +30,7 @@ class Protocol:
     language: str
     case: str = "tc"
     by_character: bool = False
+    confidence: bool = False  # add intervals to the scores' lines
 
     def plain(self, tokenised: str) -> str:
         """Turn Moses-tokenised text into what sacreBLEU should see."""
@@ -37,12 +41,40 @@ class Protocol:
         self, hypotheses: Sequence[str], references: Sequence[Sequence[str]]
     ) -> dict[str, Score]:
         """Return the bleu, chrf and ter of plain text, against one or more sets of references."""
-        scores = {}
-        for name, metric in self._metrics().items():
+        scores, metrics = {}, self._metrics()
+        # sacreBLEU's own intervals fail if some resample scores 0.
+        resampled = self._bootstrap(hypotheses, hypotheses, references) if self.confidence else {}
+        for name, metric in metrics.items():
             score = metric.corpus_score(hypotheses, references)
             line = score.format(width=2, signature=metric.get_signature().format())
+            if resampled:
+                line += f" [95% interval: ± {resampled[score.name][0].ci:.2f}]"
             scores[name] = Score(score.score, line)
         return scores
+
+    def compare(
+        self,
+        hypotheses: Sequence[str],
+        baseline: Sequence[str],
+        references: Sequence[Sequence[str]],
+    ) -> list[str]:
+        """Say for each metric how likely so large a difference is by chance."""
+        lines = []
+        for name, (theirs, ours) in self._bootstrap(baseline, hypotheses, references).items():
+            # sacreBLEU counts only larger differences, so that none at all seems significant.
+            p = 1.0 if ours.score == theirs.score else ours.p_value
+            change = f"{ours.score - theirs.score:+.2f} from the baseline's {theirs.score:.2f}"
+            lines.append(f"{name} {change}, p = {p:.3f} (paired bootstrap)")
+        return lines
+
+    def _bootstrap(
+        self, first: Sequence[str], second: Sequence[str], references: Sequence[Sequence[str]]
+    ) -> dict[str, list[Result]]:
+        """Resample two systems' sentences together (Koehn, 2004); return both by metric."""
+        systems = [("first", first), ("second", second)]
+        _, columns = PairedTest(systems, self._metrics(), references, "bs", _RESAMPLES)()
+        del columns["System"]
+        return cast(dict[str, list[Result]], columns)
 
     def _metrics(self) -> dict[str, Metric]:
         lower = self.case != "tc"

@@ -20,13 +20,14 @@ class JointScorer:
 
     Attributes:
         scorers: each with its weight, which may not be negative.
+        ctc: one for each model of an ensemble; their scores are averaged.
         candidates: how many tokens CTC scores for each hypothesis; the rest are ruled out.
         first_chooses: the first scorer alone picks those tokens, rather than the weighted sum.
     """
 
     scorers: Sequence[tuple[float, Scorer]]
     vocabulary: int
-    ctc: CtcPrefixes | None = None
+    ctc: Sequence[CtcPrefixes] = ()
     ctc_weight: float = 0.0
     candidates: int = 0
     first_chooses: bool = False
@@ -36,16 +37,18 @@ class JointScorer:
         total = torch.zeros(*tokens.shape, self.vocabulary, device=tokens.device)
         for (weight, _), part in zip(self.scorers, parts, strict=True):
             total.add_(part, alpha=weight)
-        if self.ctc is None:
+        if not self.ctc:
             return total
-        self.ctc.advance(tokens)
         guide = parts[0] if self.first_chooses else total
         chosen = top_k(guide, self.candidates)[1]
-        scores = total.gather(2, chosen) + self.ctc_weight * self.ctc.gains(chosen)
+        scores = total.gather(2, chosen)
+        for prefixes in self.ctc:
+            prefixes.advance(tokens)
+            scores.add_(prefixes.gains(chosen), alpha=self.ctc_weight / len(self.ctc))
         return total.fill_(-torch.inf).scatter_(2, chosen, scores)
 
     def select(self, survivors: Survivors) -> None:
         for _, scorer in self.scorers:
             scorer.select(survivors)
-        if self.ctc:
-            self.ctc.select(survivors)
+        for prefixes in self.ctc:
+            prefixes.select(survivors)

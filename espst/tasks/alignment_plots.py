@@ -25,7 +25,10 @@ _VISIBLE_POSTERIOR = 0.05
 
 
 def alignment_painters(data: Datasets, model: Seq2Seq, options: ValidationOptions) -> list[Painter]:
-    tokens = ["\u2423" if token == SPACE else token for token in data.dictionary.tokens]
+    tokens, heard = (
+        ["\u2423" if token == SPACE else token for token in dictionary.tokens]
+        for dictionary in (data.dictionary, data.transcripts)
+    )
     decoder, ctc = model.parts.decoder, model.parts.ctc
 
     def attention(batch: Batch) -> Figure:
@@ -37,8 +40,8 @@ def alignment_painters(data: Datasets, model: Seq2Seq, options: ValidationOption
 
     def posteriors(batch: Batch) -> Figure:
         assert ctc is not None
-        log_probs = ctc(model.encode(batch).states)[0]
-        return ctc_figure(log_probs.exp().cpu().numpy(), tokens, batch.ids[0])
+        log_probs = ctc(model.encode(batch).acoustic.states)[0]
+        return ctc_figure(log_probs.exp().cpu().numpy(), heard, batch.ids[0])
 
     def painter(folder: str, draw: Callable[[Batch], Figure], count: int) -> Painter:
         utterances = _chosen(data, options.plot_utts, count)

@@ -1,6 +1,7 @@
 """Put a trainer together, the same way for every task."""
 
 import logging
+import math
 import operator
 from dataclasses import replace
 
@@ -16,7 +17,8 @@ from espst.training.extension import PRIORITY_SNAPSHOT, Trigger
 from espst.training.extensions.figure_report import FigureReport, curves
 from espst.training.extensions.gradient_flow import gradient_flow
 from espst.training.extensions.log_report import log_of
-from espst.training.optimizers import make_optimizer
+from espst.training.extensions.weight_average import WeightAverage
+from espst.training.optimizers import Sizes, make_optimizer
 from espst.training.options import UpdateOptions
 from espst.training.trainer import Trainer
 from espst.training.updater import Updater
@@ -31,6 +33,8 @@ def assemble(task: Task, options: TrainOptions) -> Trainer:
         _updater(task, options), _stop_trigger(task, options.stopping), options.run.outdir
     )
     validation = _validation_trigger(options)
+    if options.update.ema_decay:
+        WeightAverage(task.model, options.update.ema_decay, validation).attach(trainer)
     trainer.extend(task.evaluator, trigger=validation)
     for extension in task.extensions:
         trainer.extend(extension)
@@ -57,8 +61,10 @@ def _without_accuracy(options: TrainOptions) -> TrainOptions:
 def _updater(task: Task, options: TrainOptions) -> Updater:
     device = choose_device(options.run.ngpu)
     _prepare_layers(task, options.update)
-    parameters = [p for p in task.model.to(device).parameters() if p.requires_grad]
-    optimizer, schedule = make_optimizer(parameters, options.optimizer, task.width)
+    updates = options.stopping.epochs * math.ceil(len(task.batches) / options.update.accum_grad)
+    optimizer, schedule = make_optimizer(
+        task.model.to(device), task.layers, options.optimizer, Sizes(task.width, updates)
+    )
     return Updater(
         task.batches,
         optimizer,
@@ -128,6 +134,10 @@ def _add_decay(trainer: Trainer, task: Task, options: TrainOptions) -> None:
     stopping, setting = options.stopping, _decaying_setting(options)
     if options.optimizer.is_scheduled or stopping.criterion == "none":
         return
+    if options.update.ema_decay:
+        raise InputError(
+            "ema-decay cannot go back to a best model; give a schedule, or criterion none"
+        )
     metric = stopping.criterion.removesuffix("_eps_decay_only")
     key = validation_key(metric)
     _require_metric(task, "--criterion", key)

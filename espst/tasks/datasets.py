@@ -21,6 +21,7 @@ from espst.data.utterances import Utterance, Utterances
 from espst.tasks.options import RunOptions
 from espst.tasks.seq2seq_options import DataOptions
 from espst.text.dictionary import Dictionary
+from espst.text.sampling import PieceSampler
 from espst.training import distributed
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,8 @@ class Datasets:
 
     batches: BatchOptions
     dictionary: Dictionary
+    source: Dictionary | None = None  # the transcripts', if they have their own
+    samplers: tuple[PieceSampler | None, PieceSampler | None] = None, None
     train: DataJson
     valid: DataJson
     width: int
@@ -47,11 +50,17 @@ class Datasets:
     def read(cls, options: DataOptions, *, speech: bool, discrete: bool) -> "Datasets":
         dictionary = Dictionary.read(options.dict)
         preprocess = Preprocess.read(options.preprocess_conf)
-        fits = DictionaryCheck(dictionary, options.dict)
+        source = Dictionary.read(options.src_dict) if options.src_dict else None
+        target_fits = DictionaryCheck(dictionary, options.dict)
+        source_fits = DictionaryCheck(source or dictionary, options.src_dict or options.dict)
+        # MT needs no dictionary to read a source.
+        knows_source = speech or source or options.src_subword_sampling
         reader = BatchReader(options.valid_json, preprocess, max_frames=options.limits.max_frames)
 
         def check(utterance: Utterance) -> None:
-            fits(utterance)
+            target_fits(utterance.target)
+            if knows_source:
+                source_fits(utterance.source)
             reader.check_length(utterance)
 
         train = DataJson.read(options.train_json, speech, check, ids_only=True)
@@ -62,6 +71,11 @@ class Datasets:
         return cls(
             batches=options.batches,
             dictionary=dictionary,
+            source=source,
+            samplers=(
+                _sampler(dictionary, options.subword_sampling),
+                _sampler(source or dictionary, options.src_subword_sampling),
+            ),
             train=train,
             valid=valid,
             width=first.shape[-1] if discrete else reader.features(first).shape[1],
@@ -87,9 +101,12 @@ class Datasets:
         return replace(self, train=train, valid=valid, min_frames=min_frames)
 
     def reader(self, data: DataJson) -> BatchReader:
-        return BatchReader(
-            data.path, self.preprocess, self.width, self.min_frames, self.discrete, self.max_frames
-        )
+        sizes = self.width, self.min_frames, self.discrete, self.max_frames
+        return BatchReader(data.path, self.preprocess, *sizes, self.samplers)
+
+    @property
+    def transcripts(self) -> Dictionary:
+        return self.source or self.dictionary
 
     def _groups(self, data: DataJson) -> list[Utterances]:
         ranks = distributed.rank(), distributed.size()
@@ -118,22 +135,34 @@ class Datasets:
             "the validation data": self._digest(self.valid),
             "the dictionary": _sha256(self.dictionary.tokens),
             "the preprocessing": _sha256(self.preprocess.describe()),
-        }
+        } | ({"the source dictionary": _sha256(self.source.tokens)} if self.source else {})
 
-    def _digest(self, data: DataJson) -> str:
-        """Cover every id, length and text, and a sample of the features, which also tries them.
+    def try_features(self) -> None:
+        """Read all of validation's, since a fault there would otherwise cost the first epoch."""
+        self._magnitudes(self.valid, self.valid.utterances)
 
-        All of validation's are tried, since a fault there would otherwise cost the first epoch.
-        """
-        step, reader = -(-len(data.utterances) // _UTTERANCES_SAMPLED), self.reader(data)
-        tried = data.utterances.take(slice(0, None, 1 if data is self.valid else step))
-        sizes = [abs(features).mean() for features in map(reader.features, tried) if features.size]
+    def _magnitudes(self, data: DataJson, utterances: Utterances) -> list[float]:
+        matrices = map(self.reader(data).features, utterances)
+        sizes = [abs(features).mean() for features in matrices if features.size]
         if sizes and not np.isfinite(sizes).any():
             raise InputError(f"{data.path}: its features are NaN or infinite; check the CMVN")
+        return sizes
+
+    def _digest(self, data: DataJson) -> str:
+        """Cover every id, length and text, and a sample of the features."""
+        step = -(-len(data.utterances) // _UTTERANCES_SAMPLED)
+        sizes = self._magnitudes(data, data.utterances.take(slice(0, None, step)))
         # Rounded, since features that are computed while loading vary slightly between machines.
-        means = [f"{size:.2e}" for size in (sizes[::step] if data is self.valid else sizes)]
+        means = [f"{size:.2e}" for size in sizes]
         texts = hashlib.sha256(data.utterances.column("checksum").astype("<u4").data).hexdigest()
         return _sha256([means, texts])
+
+
+def _sampler(dictionary: Dictionary, rate: float) -> PieceSampler | None:
+    sampler = PieceSampler(dictionary, rate) if rate else None
+    if sampler and not any(map(sampler.splits, range(len(dictionary)))):
+        logger.warning("subword sampling has no effect, since no token is made of others")
+    return sampler
 
 
 def check_size(data: DataJson) -> None:

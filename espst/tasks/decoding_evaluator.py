@@ -43,7 +43,7 @@ class DecodingEvaluator(Evaluator):
     def __init__(self, data: Datasets, model: Seq2Seq, options: ValidationOptions) -> None:
         super().__init__(data.fixed_loader(data.valid), model)
         self._seq2seq = model
-        self._dictionary = data.dictionary
+        self._dictionary, self._transcripts = data.dictionary, data.transcripts
         self._utterances = {utterance.id: utterance for utterance in data.valid.utterances}
         self._greedy = SearchOptions(lengths=options.lengths)
         self._transcribed = any(transcript_of(u, model).ids for u in data.valid.utterances)
@@ -74,7 +74,8 @@ class DecodingEvaluator(Evaluator):
         def decode(batch: Batch) -> None:
             with precision.autocast():
                 for name, sequences in self._decode(precision.place(batch)):
-                    texts = map(self._dictionary.text, sequences)
+                    dictionary = self._dictionary if name == "bleu" else self._transcripts
+                    texts = map(dictionary.text, sequences)
                     outputs[name].update(zip(batch.ids, texts, strict=True))
 
         for batch in self.one_pass() if self._scores else ():
@@ -96,7 +97,7 @@ class DecodingEvaluator(Evaluator):
         encoded = model.encode(batch)
         if parts.decoder is not None and "bleu" in self._scores:
             yield "bleu", self._search(encoded, parts.decoder, model.start_tokens(batch))
-        transcripts = []
+        transcripts, encoded = [], encoded.acoustic
         if parts.ctc is not None and "cer_ctc" in self._scores:
             transcripts = best_path(parts.ctc(encoded.states), encoded.lengths)
             yield "cer_ctc", transcripts
@@ -108,13 +109,13 @@ class DecodingEvaluator(Evaluator):
     def _search(
         self, encoded: Encoded, decoder: AnyDecoder, start: Tensor | None = None
     ) -> list[list[int]]:
-        lists = Searcher(self._seq2seq, self._greedy, decoder)(encoded, start)
+        lists = Searcher(self._seq2seq, self._greedy, decoder)(encoded, start=start)
         return [nbest[0].tokens if nbest else [] for nbest in lists]
 
     def _reference(self, score: str, key: str) -> str:
         utterance, dictionary = self._utterances[key], self._dictionary
         if score != "bleu":
-            return transcript_of(utterance, self._seq2seq).words(dictionary)
+            return transcript_of(utterance, self._seq2seq).words(self._transcripts)
         language = dictionary.text(utterance.target.ids[:1]) if self._seq2seq.multilingual else ""
         return utterance.target.words(dictionary).removeprefix(language).lstrip()
 

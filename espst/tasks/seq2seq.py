@@ -6,61 +6,98 @@ from collections.abc import Callable, Iterator
 
 import torch
 
+from espst.base.checkpoint import load_weights, weights_digest
 from espst.base.errors import InputError, first_few
-from espst.base.options import flatten
+from espst.base.options import build, changed, flatten
 from espst.data.utterances import frames_for_ctc
 from espst.models.description import Description
-from espst.models.networks import RnnNetwork
 from espst.models.registry import find_model
+from espst.models.rnn_network import RnnNetwork
 from espst.models.seq2seq import Seq2Seq
 from espst.models.transfer import freeze, transfer, transfer_decoder
+from espst.models.translator import Translator
+from espst.nets import pretrained
 from espst.tasks.alignment_plots import alignment_painters
 from espst.tasks.datasets import Datasets
 from espst.tasks.decoding_evaluator import DecodingEvaluator, transcript_of
 from espst.tasks.perplexity import perplexity
 from espst.tasks.sampling import ScheduledSampling
-from espst.tasks.seq2seq_options import Seq2SeqTrainOptions
+from espst.tasks.seq2seq_options import Seq2SeqTrainOptions, TransferOptions
 from espst.tasks.task import Identity, Task
+from espst.tasks.teaching import load_teacher
 from espst.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
 
 def make_task(options: Seq2SeqTrainOptions) -> Task:
+    options = _with_pretrained_settings(options)
     task, network = options.task, options.model.network
     kind = find_model(task, network.model_module)
     discrete = network.reads_ids(task, kind.family or kind.cls.family)
     data = Datasets.read(options.data, speech=task != "mt", discrete=discrete)
-    model = kind.make(data.width, len(data.dictionary), options.model)
+    model = kind.make(data.width, len(data.dictionary), options.model, data.source)
     target = "transcript" if task == "asr" else "translation"
     data = data.usable(model.parts.encoder.min_frames, target, model.multilingual)
     _check(data, model)
-    freeze(model, options.transfer.freeze_mods)
-    if isinstance(model.network, RnnNetwork) and network.rnn.lsm_type:
-        model.network.prior = _unigram(data)
+    _prepare(model, data, options)
     stored = {"model_module": kind.name, "preprocess_steps": data.preprocess.describe()}
+    stored = flatten(options) | stored | {"espst_task": task}
+    description = Description(data.width, data.dictionary, stored, data.source)
     evaluator = DecodingEvaluator(data, model, options.validation)
-
-    def initialise() -> None:
-        chosen = options.transfer
-        if chosen.enc_init:
-            transfer(model, data.dictionary, chosen.enc_init, chosen.enc_init_mods)
-        if chosen.dec_init:
-            transfer_decoder(model, data.dictionary, chosen.dec_init, chosen.dec_init_mods)
-
     return Task(
-        identity=Identity.of(task, options, data.digests()),
-        description=Description(data.width, data.dictionary, flatten(options) | stored),
+        identity=Identity.of(task, options, data.digests() | _model_digests(options)),
+        description=description,
         model=model,
         width=network.adim,
         layers=model.repeated_layers(),
-        initialise=initialise,
+        initialise=lambda: _initialise(model, description, options.transfer),
         batches=data.training_loader(options.training.run),
         evaluator=evaluator,
         curves=evaluator.curves(),
         painters=alignment_painters(data, model, options.validation),
         extensions=list(_extensions(model)),
     )
+
+
+def _with_pretrained_settings(options: Seq2SeqTrainOptions) -> Seq2SeqTrainOptions:
+    """They go into model.json, so that decoding needs neither the hub nor the model's folder."""
+    chosen = options.model.network.transformer
+    if not chosen.pretrained_encoder:
+        return options
+    settings = pretrained.describe(chosen.pretrained_encoder, chosen.pretrained_layers)
+    return build(type(options), flatten(options) | {"pretrained_settings": settings})
+
+
+def _prepare(model: Seq2Seq, data: Datasets, options: Seq2SeqTrainOptions) -> None:
+    """Give the model what only training needs."""
+    freeze(model, options.transfer.freeze_mods)
+    if isinstance(model.network, RnnNetwork) and model.network.options.rnn.lsm_type:
+        model.network.prior = _unigram(data)
+    if (path := options.distillation.teacher) and isinstance(model, Translator):
+        model.teacher = load_teacher(path, options.distillation, model, data)
+    elif unused := changed(options.distillation):
+        logger.warning("%s has no effect without --teacher", unused[0].key)
+
+
+def _model_digests(options: Seq2SeqTrainOptions) -> dict[str, str]:
+    """A run can go on without the models that it started from, so those may be gone."""
+    transfer, teacher = options.transfer, options.distillation.teacher
+    starts = {"enc-init's model": transfer.enc_init, "dec-init's model": transfer.dec_init}
+    paths = {name: path for name, path in starts.items() if path and path.is_file()}
+    paths |= {"the teacher": teacher} if teacher else {}
+    digests = {name: weights_digest([load_weights(path)]) for name, path in paths.items()}
+    return {"the teacher": "none"} | digests
+
+
+def _initialise(model: Seq2Seq, description: Description, options: TransferOptions) -> None:
+    for module in model.modules():
+        if isinstance(module, pretrained.PretrainedEncoder):
+            module.load(model.network.options.transformer.pretrained_encoder or "")
+    if options.enc_init:
+        transfer(model, description, options.enc_init, options.enc_init_mods)
+    if options.dec_init:
+        transfer_decoder(model, description, options.dec_init, options.dec_init_mods)
 
 
 def _extensions(model: Seq2Seq) -> Iterator[Callable[[Trainer], None]]:
@@ -89,6 +126,7 @@ def _check(data: Datasets, model: Seq2Seq) -> None:
         _check_transcripts(data)
     if model.parts.ctc is not None:
         _check_ctc_targets(data, model)
+    data.try_features()
 
 
 def _check_transcripts(data: Datasets) -> None:

@@ -10,6 +10,13 @@ from espst.models.options import AsrOptions, MtOptions, StOptions
 from espst.search.options import LengthRatios
 from espst.tasks.options import TrainOptions
 
+_FOR_TRANSLATION = (
+    "src_dict",
+    "src_subword_sampling",
+    "teacher",
+    "teacher_weight",
+    "teacher_temperature",
+)
 _GREEDY = "validation decodes greedily, with one decoder"
 _NO_FRONT_END = "it is for the beamforming front end; see --preprocess-conf"
 
@@ -21,6 +28,16 @@ class DataOptions:
     train_json: Path = option("the training set's data.json", free=True)
     valid_json: Path = option("the validation set's data.json", free=True)
     dict: Path = option("the dictionary, with a `token id` on each line", free=True)
+    src_dict: Path | None = option(
+        "the transcripts' dictionary, if they have their own", None, bare=True, free=True
+    )
+    subword_sampling: float = option(
+        "chance that training splits a piece of the first output",
+        0.0,
+        low=0,
+        high=1,
+    )
+    src_subword_sampling: float = option("the same for the second output", 0.0, low=0, high=1)
     preprocess_conf: Path | None = option(
         "YAML with steps such as SpecAugment, applied while loading", None, bare=True, free=True
     )
@@ -33,12 +50,23 @@ class TransferOptions:
     """Starting from trained models"""
 
     enc_init: Path | None = option("model or snapshot to take the encoder from", None, bare=True)
-    enc_init_mods: tuple[str, ...] = option("prefixes of the parts to take", ("enc.enc.",))
+    enc_init_mods: tuple[str, ...] = option(
+        "prefixes of the parts to take; OURS=THEIRS renames one", ("enc.enc.",)
+    )
     dec_init: Path | None = option(
         "model, snapshot or language model to take the decoder from", None, bare=True
     )
-    dec_init_mods: tuple[str, ...] = option("prefixes of the parts to take", ("att.", "dec."))
+    dec_init_mods: tuple[str, ...] = option("the same for that model", ("att.", "dec."))
     freeze_mods: tuple[str, ...] = option("prefixes of the parts that do not train", ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class TeacherOptions:
+    """Distillation by token"""
+
+    teacher: Path | None = option("an MT or ST model to learn from", None, bare=True, free=True)
+    teacher_weight: float = option("its share of the decoder's loss", 0.5, low=0, high=1)
+    teacher_temperature: float = option("above 1 softens both distributions", 1.0, low=0.01)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +140,7 @@ class Seq2SeqTrainOptions:
     model: StOptions | AsrOptions | MtOptions
     training: TrainOptions
     transfer: TransferOptions
+    distillation: TeacherOptions
     validation: ValidationOptions
 
 
@@ -132,6 +161,7 @@ class AsrTrainOptions(Seq2SeqTrainOptions):
     OVERRIDES: ClassVar[Overrides] = {
         "lm_weight": {"default": 0.1},
         "report_bleu": {"default": False, "help": "", "fixed": True},
+        **{name: {"help": "", "fixed": True} for name in _FOR_TRANSLATION},
     }
     model: AsrOptions
     features: FeatureFlags

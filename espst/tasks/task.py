@@ -44,9 +44,8 @@ class Identity(NamedTuple):
     def changes_since(self, earlier: "Identity") -> tuple[list[str], list[str]]:
         """Describe what has changed: first what is harmless, then what alters training."""
         harmless: list[str] = []
-        serious = [
-            f"{name} changed" for name in self.data if self.data[name] != earlier.data.get(name)
-        ]
+        known = (name for name in self.data if name in earlier.data)
+        serious = [f"{name} changed" for name in known if self.data[name] != earlier.data[name]]
         for name, value in self.options.items():
             old = earlier.options.get(name, value)  # an option that is newer than the snapshot
             if old != value and name not in _STARTING_OPTIONS:

@@ -47,11 +47,6 @@ def _one_voice() -> Iterator[None]:
             time.sleep(_SECONDS_FOR_THE_FIRST)  # if it fails too, the launcher ends this one
         raise
     except RuntimeError as error:
-        if "DataLoader worker" in str(error):  # raised by a signal's handler, so anywhere
-            raise InputError(
-                "a loader's worker was killed, perhaps for memory or a full /dev/shm; "
-                "resume with fewer --n-iter-processes"
-            ) from None
         if distributed.size() == 1 or not re.search("by peer|Broken pipe", str(error)):
             raise
         time.sleep(_SECONDS_FOR_THE_FIRST)
@@ -74,7 +69,8 @@ def _train(make_task: Callable[[], Task], options: TrainOptions) -> None:
     with locked(trainer.out):
         with _held_messages() as held_later:
             unfinished = _start(trainer, task, options)
-        distributed.from_first(trainer.state_dict() if unfinished else None)
+        if distributed.size() > 1:
+            distributed.from_first(trainer.state_dict() if unfinished else None)
         if not unfinished:
             logger.info(
                 "%s: training is already finished, at epoch %d", trainer.out, trainer.updater.epoch

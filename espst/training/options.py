@@ -19,6 +19,12 @@ class UpdateOptions:
         "float32",
         choices=TRAIN_DTYPES,
     )
+    ema_decay: float = option(
+        "validate and save a moving average of the weights with this decay, such as 0.999",
+        0.0,
+        low=0,
+        high=0.99999,
+    )
     checkpoint_activations: bool = option(
         "recompute each layer in the backward pass, for less memory and more time", False, free=True
     )
@@ -30,22 +36,30 @@ class OptimizerOptions:
     """Optimizer"""
 
     opt: str = option(
-        "the optimizer", "adadelta", choices=("adadelta", "adam", "adamw", "noam", "sgd")
+        "the optimizer", "adadelta", choices=("adadelta", "adam", "adamw", "muon", "noam", "sgd")
     )
-    lr: float | None = option("learning rate of adam and adamw (0.001) and of sgd (1)", None, low=0)
+    lr: float | None = option(
+        "learning rate of adam, adamw and muon (0.001) and of sgd (1)", None, low=0
+    )
     beta1: float = option("decay of adam's and adamw's mean gradient", 0.9, low=0, high=0.99999)
     beta2: float = option("decay of their mean square", 0.999, low=0, high=0.99999)
     rho: float = option("decay of adadelta's means", 0.95, low=0, high=1)
     eps: float = option("epsilon of adadelta", 1e-8, low=0)
-    weight_decay: float = option("weight decay; decoupled for adamw and noam", 0.0, low=0)
+    weight_decay: float = option("weight decay; decoupled for adamw, muon and noam", 0.0, low=0)
     transformer_lr: float = option("scale of noam's learning rate", 10.0, low=0)
     transformer_warmup_steps: int = option("updates over which noam's rate rises", 25000, low=1)
     schedulers: str = option(
-        "a schedule that scales lr", "lr=none", choices=("lr=none", "lr=noam", "lr=cosine")
+        "a schedule that scales lr",
+        "lr=none",
+        choices=("lr=none", "lr=noam", "lr=cosine", "lr=trapezoid"),
     )
     lr_noam_warmup: int = option("update at which lr=noam peaks", 1000, low=1)
     lr_cosine_warmup: int = option("update at which lr=cosine peaks", 1000, low=0)
     lr_cosine_total: int = option("updates from there until it reaches 0", 100_000, low=1)
+    lr_rise_share: float = option(
+        "share of the run in which lr=trapezoid rises", 0.1, low=0, high=1
+    )
+    lr_fall_share: float = option("share, at the end, in which it falls to 0", 0.5, low=0, high=1)
 
     @property
     def is_scheduled(self) -> bool:

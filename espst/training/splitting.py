@@ -10,6 +10,8 @@ from espst.base.errors import InputError, is_out_of_memory
 
 logger = logging.getLogger(__name__)
 
+_ADVICE = "drop the longest utterances, or give --checkpoint-activations true"
+
 
 def _tensors(batch: Any) -> Iterator[Tensor]:
     if isinstance(batch, Tensor):
@@ -23,20 +25,17 @@ def batch_size(batch: Any) -> int:
     return next((len(tensor) for tensor in _tensors(batch) if tensor.ndim), 1)
 
 
-def halves(batch: Any) -> list[Any]:
+def halves(batch: Any, advice: str = _ADVICE) -> list[Any]:
     """Cut a batch for which memory has run out."""
     size = batch_size(batch)
     if size == 1:
         name = getattr(batch, "ids", ["one example"])[0]
-        raise InputError(
-            f"{name} does not fit in memory, even alone; drop the longest utterances, "
-            "or give --checkpoint-activations true"
-        )
+        raise InputError(f"{name} does not fit in memory, even alone; {advice}")
     logger.warning("a batch of %d does not fit in memory; trying it in halves", size)
     return [_part(batch, rows, size) for rows in (slice(size // 2), slice(size // 2, size))]
 
 
-def within_memory(function: Callable[[Any], None], batch: Any) -> None:
+def within_memory(function: Callable[[Any], None], batch: Any, advice: str = _ADVICE) -> None:
     """Call `function` on a batch or, if memory runs out, on its parts."""
     try:
         function(batch)
@@ -44,8 +43,10 @@ def within_memory(function: Callable[[Any], None], batch: Any) -> None:
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-    for half in halves(batch):  # outside the handler, whose traceback keeps the tensors alive
-        within_memory(function, half)
+    for half in halves(
+        batch, advice
+    ):  # outside the handler, whose traceback keeps the tensors alive
+        within_memory(function, half, advice)
 
 
 def _part(value: Any, rows: slice, size: int) -> Any:

@@ -80,7 +80,7 @@ def test_decoding_shrinks_its_batch(espst, command, tmp_path, monkeypatch):
     espst(*command)
     expected, encode = tokens(tmp_path / "r.json"), StModel.encode
     monkeypatch.setattr(StModel, "encode", lambda m, b: run_out() if b.ids[6:] else encode(m, b))
-    assert "do not fit in memory at once" in espst(*command)
+    assert "does not fit in memory; trying it in halves" in espst(*command)
     assert tokens(tmp_path / "r.json") == expected
 
 

@@ -107,7 +107,6 @@ def test_st_train(bad, refused, corpus, tmp_path, flags, expected):
         ("--result-label good", "good: Is a directory"),
         ("--beam-size 0", "--beam-size: 0 is too small"),
         ("--beam 3", "unknown option --beam"),
-        ("--ctc-weight 0.3", "espst does not have this feature"),
         pytest.param(
             "--ngpu 1",
             "finds no GPU",

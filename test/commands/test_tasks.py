@@ -5,33 +5,12 @@ import torch
 
 import toy
 from espst.models.trained import load_language_model, load_trained
+from toy import DECODERS, right
 
 RNN = "--model-module rnn --eprojs 32 --subsample 1_2 --opt adam --lr 0.02 --lsm-weight 0 "
 CONFORMER = "--model-module conformer --use-cnn-module true --cnn-module-kernel 5 "
 CONFORMER += "--transformer-encoder-pos-enc-layer-type rel_pos "
 CONFORMER += "--transformer-encoder-selfattn-layer-type rel_selfattn "
-DECODERS = {
-    "st": ["st_trans.py", "--trans-json"],
-    "asr": ["asr_recog.py", "--recog-json"],
-    "mt": ["mt_trans.py", "--trans-json"],
-}
-
-
-@pytest.fixture
-def decode(espst, corpus, tmp_path):
-    """Return each utterance's best output."""
-
-    def run(task, model, *flags, data=None):
-        out = tmp_path / "decoded/data.1.json"
-        files = [data or corpus.json_for(task), "--model", model, "--result-label", out]
-        espst(*DECODERS[task], *files, *flags)
-        return {key: entry["output"][0] for key, entry in toy.read_json(out)["utts"].items()}
-
-    return run
-
-
-def right(outputs):
-    return sum(o["rec_token"] == f"{o['token']} <eos>" for o in outputs.values()) / len(outputs)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ RELATIVE = "--transformer-encoder-pos-enc-layer-type rel_pos "
 RELATIVE += "--transformer-encoder-selfattn-layer-type rel_selfattn "
 ACTIVATION = "--transformer-encoder-activation-type"
 AUXILIARY = "--asr-weight 0.3 --mtlalpha 0.4 --mt-weight 0.2"
+TAPPED = "--intermediate-ctc-layer 1 --intermediate-ctc-weight 0.2 --self-conditioning true "
+TAPPED += "--stochastic-depth-rate 0.2"
 TIED = "--tie-src-tgt-embedding true --tie-classifier true"
 LMS = {
     "default": "--layer 2 --unit 12",
@@ -100,6 +102,10 @@ CASES = {
     ),
     "asr-ctc": Case(
         "asr", "transformer", "--mtlalpha 1", ("--beam-size 1 --nbest 1", fusion("gru", "v2", 1))
+    ),
+    "asr-conditioned": Case("asr", "transformer", f"{TAPPED} --mtlalpha 0.3", JOINT[:1]),
+    "asr-conditioned-ctc": Case(
+        "asr", "conformer", f"{TAPPED} {RELATIVE} --mtlalpha 1", ("--beam-size 1 --nbest 1",)
     ),
     "asr-rnn-ctc": Case("asr", "rnn", "--mtlalpha 1", ("--ctc-weight 1",)),
     "asr-attention": Case("asr", "transformer", "--mtlalpha 0"),

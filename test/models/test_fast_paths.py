@@ -39,7 +39,7 @@ def with_gradients(output, inputs):
 
 def test_subsampling_by_blocks_of_matmuls(monkeypatch):
     monkeypatch.setattr(subsampling, "_BLOCK", 500)
-    layer = subsampling.Conv2dSubsampling(17, 5, PositionalEncoding(4, 0.0)).double()
+    layer = subsampling.Conv2dSubsampling(17, (3, 5), PositionalEncoding(4, 0.0)).double()
     x = torch.randn(3, 26, 17, dtype=torch.float64, requires_grad=True)
     inputs = [x, *layer.conv.parameters()]
     plain = with_gradients(layer._by_convolutions(x), inputs)
@@ -81,7 +81,7 @@ def test_the_shared_cache_follows_any_reordering_and_skips_ended_hypotheses():
     for step in range(40):
         scores = scorer.score(history[:, :, -1])
         assert rows[-1] == live.sum()
-        repeated = Encoded(*(t.repeat_interleave(history.shape[1], dim=0) for t in encoded))
+        repeated = Encoded(*(t.repeat_interleave(history.shape[1], dim=0) for t in encoded[:2]))
         expected = decoder(history.flatten(0, 1), repeated)[:, -1].log_softmax(dim=1)
         torch.testing.assert_close(scores[live], expected[live.flatten()])
         kept = torch.arange(int(step == 15), len(history))
@@ -89,7 +89,7 @@ def test_the_shared_cache_follows_any_reordering_and_skips_ended_hypotheses():
         live = (torch.rand(len(kept), 5) > 0.3) | (torch.arange(5) == 2)
         scorer.select(survivors := Survivors(kept, parents, live.flatten().nonzero()[:, 0]))
         history = torch.cat([survivors.of(history), torch.randint(9, (len(kept), 5, 1))], dim=2)
-        encoded = Encoded(*(tensor[kept] for tensor in encoded))
+        encoded = Encoded(*(tensor[kept] for tensor in encoded[:2]))
 
 
 @torch.no_grad()

@@ -74,7 +74,7 @@ def test_plotted_attention_is_the_attention_that_is_used():
 
 @pytest.mark.parametrize("frames", range(7, 16))
 def test_subsampled_lengths(frames):
-    layer = Conv2dSubsampling(8, 2, PositionalEncoding(4, 0.0))
+    layer = Conv2dSubsampling(8, (2, 2), PositionalEncoding(4, 0.0))
     assert layer(torch.zeros(1, frames, 8)).shape[1] == layer.output_lengths(torch.tensor(frames))
 
 

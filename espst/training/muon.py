@@ -1,0 +1,67 @@
+"""Muon (Jordan et al., 2024): hidden matrices step along their orthogonalised momentum.
+
+torch's own takes matrices alone, so it would need a second optimizer, and it orthogonalises in
+bfloat16, which most CPUs emulate at a tenth of the speed.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.95
+_QUINTIC = 3.4445, -4.7750, 2.0315
+_ITERATIONS = 5
+_ADAM_SIZE = 0.2  # the usual root mean square of AdamW's update (Liu et al., 2025)
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring the singular values of (count, rows, columns) near 1, by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    linear, cubic, quintic = _QUINTIC
+    x: Tensor = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    for _ in range(_ITERATIONS):
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+    return x
+
+
+class Muon(torch.optim.AdamW):
+    """AdamW for `others`. Updates to `matrices` are scaled so that one rate suits both."""
+
+    def __init__(self, others: Sequence[Tensor], matrices: Sequence[Tensor], **settings: Any):
+        super().__init__([{"params": others}, {"params": matrices}], **settings)
+
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        groups = self.param_groups
+        self.param_groups = groups[:1]
+        try:
+            super().step()
+        finally:
+            self.param_groups = groups
+        by_shape = defaultdict(list)
+        for matrix in groups[1]["params"]:
+            if matrix.grad is not None:
+                by_shape[matrix.flatten(1).shape].append(matrix)
+        with torch.no_grad():
+            for alike in by_shape.values():
+                self._update(alike, groups[1]["lr"], groups[1]["weight_decay"])
+
+    def _update(self, matrices: list[Tensor], rate: float, decay: float) -> None:
+        """Matrices of one shape are orthogonalised together."""
+        updates = orthogonalise(torch.stack([self._direction(m).flatten(1) for m in matrices]))
+        size = _ADAM_SIZE * max(updates.shape[1:]) ** 0.5
+        for matrix, update in zip(matrices, updates, strict=True):
+            matrix.mul_(1 - rate * decay).sub_(update.reshape(matrix.shape), alpha=rate * size)
+
+    def _direction(self, matrix: Tensor) -> Tensor:
+        """Return Nesterov's momentum."""
+        assert matrix.grad is not None
+        state = self.state[matrix]
+        if not state:  # AdamW loads no state that lacks a step
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
+        state["step"] += 1
+        return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
