@@ -36,8 +36,7 @@ make_data() {
 
 # Training and validation are filtered by length, into data/SET.filtered; a test set never is.
 filter_by_length() {
-    local name most=$maxframes
-    [ -z "$pretrained" ] || most=$((maxframes / 4))  # its frames are 40 ms
+    local name most=$((maxframes * frames_a_step / 4))
     for name in "$training" "$valid_set"; do
         remove_longshortdata.sh --maxframes "$most" --maxchars "$maxchars" "$@" \
             "data/$name" "data/$name.filtered"
@@ -48,6 +47,7 @@ make_features() {
     local name extract=(make_fbank.sh)
     if $pitch; then extract=(make_fbank_pitch.sh); fi
     [ -z "$pretrained" ] || extract=(espst make_pretrained --model "$pretrained" --layers "$pretrained_layers")
+    if $fine_tune; then extract=(espst make_waveforms); fi
     if [ -n "$speeds" ]; then
         espst perturb_speed --speeds "$speeds" "data/$train_set" "data/$training"
     fi
@@ -55,6 +55,19 @@ make_features() {
         "${extract[@]}" --nj "$nj" "data/$name" "exp/make_fbank/$name" fbank
     done
     filter_by_length --no_feat false
+    if $fine_tune; then list_waveforms; else dump_features; fi
+}
+
+list_waveforms() {
+    local name
+    for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
+        mkdir -p "$(dump_of "$name")"
+        cp "data/$name/feats.scp" "$(dump_of "$name")"
+    done
+}
+
+dump_features() {
+    local name
     compute-cmvn-stats "scp:data/$training.filtered/feats.scp" "data/$training/cmvn.ark"
     for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
         dump.sh --nj "$nj" --do_delta "$do_delta" --filetype "$filetype" "data/$name/feats.scp" \
@@ -95,9 +108,8 @@ make_dictionary() {
 }
 
 make_dictionary_and_json() {
-    local name file shared=$source_text step=0  # frames for each that CTC sees; it learns transcripts alone
-    [ -z "$src_lang" ] || step=4
-    [ -z "$pretrained" ] || step=$((step / 4))
+    local name file shared=$source_text step=0
+    [ -z "$src_lang" ] || step=$frames_a_step  # CTC learns transcripts alone
     require "data/$training.filtered" 1
     if [ -n "$src_bpemode" ]; then
         make_dictionary "$src_dict" "$src_bpemode" "$src_nbpe" "$src_bpemodel" "$src_nlsyms" "$source_text"

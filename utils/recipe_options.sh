@@ -30,6 +30,7 @@ maxchars=400        # and their texts shorter than this
 pitch=false         # append Kaldi's three pitch features, by conf/pitch.conf
 pretrained=         # a speech encoder, such as openai/whisper-base, whose features to use instead
 pretrained_layers=  # how many of its layers; by default all
+fine_tune=false     # train it with the model, rather than computing its features once
 do_delta=false
 filetype=mat        # of the dump: mat (Kaldi archives) or hdf5
 dumpdir=dump
@@ -39,6 +40,7 @@ src_bpemode=        # the same for the transcripts, to give them a dictionary of
 src_nbpe=100
 
 train_config=conf/train.yaml
+train_config2=      # a second config, whose keys replace those of the first
 decode_config=conf/decode.yaml
 preprocess_config=  # such as conf/specaug.yaml
 resume=             # a snapshot, or none to start afresh; by default an unfinished run continues

@@ -65,12 +65,14 @@ derive_names() {
     target_text=${tgt_lang:+text.$tgt_case.$tgt_lang}
     source_text=${src_lang:+text.$src_case.$src_lang}
     encoder_name=${pretrained:+_${pretrained//[^[:alnum:].-]/_}${pretrained_layers:+_$pretrained_layers}}
+    if $fine_tune; then encoder_name+=_tuned preprocess_config=; fi
+    if $fine_tune || [ -z "$pretrained" ]; then frames_a_step=4; else frames_a_step=1; fi  # of the encoder
     if [ "$task" = asr ]; then metric=${metric:-acc}; fi
     name_dictionaries
     json=data_$units.${src_case}_$tgt_case
 
     local name
-    name=$(config_name "$train_config")_$units
+    name=$(config_name "$train_config")${train_config2:+_$(config_name "$train_config2")}_$units
     name+=$encoder_name
     if $do_delta; then name+=_delta; fi
     name+=${preprocess_config:+_$(config_name "$preprocess_config")}
@@ -133,6 +135,7 @@ run_stages() {
     [[ (-z $asr_config || -z $asr_model) && (-z $mt_config || -z $mt_model) ]] ||
         die "--asr-model and --mt-model replace pretraining; give its config as ''"
     if [ -n "$pretrained" ] && $pitch; then die "--pretrained has no pitch; give --pitch false"; fi
+    if [ -z "$pretrained" ] && $fine_tune; then die "--fine-tune needs a model; give --pretrained"; fi
     derive_names
 
     if wanted -1 && [ -z "$corpus" ] && declare -F download >/dev/null; then

@@ -38,7 +38,11 @@ member() {
 queue_training() {
     local results start board
     results=$(member "$4" "$5")
-    if [[ -n $pretrained && $1 != mt ]]; then set -- "$@" --transformer-input-layer linear; fi
+    if [ "$1" != mt ] && $fine_tune; then
+        set -- "$@" --pretrained-encoder "$pretrained" ${pretrained_layers:+--pretrained-layers "$pretrained_layers"}
+    elif [ "$1" != mt ] && [ -n "$pretrained" ]; then
+        set -- "$@" --transformer-input-layer linear
+    fi
     board=tensorboard/$expname${results#"$expdir"}
     case $resume in
         "") start=(--resume auto --on-change restart) ;;
@@ -64,12 +68,23 @@ run_queued() {
     $cuda_cmd --gpu "$gpus" "${limit[@]}" JOB=1:${#queued[@]} "$stem.JOB.log" bash "$stem.JOB.sh"
 }
 
+# A text translator gains nothing from the copies at other speeds.
+write_text_jsons() {
+    local training_json valid_json
+    training_json=$(dump_of "$training.filtered")/$json.mt.json
+    valid_json=$(dump_of "$valid_set.filtered")/$json.mt.json
+    remove_longshortdata.sh --no_feat true --maxchars "$maxchars" "data/$train_set" "data/$train_set.text"
+    task=mt write_json "$train_set.text" "$training_json" "data/$train_set.text/$source_text"
+    task=mt write_json "$valid_set.filtered" "$valid_json" "data/$valid_set.filtered/$source_text"
+}
+
 # Trains a recogniser, and a text translator for each model of the ensemble.
 pretrain() {
     local name number gpus queued=() resume=$resume
     require "$(dump_of "$training.filtered")/$json.json" 2
     gpus=$(gpus_or_default "$ngpu")
     [ "$resume" = none ] || resume=  # a snapshot is stage 4's
+    if [ -n "$mt_config" ]; then write_text_jsons; fi
     if [ -n "$asr_config" ]; then
         for name in "$training.filtered" "$valid_set.filtered"; do
             write_asr_json "$name" "$(dump_of "$name")/$json.asr.json"
@@ -78,7 +93,7 @@ pretrain() {
             --preprocess-conf "$preprocess_config"
     fi
     for ((number = 1; number <= n_models; number++)); do
-        [ -z "$mt_config" ] || queue_training mt "$mt_config" "$json" "$expdir/mt" "$number" \
+        [ -z "$mt_config" ] || queue_training mt "$mt_config" "$json.mt" "$expdir/mt" "$number" \
             --dict "$dict" --src-dict "$src_dict"
     done
     run_queued pretrain
@@ -89,7 +104,7 @@ pretrain() {
 
 # Adds an option to `flags`, unless the training config has it.   usage: add_unless_configured KEY VALUE
 add_unless_configured() {
-    grep -q "^${1//-/[-_]}:" "$train_config" || flags+=("--$1" "$2")
+    grep -q "^${1//-/[-_]}:" "$train_config" ${train_config2:+"$train_config2"} || flags+=("--$1" "$2")
 }
 
 # Adds to `flags` the models that one of the ensemble starts from.   usage: add_starting_models NUMBER
@@ -115,7 +130,7 @@ train_model() {
     [[ $resume =~ ^(none)?$ || $n_models -eq 1 ]] || die "--resume takes a snapshot only with --n-models 1"
     [ -n "$src_lang" ] || echo "there are no transcripts, so the ASR and MT losses are off"
     for ((number = 1; number <= n_models; number++)); do
-        flags=(--dict "$dict" ${src_bpemode:+--src-dict "$src_dict"})
+        flags=(--dict "$dict" ${src_bpemode:+--src-dict "$src_dict"} ${train_config2:+--config2 "$train_config2"})
         flags+=(${preprocess_config:+--preprocess-conf "$preprocess_config"})
         [ -n "$src_lang" ] || flags+=(--asr-weight 0 --mt-weight 0)
         add_starting_models "$number"

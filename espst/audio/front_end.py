@@ -8,6 +8,7 @@ import numpy as np
 from espst.audio.fbank import FbankOptions, fbank
 from espst.audio.pitch import PitchOptions, track_pitch
 from espst.audio.pitch_features import PitchFeatureOptions, pitch_features
+from espst.audio.preprocess import Waveform
 from espst.audio.recordings import Samples, resample
 from espst.base.errors import InputError
 from espst.kaldi.matrices import Matrix
@@ -63,3 +64,14 @@ class FrontEnd:
                 "fbank.conf and pitch.conf the same frame-shift, frame-length and snip-edges"
             )
         return np.concatenate([filtered[:frames], pitch[:frames]], axis=1)
+
+
+class Waveforms:
+    """The samples themselves, for a pretrained encoder."""
+
+    name = "waveform"
+    channel = -1
+    min_duration = 0.0
+
+    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
+        return Waveform()(resample(samples, rate, Waveform.fs))

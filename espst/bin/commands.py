@@ -44,6 +44,7 @@ COMMANDS = {
     "make_fbank_pitch.sh": Command("features", "The same, with pitch"),
     "speed_perturb.sh": Command("features", "The same, on copies at several speeds"),
     "make_pretrained": Command("features", "Compute a frozen pretrained encoder's features"),
+    "make_waveforms": Command("features", "Store the samples instead, to fine-tune one"),
     "compute-cmvn-stats": Command("features", "Compute the mean and variance of features"),
     "dump.sh": Command("features", "Normalise features and store them for training"),
     "filter_scp.pl": Command("tables", "Keep a table's lines whose ids are listed"),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from espst.audio import cmvn, extraction
 from espst.audio.fbank import FbankOptions
-from espst.audio.front_end import FrontEnd
+from espst.audio.front_end import FrontEnd, Waveforms
 from espst.audio.pitch import PitchOptions
 from espst.audio.pitch_features import PitchFeatureOptions
 from espst.base.options import argument, inert, option
@@ -105,6 +105,18 @@ def make_pretrained(options: PretrainedOptions) -> None:
     data, threads = DataDir.read(options.datadir), max(usable_cores() // options.store.nj, 1)
     front_end = PretrainedFrontEnd(options.model, describe(options.model, options.layers), threads)
     extraction.extract(data, options.featdir or data.path / "data", front_end, options.store)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaveformOptions(PlaceOptions):
+    """Arguments"""
+
+    nj: int = option("number of archives", 4, low=1)
+
+
+def make_waveforms(options: WaveformOptions) -> None:
+    data, store = DataDir.read(options.datadir), StoreOptions(nj=options.nj, compress=False)
+    extraction.extract(data, options.featdir or data.path / "data", Waveforms(), store)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from espst.data.utterances import Utterances
 _DECODING_HYPOTHESES = 320
 _DECODING_FRAMES = 20_000
 _GPU_FACTOR = 8
+_BAND = 1.15  # inputs within this ratio count as of one length
 
 
 @dataclass(slots=True)
@@ -72,6 +73,13 @@ def _by_length(utterances: Utterances, longest_first: bool) -> Utterances:
     return utterances.take(np.argsort(-frames if longest_first else frames, kind="stable"))
 
 
+def _by_both_lengths(utterances: Utterances, longest_first: bool) -> Utterances:
+    """Targets rise and fall in turn, so that a batch across two bands has like ones too."""
+    bands = np.emath.logn(_BAND, utterances.column("frames").clip(min=1)).astype(int)
+    order = np.lexsort((utterances.column("target") * (-1) ** bands, bands))
+    return utterances.take(order[::-1] if longest_first else order)
+
+
 def training_groups(
     utterances: Utterances, options: BatchOptions, vocabulary: int, rank: int = 0, ranks: int = 1
 ) -> list[Utterances]:
@@ -80,7 +88,8 @@ def training_groups(
     Several ranks deal out each batch of their joint size in turn. So they get like lengths, the
     same number of batches, and each utterance once; a share may be empty.
     """
-    ordered = _by_length(utterances, longest_first=not options.sortagrad)
+    sort = _by_both_lengths if options.sort_by_target else _by_length
+    ordered = sort(utterances, longest_first=not options.sortagrad)
     fits, categories = _training_limit(options, vocabulary, ranks), ordered.column("category")
     members = (ordered.take(categories == category) for category in np.unique(categories))
     groups = [group.take(slice(rank, None, ranks)) for own in members for group in _fill(own, fits)]

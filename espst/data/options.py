@@ -44,6 +44,9 @@ class BatchOptions:
     sortagrad: int = option(
         "go from short to long utterances for this many epochs; -1 always", 0, low=-1, bare=True
     )
+    sort_by_target: bool = option(
+        "among inputs of about one length, batch targets of like length, for less padding", False
+    )
     n_iter_processes: int = option("processes that load batches ahead", 0, low=-1, free=True)
 
     def __post_init__(self) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from espst.audio.preprocess import Waveform
-from espst.audio.recordings import Samples, resample
+from espst.audio.front_end import Waveforms
+from espst.audio.recordings import Samples
 from espst.kaldi.matrices import Matrix
 from espst.nets.pretrained import PretrainedEncoder
 
@@ -18,19 +18,17 @@ def _encoder(model: str, description: str) -> PretrainedEncoder:
 
 
 @dataclass(frozen=True)
-class PretrainedFrontEnd:
+class PretrainedFrontEnd(Waveforms):
     """Each process that it is sent to loads the model once."""
 
     model: str
     description: str
     threads: int
     name = "pretrained"
-    channel = -1
-    min_duration = 0.0
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
         torch.set_num_threads(self.threads)
-        rows = Waveform()(resample(samples, rate, Waveform.fs))
+        rows = super().__call__(samples, rate, rng)
         with torch.inference_mode():
             features: Matrix = _encoder(self.model, self.description)(torch.tensor(rows)).numpy()
         return features

@@ -76,8 +76,8 @@ class TransformerNetwork(Network):
         if chosen.pretrained_encoder:
             if features != FRAME:
                 raise InputError(
-                    "pretrained-encoder reads sound; make the JSON with --filetype sound, and give "
-                    "it and training a --preprocess-conf whose one step is `type: waveform`"
+                    "pretrained-encoder reads samples; make the features with `espst "
+                    "make_waveforms`, or for sound files preprocess by `type: waveform`"
                 )
             return PretrainedInput(chosen.pretrained_settings, self.positions())
         if chosen.transformer_input_layer == "embed":

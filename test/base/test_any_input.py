@@ -138,7 +138,7 @@ def test_json_is_written_and_read_in_pieces_as_it_is_whole(folder, utts):
     assert not utts or (folder / "r.json").read_bytes() == to_json(whole).encode()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reading, "_CHUNK", 7)
-        patch.setattr(JsonStream.__init__, "__defaults__", (1500,))
+        patch.setattr(JsonStream.__init__, "__defaults__", (1500, None))
         assert read_utts(folder / "r.json") == whole
 
 

@@ -68,7 +68,7 @@ def written(folder):
         ("--config2 typo.yaml", "typo.yaml:2: unknown option 'epoks'; did you mean eps or"),
         ("--config2 gone.yaml", "gone.yaml"),
         ("--epochs 0", "--epochs: 0 is too small"),
-        ("--opt lion", "not one of adadelta, adam, adamw, noam"),
+        ("--opt lion", "not one of adadelta, adam, adamw, muon, noam"),
         ("--aheads 5", "must be a multiple of aheads"),
         ("--batch-size 0", "give --batch-size"),
         ("--asr-weight 0.9", "leave no weight for ST"),
@@ -78,7 +78,7 @@ def written(folder):
         ("--plot-utts nobody", "has no usable nobody"),
         ("--resume good/model", "holds a model's weights alone"),
         ("--resume cut.json", "not a PyTorch checkpoint"),
-        ("--enc-init good/model", "the prefix 'enc.enc.' matches no part"),
+        ("--enc-init good/model", "the prefix 'enc.enc' matches no part"),
         (
             "--enc-init good/model --enc-init-mods encoder --eunits 8",
             "has the shape [32, 32] there",

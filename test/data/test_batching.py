@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -67,3 +68,13 @@ def test_decoding_chooses_smaller_batches_for_wide_beams_and_long_inputs():
 
     assert size(100, 10) > size(100, 100) > size(100, 1000) == 1
     assert size(100, 10) > size(5000, 10)
+
+
+def test_sorting_by_target_trades_a_little_padding_of_inputs_for_much_of_targets():
+    rng = np.random.default_rng(0)
+    data = utterances(rng.integers((100, 1), (300, 30), (2000, 2)).tolist())
+    groups = training_groups(data, BatchOptions(batch_size=16, sort_by_target=True), 10)
+    assert sorted(key for group in groups for key in group.ids()) == sorted(data.ids())
+    for lengths in (frames, tokens):
+        padded = sum(len(group) * max(lengths(group)) for group in groups)
+        assert padded < 1.1 * sum(lengths(data))

@@ -1,0 +1,10 @@
+model-module: e_branchformer
+transformer-input-layer: conv2d_light
+subsampling-channels: 32
+cgmlp-units: 192
+cnn-module-kernel: 7
+stochastic-depth-rate: 0.1
+intermediate-ctc-layer: 2
+intermediate-ctc-weight: 0.3
+self-conditioning: true
+epochs: 7
