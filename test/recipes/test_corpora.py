@@ -34,7 +34,13 @@ def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
     options = ["--corpus", shared / "mboshi-sample", "--n-valid", 10]
     st = copy_recipe("mboshi_french/st1", tmp_path)
     asr, mt = (tiny_recipe(f"mboshi_french/{task}1", tmp_path) for task in ("asr", "mt"))
-    for recipe in (st, asr, mt):
+    for name in ("asr", "mt"):
+        with (st / f"conf/{name}.yaml").open("a") as config:
+            config.write("epochs: 1\nnum-save-attention: 0\n")
+    printed = run(st, *options, "--n-models", 2, "--held-out", "random")
+    assert printed.count("took encoder_upper=encoder from") == 2
+    assert "95% interval" in printed
+    for recipe in (asr, mt):
         run(recipe, *options)
     recordings = (shared / "mboshi-sample/full_corpus_newsplit/dev").glob("*.wav")
     ids = {path.stem for path in recordings}

@@ -8,7 +8,15 @@ set -euo pipefail
 . local/corpus.sh
 
 speeds="0.9 1.0 1.1"
+nbpe=1000
+src_bpemode=char
 preprocess_config=conf/specaug.yaml
+asr_config=conf/asr.yaml
+mt_config=conf/mt.yaml
+n_models=4          # they train on one core in about the time that the recogniser takes on the other
+n_average=1         # the rate falls to 0, so the last snapshot is the one to keep
+use_valbest_average=false
+confidence=true
 
 . recipe_stages.sh
 run_stages "$@"
