@@ -12,13 +12,11 @@ tie-classifier: true
 translation-ctc-weight: 0.3
 transformer-length-normalized-loss: false
 lsm-weight: 0.1
-subword-sampling: 0.1
 
-src-noise: 0.1
+src-noise: 0.05
 dropout-rate: 0.15
 transformer-attn-dropout-rate: 0.0
 batch-size: 96
-sort-by-target: true
 report-bleu: false
 
 opt: muon
@@ -28,7 +26,7 @@ weight-decay: 0.1
 schedulers: lr=trapezoid
 lr-rise-share: 0.05
 lr-fall-share: 0.6
-epochs: 24
+epochs: 20
 patience: 0
 keep-snapshots: 1
 report-interval-iters: 1000

@@ -19,7 +19,6 @@ tie-classifier: true
 translation-ctc-weight: 0.3
 transformer-length-normalized-loss: false
 lsm-weight: 0.1
-subword-sampling: 0.1
 
 enc-init-mods: encoder,ctc
 dec-init-mods: encoder_upper=encoder,decoder,ctc_target
