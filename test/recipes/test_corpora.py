@@ -10,6 +10,8 @@ from running import copy_recipe, run, scored
 TINY = (
     "adim: 16\nelayers: 1\neunits: 16\ndlayers: 1\ndunits: 16\nepochs: 1\nnum-save-attention: 0\n"
 )
+# Counting the GPUs and starting workers would take as long as the training.
+QUICK = ["--nj", 1, "--ngpu", 0, "--dec-ngpu", 0]
 
 
 def tiny_recipe(name, folder):
@@ -31,7 +33,7 @@ def write(path, content, rate=16000):
 
 @pytest.mark.full
 def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
-    options = ["--corpus", shared / "mboshi-sample", "--n-valid", 10]
+    options = ["--corpus", shared / "mboshi-sample", "--n-valid", 10, *QUICK]
     st = copy_recipe("mboshi_french/st1", tmp_path)
     asr, mt = (tiny_recipe(f"mboshi_french/{task}1", tmp_path) for task in ("asr", "mt"))
     for name in ("asr", "mt"):
@@ -66,7 +68,7 @@ def test_an4(tmp_path):
         lines = [f"{marks.format('YES GO')} ({path.rpartition('/')[2]})" for path in paths]
         write(corpus / f"etc/an4_{name}.transcription", lines)
     recipe = tiny_recipe("an4/asr1", tmp_path)
-    printed = run(recipe, "--corpus", corpus, "--n-valid", 1, "--nj", 1)
+    printed = run(recipe, "--corpus", corpus, "--n-valid", 1, *QUICK)
     assert "stage 3: language model" in printed
     entry, utts = scored(recipe, "test")
     assert sorted(entry) == ["cer", "result", "wer"]
@@ -86,7 +88,7 @@ def test_must_c(tmp_path):
         write(folder / f"txt/{name}.en", ["It's on.", "(Applause)", "Again", "No,\rthanks."])
         write(folder / f"txt/{name}.de", ["Es läuft.", "(Beifall)", "Wieder", "Nein,\rdanke."])
     recipe = tiny_recipe("must_c/st1", tmp_path)
-    run(recipe, "--corpus", tmp_path / "must c", "--nj", 1)
+    run(recipe, "--corpus", tmp_path / "must c", *QUICK)
     assert read_table(recipe / "data/dev/text.lc.rm.en") == {
         "ted_00017_0000500_0001750": "it &apos;s on",
         "ted_00017_0001949_0002150": "applause",
@@ -106,7 +108,7 @@ def test_covost2(tmp_path):
     rows = [f"{'c0ffee' * 20}\t{clip}\tOui, dis-je.\t2" for clip in clips[:-1]]
     write(corpus / "fr/validated.tsv", ["client_id\tpath\tsentence\tup_votes", *rows])
     recipe = tiny_recipe("covost2/st1", tmp_path)
-    assert "lacks 1 clips of test" in run(recipe, "--corpus", corpus, "--nj", 1)
+    assert "lacks 1 clips of test" in run(recipe, "--corpus", corpus, *QUICK)
     assert len(read_table(recipe / "data/train/wav.scp")) == 2
     (entry,) = scored(recipe, "test")[1].values()
     assert entry["output"][0]["text"] == "&quot; Yes , &quot; I said ."

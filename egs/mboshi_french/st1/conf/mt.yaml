@@ -17,6 +17,7 @@ src-noise: 0.05
 dropout-rate: 0.15
 transformer-attn-dropout-rate: 0.0
 batch-size: 96
+sort-by-target: true
 report-bleu: false
 
 opt: muon
