@@ -5,6 +5,7 @@ ends of entries, and the parts' being valid JSON confirms it.
 """
 
 import multiprocessing
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from itertools import pairwise
@@ -56,6 +57,7 @@ def _cuts(path: Path) -> Iterator[int]:
 def _take_job(path: Path, read: Reader) -> None:
     global _job
     _job = path, read
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops them, without a traceback
 
 
 def _read_part(commas: tuple[int | None, int | None]) -> Utterances:

@@ -16,6 +16,8 @@ from espst.training.iterators import EpochIterator
 
 logger = logging.getLogger(__name__)
 
+_STOPS = signal.SIGINT, signal.SIGTERM
+
 
 @dataclass
 class _Epoch(Dataset[Loaded | InputError]):
@@ -35,8 +37,17 @@ class _Epoch(Dataset[Loaded | InputError]):
 
 def _leave_signals_to_the_trainer(_worker: int) -> None:
     """Keep a worker alive while the trainer ends its iteration and writes a snapshot."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in _STOPS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _started(loader: Iterable[Loaded | InputError]) -> Iterator[Loaded | InputError]:
+    """Fork the workers with the signals blocked, since one may come before they can ignore it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+    try:
+        return iter(loader)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class Loader(EpochIterator):
@@ -76,9 +87,8 @@ class Loader(EpochIterator):
         order = np.arange(len(self.groups))
         if seed and 0 <= self._sorted_epochs <= epoch:
             np.random.default_rng(seed).shuffle(order)
-        for loaded in self._load(
-            _Epoch([self.groups[i] for i in order[start:]], self.reader, seed)
-        ):
+        remaining = _Epoch([self.groups[i] for i in order[start:]], self.reader, seed)
+        for loaded in _started(self._load(remaining)):
             if isinstance(loaded, InputError):
                 raise loaded
             for key in loaded.skipped.keys() - self._named:

@@ -1,3 +1,6 @@
+import os
+import signal
+
 import h5py
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from espst import InputError
 from espst.audio.logmel import LogMel
 from espst.audio.preprocess import Preprocess
 from espst.audio.specaugment import TimeMask
+from espst.data import loader as loader_module
 from espst.data.batch import BatchReader
 from espst.data.batching import training_groups
 from espst.data.data_json import DataJson
@@ -85,3 +89,15 @@ def test_a_pickled_npy_is_refused(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}], dtype=object))
     with pytest.raises(InputError, match=r"not a whole \.npy file of numbers"):
         features(tmp_path / "a.npy", "npy")
+
+
+def test_a_worker_survives_a_signal_that_comes_as_it_starts(corpus, monkeypatch):
+    def signalled_first(worker):
+        os.kill(os.getpid(), signal.SIGTERM)
+        start(worker)
+
+    start = loader_module._leave_signals_to_the_trainer
+    monkeypatch.setattr(loader_module, "_leave_signals_to_the_trainer", signalled_first)
+    utterances = DataJson.read(corpus.json).utterances
+    loader = Loader([utterances], BatchReader(corpus.json, Preprocess()), workers=1)
+    assert [batch.ids for batch in loader.batches(0, 0)] == [utterances.ids()]
