@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 REFERENCES ?= .references
 export ESPST_REFERENCES := $(abspath $(REFERENCES))
 
-.PHONY: demo test test-full lint install chainer references bench
+.PHONY: demo test test-full lint install chainer references bench docs
 
 demo: install
 	cd egs/demo/st1 && ./run.sh
@@ -21,6 +21,9 @@ test-full: $(VENV)/.installed-dev chainer references
 bench: install $(REFERENCES)/espnet1/.installed
 	"$(BIN)/python" benchmarks/against_espnet1.py $(BENCH)
 	"$(BIN)/python" benchmarks/large_json.py
+
+docs: install
+	"$(BIN)/python" docs/options.py >docs/options.md
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" check

@@ -13,6 +13,11 @@ _HOMES = {
     "AsrModel": "models.asr",
     "MtModel": "models.mt",
     "StModel": "models.st",
+    "load": "pipeline.model",
+    "SpeechModel": "pipeline.model",
+    "Result": "pipeline.result",
+    "Segment": "pipeline.segments",
+    "Word": "pipeline.segments",
 }
 __all__ = ["__version__", *_HOMES]
 

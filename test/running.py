@@ -1,5 +1,6 @@
-"""Run recipes from copies outside the checkout."""
+"""Run recipes from copies outside the checkout, and the docs' examples."""
 
+import re
 import shutil
 import subprocess
 
@@ -10,6 +11,24 @@ OUTPUTS = shutil.ignore_patterns("data", "downloads", "dump", "exp", "fbank", "t
 
 def copy_recipe(name, folder):
     return shutil.copytree(CHECKOUT / "egs" / name, folder / "my recipes é" / name, ignore=OUTPUTS)
+
+
+def shrink_demo(recipe):
+    """Make the demo take seconds: train on its validation set, for one epoch."""
+    shutil.copy(recipe / "corpus/valid.tsv", recipe / "corpus/train.tsv")
+    config = recipe / "conf/train.yaml"
+    config.write_text(config.read_text().replace("epochs: 9", "epochs: 1\nnum-save-attention: 0"))
+
+
+def examples(page, language="sh"):
+    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text("utf-8"), re.S)
+
+
+def shell(commands, folder, environment=None):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+    result = subprocess.run(["bash", "-ec", commands], cwd=folder, env=environment, **streams)
+    assert result.returncode == 0, result.stdout
+    return result.stdout
 
 
 def run(recipe, *words, succeeds=True, environment=None):

@@ -1,20 +1,25 @@
 """The docs' examples run, and their links and public names exist."""
 
 import re
+import runpy
+import shutil
 
 import pytest
 
+import espst
+import tones
 from espst import training
 from espst.bin.commands import COMMANDS
-from toy import CHECKOUT, read_json
+from running import copy_recipe, examples, shell, shrink_demo
+from toy import CHECKOUT, Run, read_json
 
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("egs/*/*/RESULTS.md")]
-TRAINER_PAGE = (CHECKOUT / "docs/trainer.md").read_text(encoding="utf-8")
+TEXT = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
 def test_the_trainer_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (program,) = re.findall(r"```python\n(.*?)```", TRAINER_PAGE, re.S)
+    (program,) = examples("docs/trainer.md", "python")
     exec(program, {})
     last = read_json("result/log")[-1]
     assert last["validation/main/acc"] > 0.9
@@ -22,11 +27,70 @@ def test_the_trainer_example(tmp_path, monkeypatch):
     assert (tmp_path / "result/snapshot.ep.5").exists()
 
 
-@pytest.mark.parametrize("module", [training, training.extensions, training.triggers])
+def test_the_examples_of_an_extension_and_a_model(corpus, tmp_path):
+    (tmp_path / "my_code.py").write_text("".join(examples("docs/extending.md", "python")))
+    files = {"train.yaml": "st.yaml", "train.json": "data.json", "valid.json": "data.json"}
+    for name, source in (files | {"dict.txt": "dict.txt"}).items():
+        shutil.copy(corpus.folder / source, tmp_path / name)
+    shell(*examples("docs/extending.md"), tmp_path)
+    (movement,) = Run(tmp_path / "results").column("movement")
+    assert movement > 0
+    assert len(read_json(tmp_path / "result.json")["utts"]) == 20
+
+
+@pytest.fixture
+def recordings(tmp_path):
+    (tmp_path / "exp").mkdir()
+    shutil.copy(tones.PACK, tmp_path / "exp/model.espst")
+    tones.write(tmp_path / "talk.wav", tones.say("cadb"))
+    tones.write_video(tmp_path / "film.mp4", tones.say("cadb", 48_000), 0)
+    return tmp_path
+
+
+def test_the_examples_of_translating(recordings, monkeypatch, capsys):
+    assert tones.translation("cadb") in shell(examples("docs/translating.md")[0], recordings)
+    assert "-->" in (recordings / "film.srt").read_text(encoding="utf-8")
+    assert read_json(recordings / "results/talk.json")[0]["text"] == "c a d b"
+    monkeypatch.chdir(recordings)
+    exec(*examples("docs/translating.md", "python"), {})
+    assert capsys.readouterr().out.endswith(f"%: {tones.translation('cadb')}\n")
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("hub")
+def test_the_example_of_whisper(recordings):
+    command = examples("docs/translating.md")[1].replace("whisper-base", "whisper-tiny")
+    assert "of audio took" in shell(command, recordings)
+
+
+@pytest.mark.full
+def test_the_examples_of_a_recipe_its_pack_and_its_report(tmp_path):
+    shrink_demo(recipe := copy_recipe("demo/st1", tmp_path))
+    shell(*examples("docs/recipes.md"), recipe)
+    for name in ("NAME", "OTHER"):
+        (recipe / "exp" / name).symlink_to("train_tc_pytorch_second")
+    shell(examples("docs/translating.md")[2] + "".join(examples("docs/report.md")), recipe)
+    assert espst.load(recipe / "my.espst").translate(recipe / "corpus/test_voice1.opus").segments
+    assert (recipe / "comparison.html").read_text(encoding="utf-8").count("<audio") == 80
+
+
+def test_the_readme_starts_with_the_commands_that_the_installed_package_is_tested_by():
+    shown, tested = (examples(page)[0] for page in ("README.md", "docs/corpus.md"))
+    assert [line.partition("  #")[0].strip() for line in shown.splitlines()[1:3]] == (
+        tested.splitlines()[:2]
+    )
+
+
+def test_the_page_of_options_is_current():
+    page = runpy.run_path(str(CHECKOUT / "docs/options.py"))["page"]()
+    assert page == (CHECKOUT / "docs/options.md").read_text(encoding="utf-8"), "run `make docs`"
+
+
+@pytest.mark.parametrize("module", [espst, training, training.extensions, training.triggers])
 def test_every_public_name_is_documented(module):
     for name in module.__all__:
         assert getattr(module, name)
-        assert name in TRAINER_PAGE
+        assert name in TEXT
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
@@ -36,5 +100,4 @@ def test_links(page):
 
 
 def test_every_command_is_documented():
-    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    assert [name for name in COMMANDS if name not in text] == []
+    assert [name for name in COMMANDS if name not in TEXT] == []

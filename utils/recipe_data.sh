@@ -73,6 +73,7 @@ dump_features() {
         dump.sh --nj "$nj" --do_delta "$do_delta" --filetype "$filetype" "data/$name/feats.scp" \
             "data/$training/cmvn.ark" "exp/dump_feats/$name" "$(dump_of "$name")"
     done
+    cp "data/$training/cmvn.ark" "$(dump_of "$training.filtered")"  # other features will replace that one
 }
 
 # usage: write_first_output SET FILE TEXT DICT BPEMODEL NLSYMS LANGUAGE

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Stages 5 and 6: decoding and scoring. See recipe_stages.sh.
+# Stages 5 and 6: decoding, scoring and packing. See recipe_stages.sh.
 #
 # shellcheck disable=SC2154  # the options, the names derived from them, and cmd.sh's commands
 
@@ -52,6 +52,7 @@ score() {
         score_sclite.sh --wer true --summary exp/summary.json --set "$1" "$2"
     else
         score_bleu.sh --case "$tgt_case" --remove_nonverbal "$remove_nonverbal" --confidence "$confidence" \
+            --detokenize "$tokenised" --character_level "$character_level" \
             --summary exp/summary.json --set "$1" "$2" "$tgt_lang"
     fi
 }
@@ -64,6 +65,18 @@ decode_and_score() {
         decode "$(dump_of "$name")/$json.json" "$(decoding_of "$name")"
         score "$name" "$(decoding_of "$name")"
     done
+}
+
+pack() {
+    local verb=translate
+    [ "$task" = st ] || verb=transcribe
+    [ -n "${model:-}" ] || choose_models
+    note_for_packing
+    espst pack "$model" --ensemble "$others" ${lmdir:+--rnnlm "$lmdir/rnnlm.model.best"} \
+        --output "$expdir/model.espst"
+    ln -sf "$expname/model.espst" exp/model.espst
+    echo "use the model:  espst $verb --model exp/model.espst RECORDING"
+    printf 'see the run:    espst report %q\n' "$expdir"
 }
 
 # Translates what the ASR recipe recognised in each test set, as the system SET_pipeline.

@@ -2,27 +2,28 @@
 # The options of every recipe, with their defaults. A run.sh sources this,
 # changes what its corpus needs, and then sources recipe_stages.sh.
 
-stage=-1            # -1 download, 0 data, 1 features, 2 JSON, 3 pretraining, 4 training, 5 decoding, 6 cascade
+stage=-1            # -1 download, 0 data, 1 features, 2 JSON, 3 pretraining, 4 training, 5 decoding, 6 packing (in MT, a cascade)
 stop_stage=100      # last stage
 corpus=             # a local copy of the corpus, instead of downloading it
 ngpu=               # GPUs for training; by default one if there is one
 dec_ngpu=           # GPUs for decoding, 0 or 1; the same by default
 nj=8                # feature archives; as many are computed at once as there are cores
 dec_nj=1            # decoding jobs for each test set
-seed=1
+seed=1              # of the weights, the order and the augmentation
 N=0                 # train on only this many batches, to try things out
 verbose=1           # 2 logs each translation
 backend=pytorch     # no effect
 debugmode=1         # no effect
 
 task=st             # st, asr or mt
-train_set=train
-valid_set=valid
+train_set=train     # a folder in data/
+valid_set=valid     # likewise, for validation
 test_sets="test"    # separated by spaces
 src_lang=           # the transcripts' language; empty if there are none
 tgt_lang=           # the translations'; in ASR too, the dictionary covers them
 src_case=lc.rm      # tc (as written), lc (lower case) or lc.rm (also without punctuation)
-tgt_case=tc
+tgt_case=tc         # the same for the translations
+tokenised=true      # the texts are tokenised as Moses does; false if they are as people write
 
 speeds=             # such as "0.9 1.0 1.1", to train on a copy at each speed
 maxframes=3000      # training and validation utterances must be shorter than this
@@ -31,17 +32,17 @@ pitch=false         # append Kaldi's three pitch features, by conf/pitch.conf
 pretrained=         # a speech encoder, such as openai/whisper-base, whose features to use instead
 pretrained_layers=  # how many of its layers; by default all
 fine_tune=false     # train it with the model, rather than computing its features once
-do_delta=false
+do_delta=false      # append deltas and delta-deltas
 filetype=mat        # of the dump: mat (Kaldi archives) or hdf5
-dumpdir=dump
+dumpdir=dump        # where the normalised features and the JSON go
 bpemode=bpe         # bpe, unigram or char
 nbpe=1000           # largest number of pieces
 src_bpemode=        # the same for the transcripts, to give them a dictionary of their own
-src_nbpe=100
+src_nbpe=100        # and their largest number of pieces
 
-train_config=conf/train.yaml
+train_config=conf/train.yaml    # options of st_train.py or its kin
 train_config2=      # a second config, whose keys replace those of the first
-decode_config=conf/decode.yaml
+decode_config=conf/decode.yaml  # those of st_trans.py
 preprocess_config=  # such as conf/specaug.yaml
 resume=             # a snapshot, or none to start afresh; by default an unfinished run continues
 asr_model=          # a model whose encoder to start from
@@ -53,9 +54,10 @@ lm_config=          # such as conf/lm.yaml, to train a language model and decode
 asr_recipe=         # in MT: an ASR recipe that has been run, whose results to translate too
 tag=                # names the experiment, instead of the configs' names
 
-n_average=5         # snapshots to average; 0 decodes with trans_model
+n_average=5         # snapshots to average
 use_valbest_average=true  # average the best snapshots rather than the last
 metric=             # what they are best in, such as loss or wer; by default bleu, or acc in ASR
-trans_model=model.acc.best
+trans_model=model.acc.best  # the file to decode with if n_average is 0
 remove_nonverbal=false    # leave text in round brackets out of the scores
+character_level=false     # compute BLEU over characters, for a language without spaces
 confidence=false    # give the scores 95% confidence intervals

@@ -127,7 +127,7 @@ run_stages() {
     for name in stage stop_stage seed n_average n_models dec_nj ${ngpu:+ngpu} ${dec_ngpu:+dec_ngpu}; do
         [[ ${!name} =~ ^-?[0-9]+$ ]] || die "--${name//_/-} takes a whole number, not '${!name}'"
     done
-    [ -z "$corpus" ] || [ -d "$corpus" ] || die "--corpus: no such folder: $corpus"
+    [ -z "$corpus" ] || [ -e "$corpus" ] || die "--corpus: no such file or folder: $corpus"
     [[ $task =~ ^(st|asr|mt)$ ]] || die "--task takes st, asr or mt, not '$task'"
     [ "$n_models" -ge 1 ] || die "--n-models must be at least 1"
     [ -z "$asr_config$mt_config" ] || [[ $task = st && -n $src_lang ]] ||
@@ -151,5 +151,6 @@ run_stages() {
     if wanted 3 && [ -n "$asr_config$mt_config" ]; then announce "3: pretraining"; pretrain; fi
     if wanted 4; then announce "4: training"; train_model; fi
     if wanted 5; then announce "5: decoding and scoring"; decode_and_score; fi
+    if wanted 6 && [ "$task" != mt ]; then announce "6: packing"; pack; fi
     if wanted 6 && [ -n "$asr_recipe" ]; then announce "6: cascade"; cascade; fi
 }

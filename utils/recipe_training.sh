@@ -123,6 +123,17 @@ add_starting_models() {
     flags+=(${encoder:+--enc-init "$encoder"} ${decoder:+--dec-init "$decoder"})
 }
 
+# Writes down what `espst pack` could not tell from the experiment's files.
+note_for_packing() {
+    local name frozen="pretrained pretrained_layers"
+    if $fine_tune; then frozen=; fi
+    mkdir -p "$expdir"
+    echo "detokenize: $tokenised" >"$expdir/pack.yaml"
+    for name in decode_config src_lang tgt_lang $frozen; do
+        [ -z "${!name}" ] || echo "$name: '${!name//\'/\'\'}'" >>"$expdir/pack.yaml"
+    done
+}
+
 train_model() {
     local number gpus flags queued=()
     require "$(dump_of "$training.filtered")/$json.json" 2
@@ -136,5 +147,6 @@ train_model() {
         add_starting_models "$number"
         queue_training "$task" "$train_config" "$json" "$expdir/results" "$number" "${flags[@]}"
     done
+    [ "$task" = mt ] || note_for_packing
     run_queued train
 }

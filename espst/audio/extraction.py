@@ -40,7 +40,7 @@ def extract(data: DataDir, folder: Path, config: AnyFrontEnd, store: StoreOption
         source = data.table("wav.scp")[segment.recording], channel
         sources.setdefault(source, []).append(_Clip(key, segment, _speed(data, key)))
     parts = split_evenly(list(sources.items()), min(store.nj, len(sources)))
-    jobs = [functools.partial(_fbank_job, part, config, data.path) for part in parts]
+    jobs = [functools.partial(_features_job, part, config, data.path) for part in parts]
     store_features(jobs, folder / f"raw_{config.name}_{data.path.resolve().name}", data.path, store)
 
 
@@ -51,7 +51,7 @@ def _speed(data: DataDir, key: str) -> float:
     return float(text)
 
 
-def _fbank_job(
+def _features_job(
     sources: Sequence[tuple[_Source, list[_Clip]]], config: AnyFrontEnd, folder: Path
 ) -> Iterator[Outcome]:
     for source, clips in sources:

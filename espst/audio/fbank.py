@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from espst.audio.recordings import Samples
+from espst.audio.sound import Samples
 from espst.base.errors import InputError
 from espst.base.options import inert, option, unsupported
 from espst.kaldi.matrices import Matrix

@@ -9,7 +9,8 @@ from espst.audio.fbank import FbankOptions, fbank
 from espst.audio.pitch import PitchOptions, track_pitch
 from espst.audio.pitch_features import PitchFeatureOptions, pitch_features
 from espst.audio.preprocess import Waveform
-from espst.audio.recordings import Samples, resample
+from espst.audio.recordings import resample
+from espst.audio.sound import Samples
 from espst.base.errors import InputError
 from espst.kaldi.matrices import Matrix
 

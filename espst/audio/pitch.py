@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from espst.audio.recordings import Samples
+from espst.audio.sound import Samples
 from espst.base.errors import InputError
 from espst.base.options import option, unsupported
 from espst.kaldi.matrices import Matrix

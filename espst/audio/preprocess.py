@@ -12,7 +12,8 @@ import yaml
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
 from espst.audio.logmel import LogMel
-from espst.audio.recordings import FULL_SCALE, Recording, resample
+from espst.audio.recordings import Recording, resample
+from espst.audio.sound import FULL_SCALE
 from espst.audio.specaugment import Augmentation, FreqMask, TimeMask, TimeWarp
 from espst.base.config import entries, place, read_yaml, settings
 from espst.base.errors import InputError
@@ -118,6 +119,10 @@ class Preprocess:
             raise InputError(f"{source}: `preprocess_steps` is damaged; give --preprocess-conf")
         return cls([build(_step_class(step.get("type"), source), step, source) for step in steps])
 
+    @property
+    def takes_sound(self) -> bool:
+        return bool(self.steps) and isinstance(self.steps[0], LogMel | Waveform)
+
     def without_augmentation(self) -> list[Any]:
         return [step for step in self.steps if not isinstance(step, Augmentation)]
 
@@ -132,7 +137,7 @@ class Preprocess:
     def __call__(self, data: Matrix | Recording, rng: np.random.Generator | None = None) -> Matrix:
         """Return features (frames, dims). Augmentation happens only if `rng` is given."""
         steps = list(self.steps)
-        if isinstance(data, Recording) != (bool(steps) and isinstance(steps[0], LogMel | Waveform)):
+        if isinstance(data, Recording) != self.takes_sound:
             raise InputError(
                 "sound inputs, and no others, need a --preprocess-conf whose first step is "
                 "`{type: fbank, fs: 16000, n_mels: 80, n_fft: 400, n_shift: 160}` or the like"

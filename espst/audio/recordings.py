@@ -8,25 +8,18 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
-import soundfile
 import soxr
-from numpy.typing import NDArray
 
-from espst.audio.wav_header import wav_at, with_true_length
+from espst.audio.sound import BLOCK, Samples, gain, open_sound
+from espst.audio.wav_header import wav_at
 from espst.base.errors import InputError
 from espst.kaldi.datadir import Segment
 
-Samples = NDArray[np.float32]
-
-FULL_SCALE = 32768  # Kaldi works on 16-bit values, whatever the file holds
 MAX_OVERSHOOT = 0.5  # seconds by which a segment may pass its recording's end, as in Kaldi
 MAX_SAMPLES = 1_000_000_000
 MAX_PIPED_BYTES = 4_000_000_000
-RATES = range(1000, 768_001)
 
-_BLOCK = 1 << 20
 _IN_ARCHIVE = re.compile(r"(?P<path>.+):(?P<offset>\d{1,15})")
-_UNSCALED_PEAK = 256  # no float audio is this far beyond full scale, unless it counts in 16 bits
 
 
 class Recording(NamedTuple):
@@ -67,10 +60,10 @@ def read_source(source: str, channel: int = -1) -> Recording:
 
 def _read_command(source: str, channel: int) -> Recording:
     command = ["bash", "-o", "pipefail", "-c", source[:-1]]
-    with tempfile.SpooledTemporaryFile(64 * _BLOCK) as audio, tempfile.TemporaryFile() as errors:
+    with tempfile.SpooledTemporaryFile(64 * BLOCK) as audio, tempfile.TemporaryFile() as errors:
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
         with subprocess.Popen(command, stderr=errors, **streams) as process:  # type: ignore[call-overload]
-            while block := process.stdout.read(_BLOCK):
+            while block := process.stdout.read(BLOCK):
                 audio.write(block)
                 if audio.tell() > MAX_PIPED_BYTES:
                     process.kill()
@@ -87,10 +80,14 @@ def _read_command(source: str, channel: int) -> Recording:
 
 
 def read_file(path: Path, channel: int = -1) -> Recording:
-    """Read any format that libsndfile knows, whatever its extension. Channel -1 mixes them all."""
+    """Channel -1 mixes them all."""
+    with open_file(path) as file:
+        return _decode(file, str(path), channel)
+
+
+def open_file(path: Path) -> BinaryIO:
     try:
-        with path.open("rb") as file:
-            return _decode(file, str(path), channel)
+        return path.open("rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; {_path_advice(path)}") from None
 
@@ -111,32 +108,15 @@ def _path_advice(path: Path) -> str:
 def _decode(file: BinaryIO, name: str, channel: int) -> Recording:
     if not file.read(1):
         return Recording(np.zeros(0, np.float32), 16000)
-    try:
-        with soundfile.SoundFile(with_true_length(file)) as sound:
-            if channel >= sound.channels:
-                raise InputError(f"{name} has no channel {channel}; they count from 0")
-            if sound.samplerate not in RATES:
-                raise InputError(f"{name} claims a rate of {sound.samplerate} Hz; write it again")
-            samples, rate = _samples(sound, name, channel), sound.samplerate
-    except soundfile.SoundFileError:
-        raise InputError(
-            f"{name} is damaged, or not audio in a known format; convert it to WAV or FLAC"
-        ) from None
-    if not (len(samples) and max(samples.max(), -samples.min()) >= _UNSCALED_PEAK):
-        samples *= FULL_SCALE
-    return Recording(samples, rate)
-
-
-def _samples(sound: soundfile.SoundFile, name: str, channel: int) -> Samples:
-    """Read to the end, whatever length the header claims; a streamed FLAC claims none."""
-    sound.seekable = lambda: False  # or it would seek after each block, which such a FLAC refuses
     blocks, count = [np.zeros(0, np.float32)], 0
-    while len(block := sound.read(_BLOCK // sound.channels, "float32", always_2d=True)):
-        blocks.append(block.mean(axis=1) if channel < 0 else block[:, channel].copy())
-        count += len(block)
-        if count > MAX_SAMPLES:
-            raise InputError(f"{name} has more than {MAX_SAMPLES:,} samples; split it")
-    return np.concatenate(blocks)
+    with open_sound(file, name, channel) as sound:
+        for block in sound.mono(channel):
+            blocks.append(block)
+            if (count := count + len(block)) > MAX_SAMPLES:
+                raise InputError(f"{name} has more than {MAX_SAMPLES:,} samples; split it")
+    samples = np.concatenate(blocks)
+    samples *= gain(max(samples.max(initial=0), -samples.min(initial=0)))
+    return Recording(samples, sound.rate)
 
 
 def resample(samples: Samples, rate: float, new_rate: float) -> Samples:

@@ -3,7 +3,7 @@
 import io
 import re
 import struct
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 _CHUNK_NAME = re.compile(rb"[A-Za-z_][A-Za-z0-9_ ]{3}|ID3.|TAG.", re.S)
 
@@ -25,12 +25,34 @@ def with_true_length(file: BinaryIO) -> BinaryIO:
     chunk = _find_wav_data(file)
     if chunk and chunk[1] < size and not _chunk_begins(file, chunk[1], size):
         file.seek(0)
-        mended = bytearray(file.read())
+        mended = bytearray(file.read(chunk[0]))
         struct.pack_into("<I", mended, 4, min(size - 8, 0xFFFFFFFF))
         struct.pack_into("<I", mended, chunk[0] - 4, min(size - chunk[0], 0xFFFFFFFF))
-        return io.BytesIO(mended)
+        file = io.BufferedReader(_WithHeader(file, mended))
     file.seek(0)
     return file
+
+
+class _WithHeader(io.RawIOBase):
+    """A file whose first bytes are replaced. Such recordings can be too long to copy."""
+
+    def __init__(self, file: BinaryIO, header: bytearray) -> None:
+        self._file, self._header = file, header
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        start, data = self._file.tell(), self._file.read(len(buffer))
+        own = self._header[start : start + len(data)]
+        buffer[: len(data)] = own + data[len(own) :]
+        return len(data)
 
 
 def _find_wav_data(file: BinaryIO) -> tuple[int, int] | None:

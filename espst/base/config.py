@@ -85,6 +85,10 @@ def _merged(path: Path, node: yaml.Node) -> dict[str, yaml.Node]:
     return entries(path, node)
 
 
+def read_settings(path: Path, known: Mapping[str, Flag]) -> dict[str, str]:
+    return settings(path, entries(path, read_yaml(path)), known)
+
+
 def settings(
     path: Path, nodes: Mapping[str, yaml.Node], known: Mapping[str, Flag]
 ) -> dict[str, str]:

@@ -50,6 +50,15 @@ class Flag:
         """The name as users write it."""
         return self.name.replace("_", "-")
 
+    @property
+    def shown_default(self) -> str:
+        """The default as users would write it; empty if there is none."""
+        if isinstance(self.default, bool):
+            return str(self.default).lower()
+        if isinstance(self.default, tuple):
+            return ",".join(self.default)
+        return "" if self.default in (MISSING, None) else str(self.default)
+
     def convert(self, raw: object) -> Any:
         """Turn text, or a value from JSON, into the option's type. Raises ValueError."""
         if raw is None or (raw in ("", []) and self.default is None):

@@ -12,6 +12,11 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "new": Command("corpora", "Make a recipe for your own corpus"),
+    "translate": Command("speech", "Translate recordings into text or subtitles"),
+    "transcribe": Command("speech", "Transcribe them"),
+    "pack": Command("speech", "Put a trained model into one file"),
+    "report": Command("reports", "Show experiments on one web page"),
     "st_train.py": Command("models", "Train a speech translation model", takes_config=True),
     "st_trans.py": Command("models", "Translate a data.json", takes_config=True),
     "asr_train.py": Command("models", "Train a speech recognition model", takes_config=True),
@@ -21,6 +26,8 @@ COMMANDS = {
     "lm_train.py": Command("models", "Train a language model", takes_config=True),
     "average_checkpoints.py": Command("models", "Average the best or the last snapshots"),
     "export_recogniser": Command("models", "Save an ST model's lower encoder and CTC alone"),
+    "pack_model.sh": Command("espnet1_packs", "Pack a model as model.tar.gz"),
+    "translate_wav.sh": Command("espnet1_packs", "Translate one recording"),
     "score_bleu.sh": Command("results", "Score a decoding folder: BLEU, chrF and TER"),
     "score_sclite.sh": Command("results", "Score a decoding folder: error rates"),
     "score_sclite_case.sh": Command("results", "The same, without case or punctuation"),
@@ -30,6 +37,7 @@ COMMANDS = {
     "json2trn_mt.py": Command("results", "The same, with references as words"),
     "distil_json": Command("results", "Put a teacher's translations into a data.json"),
     "check": Command("checks", "Report all the problems of a data directory or a data.json"),
+    "make_data": Command("corpora", "Make a recipe's data directories from a corpus"),
     "validate_data_dir.sh": Command("data_dirs", "Check that a data directory's tables agree"),
     "fix_data_dir.sh": Command("data_dirs", "Sort the tables and drop incomplete utterances"),
     "subset_data_dir.sh": Command("data_dirs", "Take some of the utterances"),

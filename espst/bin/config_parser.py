@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 import configargparse
 
-from espst.base.config import entries, read_yaml, settings
+from espst.base.config import read_settings
 from espst.base.options import Flag
 
 _CONFIG_FLAGS = {
@@ -23,7 +23,7 @@ def config_parser(known: Mapping[str, Flag], **details: Any) -> argparse.Argumen
 
         def parse(self, stream: TextIO) -> dict[str, str]:
             path = Path(stream.name)
-            values = settings(path, entries(path, read_yaml(path)), known)
+            values = read_settings(path, known)
             return {known[name].key: value for name, value in values.items()}
 
     parser: argparse.ArgumentParser = configargparse.ArgumentParser(

@@ -103,7 +103,8 @@ def make_pretrained(options: PretrainedOptions) -> None:
     from espst.nets.pretrained import describe
 
     data, threads = DataDir.read(options.datadir), max(usable_cores() // options.store.nj, 1)
-    front_end = PretrainedFrontEnd(options.model, describe(options.model, options.layers), threads)
+    describe(options.model, options.layers)  # refuse a wrong name before the workers start
+    front_end = PretrainedFrontEnd(options.model, options.layers, threads)
     extraction.extract(data, options.featdir or data.path / "data", front_end, options.store)
 
 

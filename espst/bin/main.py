@@ -11,6 +11,7 @@ import sys
 import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import espst
 from espst.base.errors import InputError, describe, is_out_of_memory, suggestion
@@ -45,14 +46,19 @@ class _Messages(logging.Handler):
         tqdm.write(prefix + record.getMessage(), sys.stderr)
 
 
+def _function(name: str) -> Any:
+    module = importlib.import_module(f"espst.bin.{COMMANDS[name].module}")
+    return getattr(module, _function_name(name))
+
+
+def options_of(name: str) -> Any:
+    """Return a command's options class, or None if it parses its own arguments."""
+    return typing.get_type_hints(_function(name)).get("options")
+
+
 def _call(name: str, argv: Sequence[str]) -> None:
-    command = COMMANDS[name]
-    function = getattr(importlib.import_module(f"espst.bin.{command.module}"), _function_name(name))
-    hints = typing.get_type_hints(function)
-    if "options" in hints:
-        function(parse(hints["options"], argv, name, command.summary, command.takes_config))
-    else:
-        function(argv)
+    command, cls = COMMANDS[name], options_of(name)
+    _function(name)(parse(cls, argv, name, command.summary, command.takes_config) if cls else argv)
 
 
 def run(argv: Sequence[str]) -> int:

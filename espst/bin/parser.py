@@ -128,7 +128,5 @@ def _help(flag: Flag) -> str:
     if not flag.help:
         return argparse.SUPPRESS
     choices = f": {', '.join(flag.choices)}" if flag.choices else ""
-    default = ",".join(flag.default) if isinstance(flag.default, tuple) else flag.default
-    default = str(default).lower() if isinstance(default, bool) else default
-    ending = "" if default in (MISSING, None, "") else f" (default: {default})"
+    ending = f" (default: {flag.shown_default})" if flag.shown_default else ""
     return f"{flag.help}{choices}{ending}".replace("%", "%%")

@@ -48,6 +48,7 @@ class BleuOptions(ScoreOptions):
     dict: Path | None = argument(_NO_DICTIONARY, None)
     srcdict: Path | None = argument(_NO_DICTIONARY, None)
     case: str = option("tc is case-sensitive; lc.rm also drops punctuation", "tc", choices=CASES)
+    detokenize: bool = option("the texts are tokenised as Moses does, so undo that", True)
     character_level: bool = option("compute BLEU over characters", False)
     remove_nonverbal: bool = option("drop text in round brackets, such as (Applause)", False)
     confidence: bool = option("add 95% confidence intervals, by the bootstrap", False)
@@ -60,7 +61,9 @@ def score_bleu(options: BleuOptions) -> None:
     from espst.inference.score import Scoring  # sacreBLEU is slow to import
     from espst.scoring.translation import Protocol
 
-    protocol = Protocol(options.lang, options.case, options.character_level, options.confidence)
+    protocol = Protocol(
+        options.lang, options.case, options.character_level, options.confidence, options.detokenize
+    )
     scoring = Scoring(protocol, options.clean(), options.remove_nonverbal)
     comparison = scoring.compare(options.decodedir, options.baseline) if options.baseline else []
     scores = scoring.score(options.decodedir)

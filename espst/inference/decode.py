@@ -21,6 +21,7 @@ from espst.inference.journal import Journal, input_digest, journal_for, system_d
 from espst.inference.options import DecodeOptions
 from espst.inference.ranking import Ranking
 from espst.inference.results import result_entry
+from espst.inference.side_by_side import side_by_side
 from espst.inference.timing import Timing
 from espst.models.searching import Searcher
 from espst.models.trained import Trained, load_trained
@@ -42,7 +43,7 @@ def decode(options: DecodeOptions) -> None:
     searcher, dictionary = make_searcher(trained, options), trained.description.dictionary
     reader = _reader(trained, searcher, options)
     data = DataJson.read(options.data_json, options.task != "mt", reader.check_length)
-    language = language_token(trained.model, dictionary, options)
+    language = language_token(trained, options.language, options.model)
     settings = [_settings(options), trained.description.arguments, reader.preprocess.describe()]
     system = system_digest(searcher.modules, settings, reader.preprocess.files())
     identity = f"{system} {input_digest(data.utterances)}"
@@ -84,7 +85,7 @@ def _fill(
 ) -> Timing:
     started, cut = time.monotonic(), []
     groups = [group for group in groups if not all(key in journal for key in group.ids())]
-    finished = decoder.decode_all(groups)
+    finished = side_by_side(decoder, groups, decoder.precision.device)
     for group, found in tqdm(finished, total=len(groups), unit="batch", disable=None, leave=False):
         found = {key: ranking(nbest) for key, nbest in found.items()}
         entries = {u.id: result_entry(u, found[u.id], ranking.dictionary) for u in group}

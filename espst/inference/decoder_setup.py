@@ -1,12 +1,13 @@
 """Match the options of decoding to a model: its scorers, and the language to ask for."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from espst.base.errors import InputError, first_few
 from espst.base.options import flags
-from espst.inference.options import DecodeOptions
+from espst.inference.options import SystemOptions
 from espst.models.lm import LanguageModel
 from espst.models.searching import Searcher
 from espst.models.seq2seq import Seq2Seq
@@ -19,7 +20,7 @@ from espst.training.precision import Precision
 logger = logging.getLogger(__name__)
 
 
-def make_searcher(trained: Trained, options: DecodeOptions) -> Searcher:
+def make_searcher(trained: Trained, options: SystemOptions) -> Searcher:
     fusion, search = options.fusion, options.search
     model, dictionary = trained.model, trained.description.dictionary
     if options.risk.mbr != "none":
@@ -30,22 +31,23 @@ def make_searcher(trained: Trained, options: DecodeOptions) -> Searcher:
         search,
         model.parts.decoder,
         ctc_weight=ctc_weight,
-        others=[_member(Path(path), trained, ctc_weight, options) for path in options.ensemble],
+        others=list(_members(trained, ctc_weight, options)),
         lm=_language_model(dictionary, options),
         lm_weight=fusion.lm_weight,
         v2=fusion.api == "v2" and model.task == "asr",
     )
 
 
-def _member(path: Path, first: Trained, ctc_weight: float, options: DecodeOptions) -> Seq2Seq:
-    """Load a further model of an ensemble. It reads the batches that are made for the first."""
-    other = load_trained(path, options.task, allowed=options.model_module)
-    ours, theirs = (_interface(trained, ctc_weight) for trained in (first, other))
-    if unlike := [name for name in ours if ours[name] != theirs[name]]:
-        raise InputError(
-            f"--ensemble: {path} differs from {options.model} in {unlike[0]}; leave it out"
-        )
-    return other.model
+def _members(first: Trained, ctc_weight: float, options: SystemOptions) -> Iterator[Seq2Seq]:
+    """Load the further models of an ensemble. They read the batches that are made for the first."""
+    for path in options.ensemble:
+        other = load_trained(Path(path), first.model.task, allowed=options.model_module)
+        ours, theirs = (_interface(trained, ctc_weight) for trained in (first, other))
+        if unlike := [name for name in ours if ours[name] != theirs[name]]:
+            raise InputError(
+                f"--ensemble: {path} differs from {options.model} in {unlike[0]}; leave it out"
+            )
+        yield other.model
 
 
 def _interface(trained: Trained, ctc_weight: float) -> dict[str, object]:
@@ -54,20 +56,20 @@ def _interface(trained: Trained, ctc_weight: float) -> dict[str, object]:
     return {
         "its dictionary": (description.dictionary.tokens, source and source.tokens),
         "its input": (description.features, description.preprocess(path).without_augmentation()),
-        "taking a language": (model.multilingual, _takes_language(model)),
+        "taking a language": (model.multilingual, takes_language(model)),
         "having CTC": ctc_weight > 0 and model.parts.target_ctc is None,
         "having a decoder": ctc_weight < 1 and model.parts.decoder is None,
     }
 
 
-def place(searcher: Searcher, precision: Precision, options: DecodeOptions) -> None:
+def place(searcher: Searcher, precision: Precision, options: SystemOptions) -> None:
     for module in searcher.modules:
         module.to(precision.device, precision.storage)
         if options.quantize == "int8":
             quantise(module)
 
 
-def _ctc_weight(model: Seq2Seq, options: DecodeOptions) -> float:
+def _ctc_weight(model: Seq2Seq, options: SystemOptions) -> float:
     weight = options.fusion.ctc_weight
     if model.parts.decoder is None and weight != 1:
         logger.info("%s was trained by CTC alone, so ctc-weight is 1", options.model)
@@ -78,7 +80,7 @@ def _ctc_weight(model: Seq2Seq, options: DecodeOptions) -> float:
     return weight
 
 
-def _language_model(dictionary: Dictionary, options: DecodeOptions) -> LanguageModel | None:
+def _language_model(dictionary: Dictionary, options: SystemOptions) -> LanguageModel | None:
     fusion = options.fusion
     if fusion.rnnlm is None:
         if fusion.lm_weight not in (0, flags(type(options))["lm_weight"].default):
@@ -90,26 +92,24 @@ def _language_model(dictionary: Dictionary, options: DecodeOptions) -> LanguageM
     return model if fusion.lm_weight else None
 
 
-def _takes_language(model: Seq2Seq) -> bool:
+def takes_language(model: Seq2Seq) -> bool:
     return model.options.replace_sos if isinstance(model, StModel) else model.multilingual
 
 
-def language_token(model: Seq2Seq, dictionary: Dictionary, options: DecodeOptions) -> int:
-    """Return the id that asks a model for the target language; the end symbol asks for none."""
-    language = options.language
-    listens = _takes_language(model)
+def language_token(trained: Trained, language: str | None, name: object) -> int:
+    """Return the id that asks the model `name` for a language; the end symbol asks for none."""
+    model, dictionary = trained.model, trained.description.dictionary
+    listens = takes_language(model)
     if language and not listens:
-        raise InputError(
-            f"--tgt-lang: {options.model} was not trained to take one; remove the flag"
-        )
+        raise InputError(f"--tgt-lang: {name} was not trained to take one; remove the flag")
     if language in dictionary.ids:
         return dictionary.ids[str(language)]
     tags = [token for token in dictionary.tokens if token.startswith("<2")]
     advice = f"give --tgt-lang and a language's token, such as {first_few(tags or ['<2de>'])}"
     if language:
-        raise InputError(f"{options.model}: has no token {language}; {advice}")
+        raise InputError(f"{name}: has no token {language}; {advice}")
     if listens and model.task == "mt":
-        raise InputError(f"{options.model}: is multilingual; {advice}")
+        raise InputError(f"{name}: is multilingual; {advice}")
     if listens:
-        logger.warning("%s is multilingual, and is told no language; %s", options.model, advice)
+        logger.warning("%s is multilingual, and is told no language; %s", name, advice)
     return dictionary.end

@@ -34,17 +34,15 @@ class RiskOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecodeOptions:
-    """Decoding"""
+class SystemOptions:
+    """The models, and how they search"""
 
-    task: ClassVar[str]
     model: Path = option("a model.*.best or a snapshot")
     model_conf: Path | None = option("its model.json, if that is not beside it", None, bare=True)
     ensemble: tuple[str, ...] = option(
         "further models to search with, separated by commas", (), bare=True
     )
     model_module: str | None = option("your own package.module:Class, to allow its import", None)
-    result_label: Path = option("the result JSON to write")
     ngpu: int = option("1 decodes on the GPU", 0, low=0, high=1)
     dtype: str = option(
         "precision", "float32", choices=("float32", "float64", "float16", "bfloat16")
@@ -52,23 +50,31 @@ class DecodeOptions:
     quantize: str = option(
         "int8 is faster on a CPU, and changes scores a little", "none", choices=("none", "int8")
     )
-    batchsize: int = option("utterances at once, which changes no result; 0 chooses", 0, low=0)
-    preprocess_conf: Path | None = option("steps to use instead of training's", None, bare=True)
-    verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",))
     search: SearchOptions
     fusion: FusionOptions
     risk: RiskOptions
-    limits: Limits
-
-    backend: str = inert("pytorch", choices=("chainer", "pytorch"))
-    debugmode: int = inert(1)
-    seed: int = inert(1)
 
     def __post_init__(self) -> None:
         if self.quantize != "none" and (self.ngpu or self.dtype != "float32"):
             raise InputError("--quantize int8 is for a CPU; give --ngpu 0, and no --dtype")
         if self.risk.mbr != "none" and self.search.beam_size == 1:
             raise InputError("--mbr needs hypotheses to choose from; give a --beam-size such as 10")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions(SystemOptions):
+    """Decoding"""
+
+    task: ClassVar[str]
+    result_label: Path = option("the result JSON to write")
+    batchsize: int = option("utterances at once, which changes no result; 0 chooses", 0, low=0)
+    preprocess_conf: Path | None = option("steps to use instead of training's", None, bare=True)
+    verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",))
+    limits: Limits
+
+    backend: str = inert("pytorch", choices=("chainer", "pytorch"))
+    debugmode: int = inert(1)
+    seed: int = inert(1)
 
     @property
     def data_json(self) -> Path:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from espst.inference.options import DecodeOptions
+from espst.inference.options import SystemOptions
 from espst.search.endings import Hypothesis
 from espst.text.dictionary import Dictionary
 
@@ -10,7 +10,7 @@ from espst.text.dictionary import Dictionary
 @dataclass(frozen=True)
 class Ranking:
     dictionary: Dictionary
-    options: DecodeOptions
+    options: SystemOptions
 
     def __call__(self, found: list[Hypothesis]) -> list[Hypothesis]:
         risk = self.options.risk

@@ -1,7 +1,8 @@
 """model.json: what is needed, beside the weights, to rebuild a model."""
 
 import logging
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from espst.text.dictionary import Dictionary
 logger = logging.getLogger(__name__)
 
 FILE_NAME = "model.json"
+_TASKS = "st", "asr", "mt"
 FORMAT = 1  # ESPnet1's files have no format key, and are read as format 0
 
 
@@ -64,6 +66,14 @@ class Description:
     def is_language_model(self) -> bool:
         return self.features == 0
 
+    @property
+    def task(self) -> str | None:
+        """ESPnet1 does not record it, but names it in the class."""
+        if (own := self.arguments.get("espst_task")) in _TASKS:
+            return str(own)
+        named = re.search(r"\.e2e_(st|asr|mt)", str(self.arguments.get("model_module")))
+        return named[1] if named else None
+
     def write(self, path: Path) -> None:
         arguments, dictionary = {**self.arguments, "espst_format": FORMAT}, self.dictionary
         if self.is_language_model:
@@ -76,17 +86,23 @@ class Description:
                 arguments["src_char_list"] = self.source.tokens
             write_json(path, [self.features, len(dictionary), arguments])
 
-    def preprocess(self, path: Path) -> Preprocess:
-        """Return the steps used in training; `path` is this file's, for messages."""
+    def preprocess(self, path: Path, find: Callable[[object], Path] | None = None) -> Preprocess:
+        """Return the steps used in training.
+
+        Args:
+            path: this file's, for messages.
+            find: says where a path that training was given leads now.
+        """
         if "preprocess_steps" in self.arguments:
             return Preprocess.from_description(self.arguments["preprocess_steps"], path)
-        config = str(self.arguments.get("preprocess_conf") or "")
-        if config and not Path(config).is_file():
-            logger.warning(
-                "%s names %s, which is missing; unless it held only SpecAugment, give it as "
-                "--preprocess-conf",
-                path,
-                config,
-            )
+        if not (name := str(self.arguments.get("preprocess_conf") or "")):
             return Preprocess()
-        return Preprocess.read(Path(config) if config else None)
+        if (config := find(name) if find else Path(name)).is_file():
+            return Preprocess.read(config)
+        logger.warning(
+            "%s names %s, which is missing; unless it held only SpecAugment, give it as "
+            "--preprocess-conf",
+            path.name if find else path,
+            name,
+        )
+        return Preprocess()

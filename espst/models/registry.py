@@ -1,10 +1,10 @@
 """Find the model that `model-module` names."""
 
-import importlib
 import re
 from typing import Any, NamedTuple
 
 from espst.base.errors import InputError, suggestion
+from espst.base.importing import import_named
 from espst.models.asr import AsrModel
 from espst.models.families import FAMILIES
 from espst.models.mt import MtModel
@@ -56,22 +56,19 @@ def find_model(task: str, name: str) -> Kind:
         hint = suggestion(name, FAMILIES) or f"; give one of {', '.join(FAMILIES)}"
         raise InputError(f"model-module: espst does not have the model {name}{hint}")
     if known["task"] != task:
-        raise InputError(
-            f"model-module: {name} is a model for {known['task'].upper()}, not {task.upper()}; "
-            f"use the command that starts with {known['task']}_"
-        )
+        raise InputError(f"model-module: {name} {wrong_task(known['task'], task)}")
     return Kind(MODELS[task], known["family"] or "rnn", name)
 
 
+def wrong_task(own: str, wanted: str) -> str:
+    return (
+        f"is a model for {own.upper()}, not {wanted.upper()}; "
+        f"use the command that starts with {own}_"
+    )
+
+
 def _import_class(task: str, name: str) -> Any:
-    module, _, attribute = name.partition(":")
-    try:
-        cls = getattr(importlib.import_module(module), attribute, None)
-    except ImportError as error:
-        raise InputError(
-            f"model-module: cannot import {module} ({error}); "
-            "install it, or add its folder to PYTHONPATH"
-        ) from None
+    cls = import_named(name, "model-module")
     base = MODELS[task]
     if not (isinstance(cls, type) and issubclass(cls, base)):
         raise InputError(f"model-module: {name} must be a subclass of espst.{base.__name__}")

@@ -46,7 +46,7 @@ class Searcher:
     def __call__(self, *encoded: Encoded, start: Tensor | None = None) -> list[list[Hypothesis]]:
         """Return each utterance's n-best list, from each model's encoding."""
         states, lengths = encoded[0].states, encoded[0].lengths
-        if self._takes_best_path():
+        if self.takes_best_path:
             paths = best_path(_ctc(self.model, encoded[0]), lengths)
             return [[Hypothesis(tokens, 0.0)] for tokens in paths]
         minimum = Minimum.V2 if self.v2 else self.model.network.minimum
@@ -55,7 +55,8 @@ class Searcher:
             start = torch.full(lengths.shape, end, device=states.device)
         return beam_search(self._scorer(encoded), lengths, end, self.options, minimum, start)
 
-    def _takes_best_path(self) -> bool:
+    @property
+    def takes_best_path(self) -> bool:
         greedy = self.ctc_weight == 1 and self.options.beam_size == 1 and len(self.modules) == 1
         return greedy and not self.v2 and self.model.family != "rnn"
 

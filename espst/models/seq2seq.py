@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from espst.data.batch import Batch, Padded
 from espst.models.families import FAMILIES
@@ -73,9 +72,7 @@ class Seq2Seq(nn.Module, ABC):
         if size >= len(batch.ids) or not batch.speech.values.is_cpu:
             return self.encode(batch)
         starts = range(0, len(batch.ids), size)
-        parts = [self.encode(batch.part(slice(start, start + size))) for start in starts]
-        states = pad_sequence([row for part in parts for row in part.states], batch_first=True)
-        return Encoded(states, torch.cat([part.lengths for part in parts]))
+        return Encoded.joined([self.encode(batch.part(slice(s, s + size))) for s in starts])
 
     def repeated_layers(self) -> list[nn.Module]:
         kinds = EncoderLayer, MacaronLayer, DecoderLayer

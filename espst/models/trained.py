@@ -14,7 +14,7 @@ from espst.base.options import build
 from espst.models.description import FILE_NAME, Description
 from espst.models.lm import LanguageModel, make_language_model
 from espst.models.options import LmOptions
-from espst.models.registry import find_model, is_foreign
+from espst.models.registry import find_model, is_foreign, wrong_task
 from espst.models.seq2seq import Seq2Seq
 from espst.text.dictionary import Dictionary
 
@@ -45,15 +45,16 @@ def read_weights(path: Path) -> Weights:
 
 
 def load_trained(
-    path: Path, task: str, conf: Path | None = None, allowed: str | None = None
+    path: Path, task: str | None, conf: Path | None = None, allowed: str | None = None
 ) -> Trained:
     """Load weights into the model that `conf`, or the model.json beside them, describes.
 
     Args:
+        task: the one that the model must be for; None takes any.
         allowed: the one `package.module:Class` that may be imported.
     """
     weights = read_weights(path)
-    description, json_path = _describe(path, conf)
+    description, json_path = describe(path, conf)
     if description.is_language_model:
         raise InputError(f"{path}: is a language model; give it as --rnnlm")
     name = str(description.arguments.get("model_module") or "rnn")
@@ -62,13 +63,11 @@ def load_trained(
             f"{json_path}: names the class {name}, and importing that would run its code; "
             f"if you trust it, give --model-module {name}"
         )
+    own = description.task
+    if own and task and own != task:
+        raise InputError(f"{path}: {wrong_task(own, task)}")
     with _blaming(json_path):
-        kind = find_model(task, name)
-    if (own := description.arguments.get("espst_task", task)) != task:
-        raise InputError(
-            f"{path}: is a model for {str(own).upper()}, not {task.upper()}; "
-            f"use the command that starts with {own}_"
-        )
+        kind = find_model(task or own or "asr", name)  # the oldest models name no class
     options = build(kind.cls.options_class, description.arguments, json_path)
     with _blaming(json_path):
         sizes = description.features, len(description.dictionary)
@@ -77,21 +76,12 @@ def load_trained(
     return Trained(model, description, json_path)
 
 
-def load_translator(path: Path, allowed: str | None) -> Trained:
-    """Load an ST or an MT model, whichever it is."""
-    arguments = _describe(path, None)[0].arguments
-    reads_text = arguments.get("espst_task") == "mt" or "e2e_mt" in str(
-        arguments.get("model_module")
-    )
-    return load_trained(path, "mt" if reads_text else "st", allowed=allowed)
-
-
 def load_language_model(
     path: Path, dictionary: Dictionary, conf: Path | None = None
 ) -> LanguageModel:
     """Load a language model, which must have been trained with `dictionary`."""
     weights = load_weights(path)
-    description, json_path = _describe(path, conf)
+    description, json_path = describe(path, conf)
     if not description.is_language_model:
         raise InputError(f"{path}: is not a language model; give lm_train.py's rnnlm.model.best")
     if description.dictionary.tokens != dictionary.tokens:
@@ -103,7 +93,8 @@ def load_language_model(
     return model
 
 
-def _describe(path: Path, conf: Path | None) -> tuple[Description, Path]:
+def describe(path: Path, conf: Path | None = None) -> tuple[Description, Path]:
+    """Read `conf`, or else the model.json beside a model, and say which was read."""
     json_path = conf or path.parent / FILE_NAME
     if not json_path.is_file():
         raise InputError(f"{json_path}: no such file; keep a model beside the one written with it")

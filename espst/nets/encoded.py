@@ -1,8 +1,11 @@
 """What every encoder returns, and what models ask of one."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from espst.nets.masks import key_mask, take_rows
 
@@ -20,6 +23,13 @@ class Encoded(NamedTuple):
     intermediate: tuple[Tensor, ...] = ()
     lower: "Encoded | None" = None
 
+    @classmethod
+    def joined(cls, parts: Sequence["Encoded"]) -> "Encoded":
+        """Make one batch of several, for decoding."""
+        states = pad_sequence([row for part in parts for row in part.states], batch_first=True)
+        lower = cls.joined([part.acoustic for part in parts]) if parts[0].lower else None
+        return cls(states, torch.cat([part.lengths for part in parts]), lower=lower)
+
     @property
     def mask(self) -> Tensor:
         return key_mask(self.lengths, self.states)
@@ -30,9 +40,9 @@ class Encoded(NamedTuple):
         return self.lower or self
 
     def rows(self, chosen: Tensor) -> "Encoded":
+        """Take some rows of this encoder's own outputs."""
         states, *intermediate = (take_rows(x, chosen) for x in (self.states, *self.intermediate))
-        lower = self.lower.rows(chosen) if self.lower else None
-        return Encoded(states, self.lengths[chosen], tuple(intermediate), lower)
+        return Encoded(states, self.lengths[chosen], tuple(intermediate))
 
 
 class AnyEncoder(Protocol):

@@ -19,11 +19,13 @@ _KINDS = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "whisper")
 _WHISPER_WINDOW = 3000
 
 
-def _library() -> Any:
+def library() -> Any:
     try:
         import transformers
     except ImportError:
-        raise InputError("a pretrained encoder needs `pip install 'espst[hf]'`") from None
+        raise InputError(
+            "a pretrained model needs transformers; install espst with its extra `hf`"
+        ) from None
     # It would list the weights of the layers and heads that are left out on purpose.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -31,7 +33,7 @@ def _library() -> Any:
 
 
 @contextmanager
-def _fetching(name: str) -> Iterator[None]:
+def fetching(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
@@ -43,12 +45,12 @@ def _fetching(name: str) -> Iterator[None]:
 
 def describe(name: str, layers: int | None) -> str:
     """Return, as JSON, all that builds the first `layers` of a model, but for its weights."""
-    library = _library()
-    with _fetching(name):
-        config = library.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    transformers = library()
+    with fetching(name):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if config.model_type not in _KINDS:
             raise InputError(f"{name}: is a {config.model_type}; give one of {', '.join(_KINDS)}")
-        extractor = library.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+        extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
     if (layers or 0) > config.num_hidden_layers:
         raise InputError(f"{name}: has {config.num_hidden_layers} layers; ask for no more")
     config.num_hidden_layers = layers or config.num_hidden_layers
@@ -63,27 +65,27 @@ class PretrainedEncoder(nn.Module):
 
     def __init__(self, description: str) -> None:
         super().__init__()
-        library = _library()
+        transformers = library()
         try:
             settings = json.loads(description)
             self._normalise = settings["normalise"]
-            self.config = library.AutoConfig.for_model(**settings["config"])
+            self.config = transformers.AutoConfig.for_model(**settings["config"])
         except (ValueError, KeyError, TypeError):
             raise InputError(
                 "pretrained_settings is damaged; give the file that training wrote"
             ) from None
         self._whisper = self.config.model_type == "whisper"
         if self._whisper:
-            self._log_mel = library.WhisperFeatureExtractor(self.config.num_mel_bins)
-        self.model = self._encoder_of(library.AutoModel.from_config(self.config))
+            self._log_mel = transformers.WhisperFeatureExtractor(self.config.num_mel_bins)
+        self.model = self._encoder_of(transformers.AutoModel.from_config(self.config))
         self.width = 2 * self.config.hidden_size
 
     def _encoder_of(self, model: Any) -> Any:
         return (model.encoder if self._whisper else model).float()
 
     def load(self, name: str) -> Self:
-        with _fetching(name):
-            model = _library().AutoModel.from_pretrained(name, config=self.config)
+        with fetching(name):
+            model = library().AutoModel.from_pretrained(name, config=self.config)
         self.model.load_state_dict(self._encoder_of(model).state_dict())
         return self
 

@@ -1,5 +1,6 @@
 """BLEU, chrF and TER, by sacreBLEU."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
@@ -13,14 +14,18 @@ from sacrebleu.significance import PairedTest, Result
 from espst.base.errors import InputError
 from espst.text import moses
 
-_RESAMPLES = 1000
+RESAMPLES = 1000
 
 
 class Score(NamedTuple):
-    """A score in percent, and sacreBLEU's line for it, with the signature."""
+    """A score in percent, and sacreBLEU's line for it, with the signature.
+
+    `margin` is half the width of its 95% interval, if that was asked for.
+    """
 
     value: float
     line: str
+    margin: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -31,10 +36,11 @@ class Protocol:
     case: str = "tc"
     by_character: bool = False
     confidence: bool = False  # add intervals to the scores' lines
+    tokenised: bool = True
 
-    def plain(self, tokenised: str) -> str:
-        """Turn Moses-tokenised text into what sacreBLEU should see."""
-        text = moses.detokenise(tokenised, self.language)
+    def plain(self, text: str) -> str:
+        """Turn a model's words into what sacreBLEU should see."""
+        text = moses.detokenise(text, self.language) if self.tokenised else text
         return moses.remove_punctuation(text) if self.case == "lc.rm" else text
 
     def scores(
@@ -43,13 +49,14 @@ class Protocol:
         """Return the bleu, chrf and ter of plain text, against one or more sets of references."""
         scores, metrics = {}, self._metrics()
         # sacreBLEU's own intervals fail if some resample scores 0.
-        resampled = self._bootstrap(hypotheses, hypotheses, references) if self.confidence else {}
+        resampled = self._bootstrap(references, hypotheses) if self.confidence else {}
         for name, metric in metrics.items():
             score = metric.corpus_score(hypotheses, references)
             line = score.format(width=2, signature=metric.get_signature().format())
-            if resampled:
-                line += f" [95% interval: ± {resampled[score.name][0].ci:.2f}]"
             scores[name] = Score(score.score, line)
+            if resampled:
+                margin = float(resampled[score.name][0].ci or 0)
+                scores[name] = Score(score.score, f"{line} [95% interval: ± {margin:.2f}]", margin)
         return scores
 
     def compare(
@@ -60,7 +67,7 @@ class Protocol:
     ) -> list[str]:
         """Say for each metric how likely so large a difference is by chance."""
         lines = []
-        for name, (theirs, ours) in self._bootstrap(baseline, hypotheses, references).items():
+        for name, (theirs, ours) in self._bootstrap(references, baseline, hypotheses).items():
             # sacreBLEU counts only larger differences, so that none at all seems significant.
             p = 1.0 if ours.score == theirs.score else ours.p_value
             change = f"{ours.score - theirs.score:+.2f} from the baseline's {theirs.score:.2f}"
@@ -68,11 +75,11 @@ class Protocol:
         return lines
 
     def _bootstrap(
-        self, first: Sequence[str], second: Sequence[str], references: Sequence[Sequence[str]]
+        self, references: Sequence[Sequence[str]], *outputs: Sequence[str]
     ) -> dict[str, list[Result]]:
-        """Resample two systems' sentences together (Koehn, 2004); return both by metric."""
-        systems = [("first", first), ("second", second)]
-        _, columns = PairedTest(systems, self._metrics(), references, "bs", _RESAMPLES)()
+        """Resample the systems' sentences together (Koehn, 2004); return each one's by metric."""
+        systems = [(str(number), lines) for number, lines in enumerate(outputs)]
+        _, columns = PairedTest(systems, self._metrics(), references, "bs", RESAMPLES)()
         del columns["System"]
         return cast(dict[str, list[Result]], columns)
 

@@ -8,12 +8,13 @@ from dataclasses import replace
 from espst.base.background import in_turn
 from espst.base.device import choose_device
 from espst.base.errors import InputError
+from espst.base.importing import import_named
 from espst.tasks.history import BEST_METRICS, prune_snapshots, validation_key
 from espst.tasks.options import ReportOptions, RunOptions, StoppingOptions, TrainOptions
 from espst.tasks.task import Task
 from espst.training import distributed, extensions, layers, triggers
 from espst.training.chainer_bridge import ChainerTrainer
-from espst.training.extension import PRIORITY_SNAPSHOT, Trigger
+from espst.training.extension import PRIORITY_SNAPSHOT, Extension, Trigger
 from espst.training.extensions.figure_report import FigureReport, curves
 from espst.training.extensions.gradient_flow import gradient_flow
 from espst.training.extensions.log_report import log_of
@@ -38,12 +39,21 @@ def assemble(task: Task, options: TrainOptions) -> Trainer:
     trainer.extend(task.evaluator, trigger=validation)
     for extension in task.extensions:
         trainer.extend(extension)
+    for name in options.run.extensions:
+        trainer.extend(_own_extension(name))
     _add_best_models(trainer, task, validation)
     _add_decay(trainer, task, options)
     _add_log(trainer, task, options, validation)
     _add_figures(trainer, task, options.reports, validation)
     _add_snapshots(trainer, task, options.run, validation)
     return trainer
+
+
+def _own_extension(name: str) -> Extension:
+    cls = import_named(name, "--extensions")
+    if not (isinstance(cls, type) and issubclass(cls, Extension)):
+        raise InputError(f"--extensions: {name} must be a subclass of espst.training.Extension")
+    return cls()
 
 
 def _without_accuracy(options: TrainOptions) -> TrainOptions:

@@ -50,6 +50,9 @@ class RunOptions:
         choices=("espst", "chainer"),
         free=True,
     )
+    extensions: tuple[str, ...] = option(
+        "your own subclasses of Extension, as package.module:Class", (), free=True
+    )
     verbose: int = inert(0, aliases=("-V",))
     backend: str = inert("pytorch", choices=("chainer", "pytorch"))
     debugmode: int = inert(1)

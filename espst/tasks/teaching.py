@@ -5,13 +5,13 @@ from pathlib import Path
 from espst.base.errors import InputError
 from espst.models.distillation import Teacher
 from espst.models.seq2seq import Seq2Seq
-from espst.models.trained import Trained, load_translator
+from espst.models.trained import Trained, load_trained
 from espst.tasks.datasets import Datasets
 from espst.tasks.seq2seq_options import TeacherOptions
 
 
 def load_teacher(path: Path, options: TeacherOptions, student: Seq2Seq, data: Datasets) -> Teacher:
-    trained = load_translator(path, student.network.options.model_module)
+    trained = load_trained(path, None, allowed=student.network.options.model_module)
     if problem := _mismatch(trained, student, data):
         raise InputError(f"--teacher: {path} {problem}")
     return Teacher(trained.model, options.teacher_weight, options.teacher_temperature)
@@ -19,6 +19,8 @@ def load_teacher(path: Path, options: TeacherOptions, student: Seq2Seq, data: Da
 
 def _mismatch(teacher: Trained, student: Seq2Seq, data: Datasets) -> str | None:
     model, description, _ = teacher
+    if model.task == "asr":
+        return "is a recogniser; give an MT or ST model"
     if description.dictionary.tokens != data.dictionary.tokens:
         return "has another vocabulary; train it with this dictionary"
     if model.multilingual != student.multilingual:

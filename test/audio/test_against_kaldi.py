@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from espst.audio.recordings import FULL_SCALE, read_file, resample
+from espst.audio.recordings import read_file, resample
+from espst.audio.sound import FULL_SCALE
 from espst.kaldi.matrices import read_matrix
 from espst.kaldi.tables import read_table, write_table
 

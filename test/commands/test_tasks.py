@@ -149,3 +149,10 @@ def test_frozen_parts_do_not_move(train):
     first, second = run.weights("snapshot.ep.1"), run.weights("snapshot.ep.2")
     moved = {key.split(".")[0] for key in first if not torch.equal(first[key], second[key])}
     assert moved == {"decoder", "decoder_asr", "encoder_mt", "ctc"}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("gone:Own", "cannot import gone"), ("os:getcwd", "must be a subclass")]
+)
+def test_what_is_no_extension_is_refused(refused, corpus, tmp_path, name, expected):
+    assert expected in refused(*corpus.train_command(tmp_path, "--extensions", name))

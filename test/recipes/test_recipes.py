@@ -1,19 +1,12 @@
 """Whole recipes, run from copies outside the checkout."""
 
-import shutil
 import subprocess
 
 import pytest
 
-from running import copy_recipe, run, scored
+import tones
+from running import copy_recipe, examples, run, scored, shell, shrink_demo
 from toy import CHECKOUT
-
-
-def shrink_demo(recipe):
-    """Make the demo take seconds: train on its validation set, for one epoch."""
-    shutil.copy(recipe / "corpus/valid.tsv", recipe / "corpus/train.tsv")
-    config = recipe / "conf/train.yaml"
-    config.write_text(config.read_text().replace("epochs: 9", "epochs: 1\nnum-save-attention: 0"))
 
 
 def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
@@ -36,7 +29,7 @@ def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
         ("demo/st1", ["--stage", "four"], "--stage takes a whole number"),
         ("demo/st1", ["--stage", 4], "does not exist; run from stage 2"),
         ("demo/st1", ["--stage", 5], "does not exist; run from stage 4"),
-        ("demo/st1", ["--corpus", "gone"], "no such folder: gone"),
+        ("demo/st1", ["--corpus", "gone"], "no such file or folder: gone"),
         ("mboshi_french/st1", ["--corpus", "conf"], "give the corpus's top folder"),
     ],
 )
@@ -92,7 +85,18 @@ def test_an_installed_package_runs_a_recipe_anywhere(tmp_path, clean_venv, sourc
     environment["HOME"] = str(tmp_path)
     utils = subprocess.check_output(["espst", "utils_dir"], env=environment, text=True)
     assert utils.startswith(str(clean_venv))
-    recipe = copy_recipe("demo/st1", tmp_path)
-    shrink_demo(recipe)
-    run(recipe, environment=environment)
-    assert len(scored(recipe, "test")[1]) == 100
+    if source == "git":
+        shrink_demo(recipe := copy_recipe("demo/st1", tmp_path))
+        run(recipe, environment=environment)
+        assert len(scored(recipe, "test")[1]) == 100
+    else:
+        follow_the_page_on_your_own_corpus(tmp_path, environment)
+
+
+def follow_the_page_on_your_own_corpus(folder, environment):
+    (folder / "recordings.csv").write_text(*examples("docs/corpus.md", "csv"), encoding="utf-8")
+    tones.write(folder / "story1.wav", tones.talk(["abcdabcdabc", "dcbadcbadc"], pause=0.5)[0])
+    tones.write(folder / "words/12.flac", tones.say("bad"))
+    (commands,) = examples("docs/corpus.md")
+    assert "use the model" in shell(f"{commands}espst report .", folder, environment)
+    assert "<audio" in (folder / "my-model/report.html").read_text(encoding="utf-8")

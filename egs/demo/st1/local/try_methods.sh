@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Trains and scores each config in conf/methods. Run it from the recipe's folder; RESULTS.md has
-# the figures. The last two need `pip install 'espst[hf]'`, and download openai/whisper-tiny.
+# the figures. The last two need the hf extra, and download openai/whisper-tiny.
 set -euo pipefail
 # shellcheck source=egs/demo/st1/path.sh
 . ./path.sh

@@ -1,0 +1,86 @@
+"""Decode a sound file block by block: by libsndfile, or for video and AAC by FFmpeg."""
+
+import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from espst.audio.wav_header import with_true_length
+from espst.base.errors import InputError
+
+Samples = NDArray[np.float32]
+
+FULL_SCALE = 32768  # Kaldi works on 16-bit values, whatever the file holds
+RATES = range(1000, 768_001)
+BLOCK = 1 << 20
+# Only for telling recordings from other files by name; reading goes by the content. Best first.
+MEDIA_SUFFIXES = (
+    *(".wav", ".flac", ".aiff", ".aif", ".sph", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".wma"),
+    *(".amr", ".mp4", ".m4v", ".mkv", ".webm", ".mov", ".avi", ".mpg", ".mts", ".3gp", ".wmv"),
+)
+
+_UNSCALED_PEAK = 256  # no float audio is this far beyond full scale, unless it counts in 16 bits
+
+
+class Sound(NamedTuple):
+    """A rate in Hz, and blocks (time, channels) on the file's own scale; see `gain`."""
+
+    rate: int
+    channels: int
+    blocks: Iterator[Samples]
+
+    def mono(self, channel: int) -> Iterator[Samples]:
+        """Yield blocks (time,) of one channel; -1 mixes them all."""
+        return (b.mean(axis=1) if channel < 0 else b[:, channel].copy() for b in self.blocks)
+
+
+def gain(peak: float) -> int:
+    """Return the factor that brings a sound with this peak to FULL_SCALE."""
+    return 1 if peak >= _UNSCALED_PEAK else FULL_SCALE
+
+
+@contextmanager
+def open_sound(file: BinaryIO, name: str, channel: int = -1) -> Iterator[Sound]:
+    """Open a seekable file, whatever its extension, and check that it has the channel."""
+    with _by_any_library(file, name) as sound:
+        if channel >= sound.channels:
+            raise InputError(f"{name} has no channel {channel}; they count from 0")
+        if sound.rate not in RATES:
+            raise InputError(f"{name} claims a rate of {sound.rate} Hz; write it again")
+        yield sound
+
+
+@contextmanager
+def _by_any_library(file: BinaryIO, name: str) -> Iterator[Sound]:
+    damaged = f"{name} is damaged, or not audio in a known format; convert it to WAV or FLAC"
+    if sound := _by_libsndfile(file):
+        try:
+            with sound:
+                yield Sound(sound.samplerate, sound.channels, _blocks(sound))
+        except soundfile.SoundFileError:
+            raise InputError(damaged) from None
+    elif importlib.util.find_spec("av"):
+        from espst.audio.video import sound_track
+
+        with sound_track(file, name, damaged) as track:
+            yield Sound(*track)
+    else:
+        raise InputError(f"{damaged}, or for video and AAC run `pip install av`")
+
+
+def _by_libsndfile(file: BinaryIO) -> soundfile.SoundFile | None:
+    try:
+        return soundfile.SoundFile(with_true_length(file))
+    except soundfile.SoundFileError:
+        return None
+
+
+def _blocks(sound: soundfile.SoundFile) -> Iterator[Samples]:
+    """Read to the end, whatever length the header claims; a streamed FLAC claims none."""
+    sound.seekable = lambda: False  # or it would seek after each block, which such a FLAC refuses
+    while len(block := sound.read(BLOCK // sound.channels, "float32", always_2d=True)):
+        yield block

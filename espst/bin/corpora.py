@@ -1,0 +1,65 @@
+"""Commands that turn someone's own corpus into a recipe, and into that recipe's data."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from espst.base.errors import InputError
+from espst.base.options import argument, option
+from espst.corpus.entries import Languages
+from espst.text.moses import CASES
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusOptions:
+    """Corpus"""
+
+    corpus: Path = option("a CSV or TSV table, a data directory, or a folder with SRT files")
+    src_lang: str | None = option("the code of the language spoken, such as mdw", None)
+    tgt_lang: str | None = option("that of the translations, such as fr", None)
+
+    def __post_init__(self) -> None:
+        for flag, code in (("--src-lang", self.src_lang), ("--tgt-lang", self.tgt_lang)):
+            if code and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,30}", code):
+                raise InputError(f"{flag}: {code!r} is no language code; give one such as fr")
+
+    @property
+    def languages(self) -> Languages:
+        return Languages(self.src_lang, self.tgt_lang)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewOptions:
+    """Arguments"""
+
+    dir: Path = argument("the folder to make")
+    source: CorpusOptions
+
+
+def new(options: NewOptions) -> None:
+    from espst.corpus.recipe import make_recipe
+
+    print(make_recipe(options.dir, options.source.corpus, options.source.languages), end="")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    """Arguments"""
+
+    dir: Path = argument("where to write train, valid and test")
+    src_case: str = option("lc.rm drops case, and the marks around words", "lc.rm", choices=CASES)
+    tgt_case: str = option("likewise; tc keeps them", "tc", choices=CASES)
+    source: CorpusOptions
+
+
+def make_data(options: DataOptions) -> None:
+    from espst.corpus.data_sets import Side, write_sets
+    from espst.corpus.reading import read_corpus
+
+    asked = options.source.languages
+    entries, languages = read_corpus(options.source.corpus, asked)
+    source = Side(options.src_case, asked.source) if asked.source else None
+    target = Side(options.tgt_case, languages.target or "tgt")
+    if source == target:
+        raise InputError("the transcripts and translations would share a file; change --src-lang")
+    write_sets(entries, options.dir, source, target)

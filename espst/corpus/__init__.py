@@ -1,0 +1,1 @@
+"""From someone's table, subtitles or data directory to a recipe."""

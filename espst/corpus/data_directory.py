@@ -1,0 +1,73 @@
+"""A corpus as a Kaldi data directory."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from espst.audio.recordings import is_command
+from espst.base.errors import InputError
+from espst.corpus.entries import UNMARKED, Corpus, Entry, Languages
+from espst.kaldi.datadir import FEATURE_TABLES, DataDir
+from espst.kaldi.tables import Table
+from espst.text import moses
+
+_TEXT = re.compile(r"text(?:\.(tc|lc|lc\.rm))?(?:\.(?!(?:tc|lc|rm)$)([A-Za-z][\w-]*))?")
+_SPACED_STOP = re.compile(r" [.,](?: |$)")
+_OFFSET = re.compile(r":\d+$")
+
+
+def read_directory(folder: Path, asked: Languages) -> Corpus:
+    data = DataDir.read(folder)
+    data.tables.setdefault("utt2spk", {key: key for key in data.segments()})
+    texts = _texts(data)
+    data.validate(ignore=[*FEATURE_TABLES, *(n for n in data.tables if n.startswith("text"))])
+    languages = asked.among(texts, folder)
+    translations, transcripts = (_plain(texts, mark) for mark in languages[::-1])
+    sources = {key: _located(source, folder) for key, source in data.table("wav.scp").items()}
+    entries = [
+        Entry(
+            where=f"{folder}: {key}",
+            audio=sources[segment.recording],
+            translation=translations.get(key, ""),
+            transcript=transcripts.get(key, ""),
+            speaker=data.tables["utt2spk"][key],
+            start=segment.start,
+            end=segment.end,
+            channel=segment.channel,
+            id=key,
+        )
+        for key, segment in data.segments().items()
+    ]
+    return Corpus(entries, languages)
+
+
+def _texts(data: DataDir) -> dict[str, Table]:
+    """Return each language's text, in the casing that keeps the most."""
+    named = [match for name in data.tables if (match := _TEXT.fullmatch(name))]
+    named.sort(key=lambda match: -moses.CASES.index(match[1]) if match[1] else 1)
+    texts = {match[2] or UNMARKED: data.tables[match[0]] for match in named}
+    if not texts:
+        raise InputError(f"{data.path}: has no `text`; write the translations into it")
+    if any(match[2] and data.tables[match[0]] == texts.get(UNMARKED) for match in named):
+        del texts[UNMARKED]  # recipes copy one language's there
+    return texts
+
+
+def _plain(texts: dict[str, Table], mark: str | None) -> Table:
+    table = {} if mark is None else texts[mark]
+    signs = sum(bool(moses.escapes_in(t) or _SPACED_STOP.search(t)) for t in table.values())
+    if 10 * signs <= len(table):
+        return table
+    return {key: moses.detokenise(text, mark or "en") for key, text in table.items()}
+
+
+def _located(source: str, folder: Path) -> str:
+    """Paths count from the recipe that made the directory, which is usually above it."""
+    folder = folder.absolute()
+    if is_command(source):
+        recipe = folder.parents[1] if folder.parent.name == "data" else folder
+        return f"cd {shlex.quote(str(recipe))} && {source}"
+    places = (folder, *folder.parents)
+    found = (p for p in places if os.path.isfile(p / _OFFSET.sub("", source)))  # noqa: PTH113
+    return str(next(found, folder) / source)

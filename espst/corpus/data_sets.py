@@ -1,0 +1,87 @@
+"""Write a corpus as the data directories that a recipe reads."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from espst.audio.recordings import is_command
+from espst.corpus.entries import SPLITS, Entry
+from espst.kaldi.datadir import DataDir
+from espst.kaldi.tables import Table
+
+_APOSTROPHES = "'\u2019"
+_LONGEST_NAME = 80
+
+
+class Side(NamedTuple):
+    """How the transcripts or the translations are stored."""
+
+    case: str
+    language: str
+
+    @property
+    def table(self) -> str:
+        return f"text.{self.case}.{self.language}"
+
+
+def cased(text: str, case: str) -> str:
+    """`lc.rm` drops the marks around words. Those within them may be letters of an orthography."""
+    if case != "lc.rm":
+        return text if case == "tc" else text.lower()
+    marks = "".join(
+        c for c in set(text) if unicodedata.category(c)[0] == "P" and c not in _APOSTROPHES
+    )
+    return " ".join(filter(None, (word.strip(marks) for word in text.lower().split())))
+
+
+def write_sets(entries: Sequence[Entry], folder: Path, source: Side | None, target: Side) -> None:
+    sources = sorted({entry.audio for entry in entries})
+    stems = (_slug("piped" if is_command(s) else Path(s).stem) for s in sources)
+    recordings = dict(zip(sources, _distinct(stems), strict=True))
+    ordered = sorted(entries, key=lambda entry: (entry.clip, entry.translation))
+    ids = _distinct(entry.id or _name(entry, recordings[entry.audio]) for entry in ordered)
+    for name in SPLITS:
+        own = {key: entry for key, entry in zip(ids, ordered, strict=True) if entry.split == name}
+        tables = _audio_tables(own, recordings)
+        # The length filter goes by `text` alone, and so keeps what has no transcript.
+        tables["text"] = {key: cased(entry.translation, target.case) for key, entry in own.items()}
+        tables[target.table] = tables["text"]
+        if source:
+            tables[source.table] = {key: cased(e.transcript, source.case) for key, e in own.items()}
+        DataDir(folder / name, tables).write(folder / name)
+
+
+def _audio_tables(entries: Mapping[str, Entry], recordings: Mapping[str, str]) -> dict[str, Table]:
+    def segment(entry: Entry) -> str:
+        channel = f" {entry.channel}" if entry.channel >= 0 else ""
+        return f"{recordings[entry.audio]} {entry.start} {entry.end or -1}{channel}"
+
+    return {
+        "wav.scp": {recordings[entry.audio]: entry.audio for entry in entries.values()},
+        "segments": {key: segment(entry) for key, entry in entries.items()},
+        "utt2spk": {key: _slug(e.speaker or recordings[e.audio]) for key, e in entries.items()},
+    }
+
+
+def _name(entry: Entry, recording: str) -> str:
+    is_whole = not entry.start and entry.end is None
+    return recording if is_whole else f"{recording}_{round(entry.start * 1000):08}"
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", text))[-_LONGEST_NAME:]
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """Number the repeats, as in `name+2`."""
+    seen, distinct = Counter[str](), dict[str, None]()
+    for name in names:
+        own = name
+        while own in distinct:
+            seen[name] += 1
+            own = f"{name}+{seen[name] + 1}"
+        distinct[own] = None
+    return list(distinct)

@@ -1,0 +1,106 @@
+"""A corpus as its owner wrote it down, whatever the format."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from espst.base.errors import InputError, Report, first_few
+
+SPLITS = TRAIN, VALID, TEST = "train", "valid", "test"
+UNMARKED = ""  # the language of a text whose file names none
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("valid", "validation", "val", "dev", "development"), VALID),
+    **dict.fromkeys(("test", "testing", "tst", "eval", "evaluation"), TEST),
+}
+_PROBLEMS_SHOWN = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One utterance.
+
+    Attributes:
+        where: the file and line, for messages.
+        audio: a value for wav.scp, which works from any directory.
+        end: None is the recording's end.
+        id: its own, if it has one.
+    """
+
+    where: str
+    audio: str
+    translation: str
+    transcript: str = ""
+    speaker: str = ""
+    start: float = 0.0
+    end: float | None = None
+    channel: int = -1
+    split: str = ""
+    id: str = ""
+
+    @property
+    def clip(self) -> tuple[str, float, float, int]:
+        return self.audio, self.start, self.end or -1, self.channel
+
+
+class Languages(NamedTuple):
+    """Those of the transcripts and the translations, where they are known."""
+
+    source: str | None = None
+    target: str | None = None
+
+    def among(self, marks: Collection[str], corpus: Path) -> "Languages":
+        """Choose from the languages that a corpus's files are marked with."""
+        others = sorted(set(marks) - {self.source})
+        target = self.target if self.target in marks else None
+        if target is None and len(others) == 1 and not (self.target and others[0]):
+            target = others[0]
+        if target is None:
+            found = first_few([mark or "an unnamed language" for mark in sorted(marks)])
+            raise InputError(
+                f"{corpus}: has texts in {found}; say which are the translations by --tgt-lang, "
+                "and any transcripts by --src-lang"
+            )
+        rest = sorted(set(marks) - {target})
+        if self.source in rest:
+            return Languages(self.source, target)
+        is_plain = len(rest) == 1 and not (self.source and rest[0])
+        return Languages(rest[0] if is_plain else None, target)
+
+
+class Corpus(NamedTuple):
+    entries: list[Entry]
+    languages: Languages
+
+
+def split_named(name: str) -> str:
+    """Return the set that a word such as `dev` stands for, or an empty string."""
+    return _SPLIT_NAMES.get(name.casefold(), "")
+
+
+def audio_source(path: Path) -> str:
+    """Return a file's value for wav.scp. Raises ValueError if it would be misread there."""
+    source = str(path.absolute())
+    if source.endswith(("|", " ", "\t")) or {"\n", "\r"} & {*source}:
+        raise ValueError(f"{source!r} has a line break, or ends in | or a space; rename the file")
+    try:
+        source.encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"the name {source!a} is not UTF-8; rename the file") from None
+    return source
+
+
+@contextmanager
+def gathering() -> Iterator[Report]:
+    """Refuse the problems that the block reports all at once, so that one edit mends them."""
+    problems: list[str] = []
+    yield problems.append
+    if len(problems) == 1:
+        raise InputError(problems[0])
+    if problems:
+        more = len(problems) - _PROBLEMS_SHOWN
+        lines = [*problems[:_PROBLEMS_SHOWN], *([f"and {more} more"] if more > 0 else [])]
+        raise InputError("\n  ".join([f"the corpus has {len(problems)} problems:", *lines]))

@@ -1,0 +1,53 @@
+"""Read a corpus in any of its forms, and divide it into sets."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from espst.base.errors import InputError, first_few
+from espst.corpus.data_directory import read_directory
+from espst.corpus.entries import TEST, Corpus, Entry, Languages, gathering
+from espst.corpus.splits import with_splits
+from espst.corpus.subtitled import read_folder
+from espst.corpus.table import read_entries
+from espst.text.normalise import normalise
+
+logger = logging.getLogger(__name__)
+
+
+def read_corpus(path: Path, asked: Languages) -> Corpus:
+    """Every entry that is returned has a split."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder; correct --corpus")
+    with gathering() as report:
+        if not path.is_dir():
+            entries, found = read_entries(path, report), asked
+        elif (path / "wav.scp").is_file():
+            entries, found = read_directory(path, asked)
+        else:
+            entries, found = read_folder(path, asked, report)
+    languages = Languages(found.source or asked.source, found.target or asked.target)
+    return Corpus(with_splits(_usable(list(map(_normalised, entries))), path), languages)
+
+
+def _normalised(entry: Entry) -> Entry:
+    texts = {
+        name: normalise(getattr(entry, name)) for name in ("translation", "transcript", "speaker")
+    }
+    return replace(entry, **texts)  # type: ignore[arg-type]
+
+
+def _usable(entries: list[Entry]) -> list[Entry]:
+    kept: dict[object, Entry] = {}
+    untranslated, repeated = [], []
+    for entry in entries:
+        if not entry.translation and entry.split != TEST:
+            untranslated.append(entry.where)
+        elif kept.setdefault((entry.clip, entry.translation), entry) is not entry:
+            repeated.append(entry.where)
+    for places, reason in ((untranslated, "have no translation"), (repeated, "repeat others")):
+        if places:
+            logger.warning(
+                "%d utterances %s, and are left out: %s", len(places), reason, first_few(places, 3)
+            )
+    return list(kept.values())

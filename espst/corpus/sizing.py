@@ -1,0 +1,125 @@
+"""Choose a design, vocabularies, a model and a schedule for a corpus.
+
+At four hours these are the Mboshi recipe's, which were tuned. Other sizes follow by rules of thumb.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from espst.corpus.data_sets import cased
+from espst.corpus.measuring import Measured
+from espst.text.tokenisers import Tokeniser, piece_tokeniser, train_pieces
+
+_TUNED_HOURS, _TUNED_SENTENCES = 4.0, 4500
+_ENCODER_FRAMES_A_SECOND = 25
+_LEAST_TRANSCRIBED = 0.25
+_MOSTLY = 90  # percent of the utterances that CTC must have room for
+_CHARACTERS_A_PIECE = 200
+_SAMPLE = 20_000
+_UNSPACED = 12  # characters between spaces, on average
+
+
+class Shape(NamedTuple):
+    width: int
+    units: int
+    lower_layers: int
+    upper_layers: int
+    decoder_layers: int
+
+
+_SHAPES = {
+    15: Shape(160, 480, 4, 2, 2),
+    100: Shape(256, 1024, 8, 3, 3),
+    math.inf: Shape(256, 2048, 12, 4, 6),
+}
+
+
+class Schedule(NamedTuple):
+    epochs: int
+    batch: int
+
+    def scaled(self, size: float, most_epochs: int) -> "Schedule":
+        """Keep the number of steps, for data of `size` times that which this was tuned on."""
+        root = math.sqrt(size)
+        epochs = min(max(round(self.epochs / root), self.epochs), most_epochs)
+        return Schedule(epochs, round(self.batch * min(max(root, 0.25), 4)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """`source_pieces` 0 means characters. Batches count frames, but in `mt` sentences."""
+
+    transcribed: bool
+    rate: int
+    speeds: bool
+    pieces: int
+    source_pieces: int
+    target_ctc: bool
+    length_ratio: float
+    unspaced: bool
+    shape: Shape
+    models: int
+    asr: Schedule
+    mt: Schedule
+    st: Schedule
+
+
+def choose(train: Sequence[Measured]) -> Plan:
+    hours = sum(one.seconds for one in train) / 3600
+    heard = [one for one in train if cased(one.entry.transcript, "lc.rm")]
+    share = len(heard) / len(train)
+    transcribed = share >= _LEAST_TRANSCRIBED
+    translations = [one.entry.translation for one in train]
+    pieces = _vocabulary(translations, min(sum(map(len, translations)) / _CHARACTERS_A_PIECE, 8000))
+    source_pieces, ratios = _fit(heard if transcribed else train, pieces, transcribed)
+    # Joining has only to adapt the translator, unless that has seen little of the text.
+    st = Schedule(1 if share > 0.9 else 5, 10_000) if transcribed else Schedule(16, 8000)
+    return Plan(
+        transcribed=transcribed,
+        rate=8000 if np.median([one.rate for one in train]) <= 8000 else 16_000,
+        speeds=hours < 100,
+        pieces=pieces,
+        source_pieces=source_pieces,
+        target_ctc=bool(np.percentile(ratios, _MOSTLY) <= 1),
+        length_ratio=round(max(1.5, 1.2 * float(np.percentile(ratios, 99))), 1),
+        unspaced=sum(map(len, translations))
+        > _UNSPACED * sum(len(t.split()) for t in translations),
+        shape=next(shape for most, shape in _SHAPES.items() if hours < most),
+        models=4 if transcribed and 1 <= hours < 15 else 1,
+        asr=Schedule(11, 8000).scaled(max(share, _LEAST_TRANSCRIBED) * hours / _TUNED_HOURS, 40),
+        mt=Schedule(20, 96).scaled(max(len(heard), 1) / _TUNED_SENTENCES, 60),
+        st=st.scaled(hours / _TUNED_HOURS, 4 * st.epochs),
+    )
+
+
+def _vocabulary(texts: Sequence[str], wanted: float) -> int:
+    """Return a round number of pieces, with room for more than the alphabet."""
+    alphabet = len(set().union(*texts))
+    return math.ceil(max(wanted, alphabet + 50) / 50) * 50
+
+
+def _tokeniser(texts: Sequence[str], pieces: int) -> Tokeniser:
+    return piece_tokeniser(train_pieces(texts, "bpe", pieces, ()), "the trial vocabulary")
+
+
+def _fit(train: Sequence[Measured], pieces: int, transcribed: bool) -> tuple[int, list[float]]:
+    """Return the transcripts' pieces, and each translation's length over its encoding's."""
+    sample = train[:: math.ceil(len(train) / _SAMPLE)]
+    room = [max(one.seconds * _ENCODER_FRAMES_A_SECOND, 1) for one in sample]
+    source_pieces = 0
+    if transcribed:
+        texts = [cased(one.entry.transcript, "lc.rm") for one in sample]
+        split: Tokeniser = list
+        # Characters are learnt soonest, but fast speech has more of them than CTC has frames.
+        if np.percentile([len(t) / r for t, r in zip(texts, room, strict=True)], _MOSTLY) > 0.9:
+            source_pieces = _vocabulary([one.entry.transcript for one in train], 150)
+            split = _tokeniser(texts, source_pieces)
+        room = [len(split(text)) for text in texts]
+    split = _tokeniser([one.entry.translation for one in sample], pieces)
+    return source_pieces, [
+        len(split(o.entry.translation)) / r for o, r in zip(sample, room, strict=True)
+    ]

@@ -1,0 +1,122 @@
+"""A corpus as a folder of recordings, with subtitles beside each."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import srt
+
+from espst.audio.sound import MEDIA_SUFFIXES
+from espst.base.errors import InputError, Report, first_few
+from espst.base.reading import read_text
+from espst.corpus.entries import UNMARKED, Corpus, Entry, Languages, audio_source, split_named
+
+logger = logging.getLogger(__name__)
+
+_STYLING = re.compile(r"</?(?:[ibu]|font\b[^>]*)>|\{\\[^}]*\}", re.IGNORECASE)
+_TIMES = re.compile(r"^[ \t]*[\d:.,]+ *-+ ?> *[\d:.,]+.*$", re.MULTILINE)
+_LANGUAGE = re.compile(r"\.([A-Za-z]{2,3}(?:[-_][A-Za-z0-9]+)?)")
+
+
+class _Cue(NamedTuple):
+    line: int
+    start: float
+    end: float
+    text: str
+
+
+def read_folder(folder: Path, asked: Languages, report: Report) -> Corpus:
+    subtitles = _pair(folder, report)
+    languages = asked.among({mark for files in subtitles.values() for mark in files}, folder)
+    entries: list[Entry] = []
+    for recording, files in subtitles.items():
+        split = split_named(recording.relative_to(folder).parts[0])
+        try:
+            entries += (replace(e, split=split) for e in _entries(recording, files, languages))
+        except (InputError, ValueError) as error:
+            report(str(error))
+    if bare := [path for path, files in subtitles.items() if languages.target not in files]:
+        logger.warning(
+            "%d recordings have no translation, and are left out: %s", len(bare), first_few(bare)
+        )
+    return Corpus(entries, languages)
+
+
+def _pair(folder: Path, report: Report) -> dict[Path, dict[str, Path]]:
+    """Return each recording's subtitle files by their languages."""
+    by_suffix: dict[str, list[Path]] = defaultdict(list)
+    for path in sorted(folder.rglob("*")):
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts):
+            by_suffix[path.suffix.lower()].append(path)
+    if not by_suffix[".srt"]:
+        tables = by_suffix[".csv"] + by_suffix[".tsv"]
+        advice = (
+            f"such as {tables[0]}" if tables else "a data directory, or recordings with SRT files"
+        )
+        raise InputError(f"{folder}: holds no wav.scp or .srt files; give a table, {advice}")
+    recordings = {
+        p.with_suffix(""): p for suffix in MEDIA_SUFFIXES[::-1] for p in by_suffix[suffix]
+    }
+    paired: dict[Path, dict[str, Path]] = {path: {} for path in sorted(recordings.values())}
+    for path in by_suffix[".srt"]:
+        stem = path.with_suffix("")
+        if stem in recordings:
+            paired[recordings[stem]][UNMARKED] = path
+        elif (mark := _LANGUAGE.fullmatch(stem.suffix)) and stem.with_suffix("") in recordings:
+            paired[recordings[stem.with_suffix("")]][mark[1]] = path
+        else:
+            report(f"{path}: has no recording of the same name beside it; rename one of them")
+    if not any(paired.values()):
+        raise InputError(f"{folder}: no subtitles have a recording; name them like a.srt and a.wav")
+    return paired
+
+
+def _entries(recording: Path, files: Mapping[str, Path], languages: Languages) -> Iterator[Entry]:
+    """A transcript's cue goes with the translation's that is showing half way through it."""
+    source, path = (None if mark is None else files.get(mark) for mark in languages)
+    if path is None:
+        return
+    spoken = list(_cues(source)) if source else []
+    for cue in _cues(path):
+        own = (
+            other.text for other in spoken if cue.start <= (other.start + other.end) / 2 < cue.end
+        )
+        yield Entry(
+            where=f"{path}:{cue.line}",
+            audio=audio_source(recording),
+            translation=cue.text,
+            transcript=" ".join(own),
+            start=cue.start,
+            end=cue.end,
+        )
+
+
+def _cues(path: Path) -> Iterator[_Cue]:
+    text = re.sub(r"\r*\n|\r", "\n", read_text(path))
+    try:
+        parsed = list(srt.parse(text)) if text.strip() else []
+    except srt.SRTParseError as error:
+        skipped = len(error.unmatched_content) - len(error.unmatched_content.lstrip())
+        raise _malformed(path, text.count("\n", 0, error.expected_start + skipped) + 1) from None
+    except (srt.TimestampParseError, OverflowError):
+        raise _malformed(path, 1) from None
+    lines = [number for number, line in enumerate(text.split("\n"), 1) if _TIMES.match(line)]
+    for index, cue in enumerate(parsed):
+        line = lines[min(index, len(lines) - 1)] if lines else 1
+        start, end = cue.start.total_seconds(), cue.end.total_seconds()
+        if _TIMES.search(cue.content):  # the parser takes a cue that it cannot read for text
+            raise _malformed(path, lines[index + 1])
+        if end <= start:
+            raise InputError(f"{path}:{line}: the cue ends before it starts; correct the times")
+        yield _Cue(line, start, end, _STYLING.sub("", cue.content))
+
+
+def _malformed(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}:{line}: this is not a cue; write a number, a line such as "
+        "`00:00:01,500 --> 00:00:03,000`, and the text"
+    )

@@ -1,0 +1,1 @@
+"""From a recording to text: packed models, Whisper, and subtitles."""

@@ -1,0 +1,153 @@
+"""Find the files that belong to a model, as espst's recipes and ESPnet1's lay them out."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from espst.audio.preprocess import GlobalCmvn, UtteranceCmvn
+from espst.base.config import read_settings
+from espst.base.errors import InputError
+from espst.base.options import build, changed, flags
+from espst.models.description import FILE_NAME
+from espst.pipeline.archive import is_archive, unpacked
+from espst.pipeline.experiment import Experiment, Root
+from espst.pipeline.features import is_normalised
+from espst.pipeline.manifest import MANIFEST, read_manifest
+from espst.pipeline.options import NO_CMVN, Contents
+
+_MODELS = "model.*.avg.best", "model.acc.best", "model.loss.best", "model*.best*", "snapshot.*"
+_LANGUAGE = re.compile(r"\.([a-z]{2,3})$")  # as in train_sp.en-de.de
+
+
+@contextmanager
+def located(given: Contents) -> Iterator[Experiment]:
+    """Fill in what was not given. The files of an archive last until the block ends."""
+    if not given.model.exists():
+        raise InputError(f"{given.model}: no such file; give a pack, or an experiment's folder")
+    if is_archive(given.model):
+        with unpacked(given.model) as folder:
+            yield in_archive(given, folder)
+    elif (given.model / MANIFEST).is_file():
+        yield in_archive(given, given.model)
+    else:
+        yield _in_recipe(given)
+
+
+def _filled(given: Contents, **found: Any) -> Contents:
+    own = {flag.name for flag in changed(given)} - {"model"}
+    return replace(given, **{name: value for name, value in found.items() if name not in own})
+
+
+def _first(paths: Iterable[Path | None]) -> Path | None:
+    return next((path for path in paths if path and path.is_file()), None)
+
+
+def _best_model(folders: Iterable[Path], name: Path) -> Path:
+    """Of several averages, the latest is the one that stage 5 scored."""
+    for folder in (folder for folder in folders if (folder / FILE_NAME).is_file()):
+        for pattern in _MODELS:
+            if models := list(folder.glob(pattern)):
+                return max(models, key=lambda path: path.stat().st_mtime)
+    raise InputError(
+        f"{name}: holds no model beside a {FILE_NAME}; give a pack, or the folder exp/NAME"
+    )
+
+
+def in_archive(given: Contents, folder: Path) -> Experiment:
+    """ESPnet1's archives have no manifest, and each of its recipes names the files otherwise."""
+    root = Root(folder, sealed=True)
+    if (folder / MANIFEST).is_file():
+        return Experiment(_filled(given, **vars(read_manifest(root))), root)
+
+    def anywhere(*patterns: str) -> Path | None:
+        return _first(path for pattern in patterns for path in sorted(folder.rglob(pattern)))
+
+    lm = anywhere("rnnlm.model.best")
+    folders = (p.parent for p in sorted(folder.rglob(FILE_NAME)) if not lm or p.parent != lm.parent)
+    contents = _filled(
+        given,
+        model=_best_model(folders, folder),
+        rnnlm=lm,
+        decode_config=anywhere("decode*.yaml", "*decod*.yaml"),
+        fbank_config=anywhere("fbank.conf"),
+        pitch_config=anywhere("pitch.conf"),
+    )
+    return _completed(Experiment(contents, root), anywhere("cmvn.ark", "*cmvn*"))
+
+
+def recipe_of(path: Path) -> Path:
+    """Return the recipe's folder that an experiment is in, or else the working directory."""
+    above = (path.parents, path.resolve().parents)
+    found = (f for folders in above for f in folders if (f / "path.sh").is_file())
+    return next(found, Path())
+
+
+def _in_recipe(given: Contents) -> Experiment:
+    model, members = given.model, []
+    if model.is_dir():
+        model = _best_model([model / "results", model], model)
+        twins = sorted(given.model.glob(f"results[0-9]*/{model.name}"))
+        members = [str(path) for path in twins]
+    root = Root(recipe_of(model))
+    configs = {"decode_config": "decode.yaml", "fbank_config": "fbank.conf"}
+    configs["pitch_config"] = "pitch.conf"
+    found = {key: _first([root.find(f"conf/{name}")]) for key, name in configs.items()}
+    found |= _noted(model.parent.parent / "pack.yaml", root)
+    experiment = Experiment(_filled(given, model=model, **found), root)
+    decoding = experiment.decoding()
+    members = members or [str(root.find(m)) for m in _listed(decoding.get("ensemble"))]
+    lm = root.find(decoding["rnnlm"]) if decoding.get("rnnlm") else None
+    contents = _filled(
+        experiment.contents, ensemble=tuple(members), rnnlm=lm, bpemodel=_bpemodel(experiment)
+    )
+    return _completed(Experiment(contents, root), _cmvn(experiment))
+
+
+def _noted(path: Path, root: Root) -> dict[str, Any]:
+    """Read the options that espst's recipes leave in an experiment."""
+    if not path.is_file():
+        return {}
+    noted = build(Contents, {**read_settings(path, flags(Contents)), "model": path}, path)
+    names = ("detokenize", "src_lang", "tgt_lang", "pretrained", "pretrained_layers")
+    values = {name: getattr(noted, name) for name in names}
+    return values | {"decode_config": noted.decode_config and root.find(noted.decode_config)}
+
+
+def _listed(text: object) -> list[str]:
+    return [item.strip() for item in str(text or "").split(",") if item.strip()]
+
+
+def _bpemodel(experiment: Experiment) -> Path | None:
+    """`train_bpe8000_units_tc.txt` lists the pieces of `train_bpe8000_tc.model`."""
+    units = experiment.named("dict")
+    return _first([units and units.with_name(units.stem.replace("_units", "") + ".model")])
+
+
+def _training_set(experiment: Experiment) -> str:
+    """The data.json is in dump/SET/deltafalse."""
+    json = experiment.named("train_json")
+    return json.parent.parent.name.removesuffix(".filtered") if json else ""
+
+
+def _cmvn(experiment: Experiment) -> Path | None:
+    json, data = experiment.named("train_json"), f"data/{_training_set(experiment)}/cmvn.ark"
+    return _first([json and json.with_name("cmvn.ark"), experiment.root.find(data)])
+
+
+def _completed(experiment: Experiment, cmvn: Path | None) -> Experiment:
+    contents, steps = experiment.contents, experiment.preprocess.steps
+    if not is_normalised(experiment) or any(isinstance(step, GlobalCmvn) for step in steps):
+        cmvn = None
+    elif not (cmvn or contents.cmvn or any(isinstance(step, UtteranceCmvn) for step in steps)):
+        raise InputError(
+            f"{contents.model}: its cmvn.ark is not to be found; "
+            "run `espst pack` with --cmvn FILE, or --cmvn none if it was trained without"
+        )
+    suffix = _LANGUAGE.search(_training_set(experiment))
+    side = "tgt_lang" if experiment.description.task == "st" else "src_lang"
+    contents = _filled(contents, cmvn=cmvn, **{side: suffix and suffix[1]})
+    contents = replace(contents, cmvn=None) if contents.cmvn == NO_CMVN else contents
+    return Experiment(contents, experiment.root)

@@ -1,0 +1,1 @@
+"""Experiments as one web page."""

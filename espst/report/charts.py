@@ -1,0 +1,92 @@
+"""Learning curves, with the runs overlaid. The page draws the legend, which holds their names."""
+
+import io
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+from espst.report.runs import PARTS, Run
+from espst.tasks.history import Log, validation_key
+
+# Okabe and Ito's, which most colour-blind readers can tell apart.
+_COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"
+# A value's title, and its factor.
+_VALUES = {
+    "loss": ("Loss", 1),
+    "acc": ("Token accuracy (%)", 100),
+    "bleu": ("BLEU", 1),
+    "cer_ctc": ("Character error rate of CTC (%)", 100),
+    "cer": ("Character error rate (%)", 100),
+    "wer": ("Word error rate (%)", 100),
+    "ppl": ("Perplexity", 1),
+}
+_WIDE_RANGE = 10
+_STYLE = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#888888",
+    "axes.grid": True,
+    "grid.color": "#e6e6e6",
+    "font.size": 9,
+    "svg.hashsalt": "espst",  # for the same page each time
+}
+
+
+class Chart(NamedTuple):
+    title: str
+    svg: bytes
+
+
+def colour(run: int) -> str:
+    return _COLOURS[run % len(_COLOURS)]
+
+
+def charts(runs: Sequence[Run]) -> dict[str, list[Chart]]:
+    """Return them under the name of the part of the model that was trained."""
+    found = {}
+    for part, heading in PARTS.items():
+        logs = [(i, t.log) for i, run in enumerate(runs) for t in run.trainings if t.part == part]
+        with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+            found[heading] = [chart for name in _VALUES if (chart := _chart(name, logs))]
+    return {heading: own for heading, own in found.items() if own}
+
+
+def _chart(name: str, logs: Sequence[tuple[int, Log]]) -> Chart | None:
+    title, factor = _VALUES[name]
+    figure = Figure(figsize=(3.7, 2.5), layout="constrained")
+    axes = figure.add_subplot(xlabel="epoch")
+    for run, log in logs:
+        for key, is_valid in ((f"main/{name}", False), (validation_key(name), True)):
+            pairs = zip(_epochs(log), log, strict=True)
+            points = [(x, factor * r[key]) for x, r in pairs if math.isfinite(r.get(key, math.nan))]
+            style = ".-" if is_valid else "--" if len(points) > 1 else "x"
+            if points:
+                axes.plot(*zip(*points, strict=True), style, color=colour(run), linewidth=1.3)
+    if not axes.lines:
+        return None
+    _scale(axes, may_be_logarithmic=name in ("loss", "ppl"))
+    figure.savefig(svg := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator")))
+    return Chart(title, svg.getvalue())
+
+
+def _epochs(log: Log) -> list[float]:
+    """The log counts whole epochs, which would stack the records within one."""
+    steps = [r["iteration"] / r["epoch"] for r in log if r["epoch"] > 0 and r["iteration"] > 0]
+    an_epoch = min(steps, default=max((r["iteration"] for r in log), default=0) + 1)
+    return [record["iteration"] / an_epoch for record in log]
+
+
+def _scale(axes: Axes, may_be_logarithmic: bool) -> None:
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    low, high = axes.dataLim.intervaly
+    if may_be_logarithmic and 0 < _WIDE_RANGE * low < high:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())

@@ -1,0 +1,61 @@
+"""Find the recordings of decoded utterances, and make them small enough for a page."""
+
+import contextlib
+import functools
+import io
+import logging
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from espst.audio.recordings import Recording, is_command, read_source, resample
+from espst.base.errors import InputError, describe
+from espst.kaldi.datadir import DataDir
+
+logger = logging.getLogger(__name__)
+
+_RATE, _LONGEST = 16_000, 60  # Hz, and seconds
+
+
+def sounds(decoding: Path, ids: Collection[str], pipes: bool) -> dict[str, bytes]:
+    """Return MP3s by id, and warn of those that cannot be had."""
+    if not (data := _data_of(decoding, ids)):
+        logger.warning(
+            "%s: no data/SET above it has these utterances, so they do not play", decoding
+        )
+        return {}
+    segments, sources, found, problems = data.segments(), data.table("wav.scp"), {}, []
+    read = functools.lru_cache(1)(read_source)
+    with contextlib.chdir(data.path.parents[1]):  # wav.scp's paths count from the recipe
+        for key in sorted(ids, key=lambda key: segments[key].recording):
+            segment = segments[key]
+            try:
+                if is_command(source := sources.get(segment.recording, "")) and not pipes:
+                    raise InputError("wav.scp holds commands; give --pipes true to run them")
+                found[key] = _mp3(read(source, segment.channel).cut(segment))
+            except (InputError, OSError, ValueError) as error:
+                problems.append(describe(error))
+    if problems:
+        logger.warning("%s: %d utterances do not play: %s", data.path, len(problems), problems[0])
+    return found
+
+
+def _data_of(decoding: Path, ids: Collection[str]) -> DataDir | None:
+    """Ids may recur between sets, so the one in the name `decode_SET_CONFIG` comes first."""
+    recipe = next((folder for folder in decoding.parents if (folder / "data").is_dir()), None)
+    folders = sorted(path.parent for path in recipe.glob("data/*/wav.scp")) if recipe else []
+    folders.sort(key=lambda own: -len(own.name) * (f"_{own.name}_" in f"{decoding.name}_"))
+    for folder in folders:
+        with contextlib.suppress(InputError):
+            if (data := DataDir.read(folder)).segments().keys() >= {*ids}:
+                return data
+    return None
+
+
+def _mp3(clip: Recording) -> bytes:
+    samples = np.nan_to_num(resample(clip.samples[: _LONGEST * clip.rate], clip.rate, _RATE))
+    samples = np.pad(samples, (0, _RATE // 10)) * 0.9 / max(np.abs(samples).max(initial=0), 1)
+    soundfile.write(file := io.BytesIO(), samples, _RATE, format="MP3")
+    return file.getvalue()

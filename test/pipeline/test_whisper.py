@@ -1,0 +1,49 @@
+"""Whisper, from the hub."""
+
+import numpy as np
+import pytest
+
+import tones
+from espst import load
+from espst.audio.recordings import read_file
+from espst.base.errors import InputError
+from toy import CHECKOUT
+
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("hub")]
+transformers = pytest.importorskip("transformers")
+
+NAME = "openai/whisper-tiny"
+
+
+@pytest.fixture(scope="module")
+def speech():
+    recording = read_file(CHECKOUT / "egs/demo/st1/corpus/test_voice1.opus")
+    silence = np.zeros(3 * recording.rate)
+    return np.r_[silence, recording.samples[: 2 * recording.rate] / 32768, silence], recording.rate
+
+
+def test_it_hears_speech_and_not_silence(speech):
+    model = load(NAME, src_lang="en")
+    heard, silent = model.translate([speech[0], tones.hiss(4)], speech[1])
+    (segment,) = heard.segments
+    assert "teacher has lost" in segment.text
+    assert (segment.start, segment.end) == pytest.approx((3, 5), abs=0.3)
+    assert 0.2 < segment.confidence < 1
+    assert silent.text == ""
+
+
+def test_a_folder_works_as_a_name_does(espst, speech, tmp_path):
+    for kind in (transformers.WhisperProcessor, transformers.WhisperForConditionalGeneration):
+        kind.from_pretrained(NAME).save_pretrained(tmp_path / "whisper")
+    sound = tones.write(tmp_path / "talk.wav", *speech)
+    flags = ["--model", tmp_path / "whisper", "--beam-size", 2]
+    assert "teacher has lost" in espst("transcribe", sound, *flags)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({"tgt_lang": "fr"}, "only into English"), ({"src_lang": "mdw"}, "does not know mdw")],
+)
+def test_refusals(speech, options, expected):
+    with pytest.raises(InputError, match=expected):
+        load(NAME, **options).translate(*speech)

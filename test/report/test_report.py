@@ -1,0 +1,147 @@
+"""`espst report`, as text and in a browser."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+import tones
+import toy
+from espst.kaldi.datadir import DataDir
+from espst.report.examples import differences
+from espst.report.runs import find_runs
+from espst.report.scored import Scored
+
+MARKUP = "<img/src=x/onerror=document.title='ran'>$(x)"
+PAIRS = {
+    "u1": ("Le chat dort ici .", "Le chat dort ici ."),
+    "u2": ("Il pleut beaucoup ce soir .", "Il neige beaucoup ce soir ."),
+    "u3": ("Elle vient demain matin .", "Elle vient matin ."),
+    f"../{MARKUP}": ("<script>alert(1)</script>", "</dd> rien"),
+}
+
+
+def write_result(folder):
+    def entry(reference, hypothesis):
+        tokens = (" ".join(f"▁{word}" for word in text.split()) for text in (reference, hypothesis))
+        return {
+            "output": [
+                {"text": reference, **dict(zip(("token", "rec_token"), tokens, strict=True))}
+            ]
+        }
+
+    folder.mkdir(parents=True)
+    utts = {key: entry(*pair) for key, pair in PAIRS.items()}
+    (folder / "data.1.json").write_text(json.dumps({"utts": utts}))
+    return folder
+
+
+@pytest.fixture
+def recipe(espst, trained, tmp_path):
+    """Two experiments, and the audio of their test set."""
+    tones.write(tmp_path / "talk.wav", tones.talk(["abc"] * 4)[0])
+    segments = {key: f"talk {2 * n} {2 * n + 1.5}" for n, key in enumerate(PAIRS)}
+    tables = {"wav.scp": {"talk": "talk.wav"}, "segments": segments}
+    DataDir(tmp_path, tables | {"utt2spk": dict.fromkeys(PAIRS, "s")}).write(tmp_path / "data/test")
+    for name in ("plain", MARKUP.replace("/", " ")):
+        shutil.copytree(trained, tmp_path / "exp" / name / "results")
+        espst("score_bleu.sh", write_result(tmp_path / "exp" / name / "decode_test_beam"), "fr")
+    return tmp_path
+
+
+def report(espst, recipe, *words):
+    said = espst("report", *words, "--output", recipe / "report.html")
+    return (recipe / "report.html").read_text(encoding="utf-8"), said
+
+
+def test_the_scores_are_those_of_the_scoring_commands(espst, tmp_path):
+    summary = ["--summary", tmp_path / "summary.json"]
+    flags = ["--case", "lc", "--character_level", "true", "--confidence", "true"]
+    printed = espst("score_bleu.sh", *summary, *flags, write_result(tmp_path / "st"), "fr")
+    espst("score_sclite.sh", *summary, "--wer", "true", write_result(tmp_path / "asr"))
+    for name, expected in toy.read_json(tmp_path / "summary.json").items():
+        figures = Scored.read(tmp_path / name).figures
+        del expected["result"]
+        assert {k.lower(): round(figure.value, 2) for k, figure in figures.items()} == expected
+        assert all(figure.margin > 1 for figure in figures.values())
+    assert f"± {Scored.read(tmp_path / 'st').figures['BLEU'].margin:.2f}]" in printed
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "missed", "wrong"),
+    [
+        ("Il pleut, ce soir.", "il neige ce soir là.", ["pleut", ","], ["neige", "là"]),
+        ("今日は雨", "今日は雪", ["雨"], ["雪"]),
+        ("Oui", "", ["Oui"], []),
+    ],
+)
+def test_differences(reference, hypothesis, missed, wrong):
+    sides = differences(reference, hypothesis, cased=False)
+    assert ["".join(piece.text for piece in side) for side in sides] == [reference, hypothesis]
+    assert [[piece.text for piece in side if piece.differs] for side in sides] == [missed, wrong]
+
+
+def test_runs_of_one_name_are_told_apart(trained, tmp_path):
+    folders = [shutil.copytree(trained, tmp_path / name / "results") for name in "ab"]
+    assert [run.name for run in find_runs(folders)] == ["a/results", "b/results"]
+
+
+def test_commands_in_wav_scp_run_only_if_asked(espst, recipe):
+    (recipe / "data/test/wav.scp").write_text("talk touch ran && cat talk.wav |\n")
+    page, said = report(espst, recipe, recipe / "exp/plain")
+    assert "--pipes true" in said
+    assert ("<audio" in page, (recipe / "ran").exists()) == (False, False)
+    assert report(espst, recipe, recipe / "exp/plain", "--pipes")[0].count("<audio") == 4
+
+
+def test_an_unfinished_run_shows_what_it_has(espst, recipe):
+    (recipe / "exp/plain/decode_test_beam/hyp.wrd.trn.detok").write_text("half\n")
+    page, said = report(espst, recipe, recipe / "exp/plain")
+    assert "has 1 lines for 4 utterances" in said
+    assert all(part in page for part in ("Nothing has been decoded", "Token accuracy"))
+
+
+def test_refusals(refused, recipe):
+    assert "holds no training's log" in refused("report", recipe / "data")
+    assert "no such folder" in refused("report", recipe / "gone")
+    assert "is no web page" in refused("report", recipe, "--output", recipe / "talk.wav")
+
+
+def test_users_text_is_escaped(espst, recipe):
+    page, _ = report(espst, recipe, recipe)
+    assert not re.search("<script|<img.src=x", page)
+    assert page.count("<dd") == page.count("</dd>") == 16
+
+
+@pytest.mark.full
+def test_the_page_in_a_browser(espst, recipe, tmp_path_factory):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+    report(espst, recipe, recipe)
+    alone = tmp_path_factory.mktemp("alone") / "page.html"
+    (recipe / "report.html").rename(alone)
+    with playwright.sync_playwright() as browsers:
+        page, complaints, requests = (
+            browsers.chromium.launch(executable_path=chromium).new_page(),
+            [],
+            [],
+        )
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(alone.as_uri())
+        assert page.title() == "2 experiments · espst"
+        assert page.locator("article .id").nth(2).inner_text() == f"../{MARKUP}"
+        assert page.locator("article dd").nth(4).inner_text() == "<script>alert(1)</script>"
+        assert "pleut" in page.locator("article del").all_inner_texts()
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        assert len(widths) >= 3 + 8
+        assert min(widths) > 300
+        page.locator("h1").click()  # a browser plays nothing before the reader has acted
+        played = page.locator("audio").first.evaluate("a => a.play().then(() => a.duration)")
+        assert played == pytest.approx(1.6, abs=0.15)
+        page.set_viewport_size({"width": 375, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert complaints == []
+    assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
