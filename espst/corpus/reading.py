@@ -26,6 +26,8 @@ def read_corpus(path: Path, asked: Languages) -> Corpus:
             entries, found = read_directory(path, asked)
         else:
             entries, found = read_folder(path, asked, report)
+    if not entries:
+        raise InputError(f"{path}: holds no utterances; list the recordings and their translations")
     languages = Languages(found.source or asked.source, found.target or asked.target)
     return Corpus(with_splits(_usable(list(map(_normalised, entries))), path), languages)
 

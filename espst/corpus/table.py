@@ -15,9 +15,9 @@ _COLUMNS = Columns(
     optional=("transcript", "speaker", "start", "end", "split"),
     aliases={"transcription": "transcript"},
 )
-_TIME = re.compile(
-    r"(?:(?:(\d{1,3}):)?(\d{1,4}):(?=[0-5]?\d(?!\d)))?(\d{1,9}(?:[.,]\d*)?|[.,]\d+) ?s?"
-)
+_CLOCK = r"(?:(\d{1,3}):)?(\d{1,4}):(?=[0-5]?\d(?!\d))"
+_NUMBER = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?0?\d)?"
+_TIME = re.compile(rf"(?:{_CLOCK})?({_NUMBER}) ?s?")
 
 
 def read_entries(path: Path, report: Report) -> list[Entry]:

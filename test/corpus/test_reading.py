@@ -66,7 +66,7 @@ def read(path, text=None, encoding="utf-8", asked=(None, None)):
     [
         (TABLE, "utf-8"),
         (SEMICOLONS.replace("\n", "\r\n"), "utf-8-sig"),
-        (TABS, "utf-16"),
+        (TABS.replace("1.5", "1.5E+00"), "utf-16"),
         ("sep=;\nMy corpus, 2024;;;\n;;;\n" + SEMICOLONS.replace("\n", "\n;;;;;;\n\n"), "utf-8"),
         (
             TABLE.replace("audio,start,end", '" Audio ",Start (s),END').replace("\n", ",,\r"),
