@@ -27,6 +27,7 @@ choose_models() {
         choose_model "$(member "$expdir/results" "$number")"
         [ "$number" -eq 1 ] || others=$model${others:+,$others}
     done
+    note_for_packing "$model" "$others"
 }
 
 # usage: decode JSON FOLDER
@@ -71,9 +72,7 @@ pack() {
     local verb=translate
     [ "$task" = st ] || verb=transcribe
     [ -n "${model:-}" ] || choose_models
-    note_for_packing
-    espst pack "$model" --ensemble "$others" ${lmdir:+--rnnlm "$lmdir/rnnlm.model.best"} \
-        --output "$expdir/model.espst"
+    espst pack "$expdir" --output "$expdir/model.espst"
     ln -sf "$expname/model.espst" exp/model.espst
     echo "use the model:  espst $verb --model exp/model.espst RECORDING"
     printf 'see the run:    espst report %q\n' "$expdir"

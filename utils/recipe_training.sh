@@ -124,12 +124,16 @@ add_starting_models() {
 }
 
 # Writes down what `espst pack` could not tell from the experiment's files.
+# usage: note_for_packing [MODEL OTHERS]
 note_for_packing() {
     local name frozen="pretrained pretrained_layers"
+    # shellcheck disable=SC2034  # read by name below
+    local model=${1:-} ensemble=${2:-} rnnlm=${1:+${lmdir:+$lmdir/rnnlm.model.best}}
+    [ "$task" != mt ] || return 0
     if $fine_tune; then frozen=; fi
     mkdir -p "$expdir"
     echo "detokenize: $tokenised" >"$expdir/pack.yaml"
-    for name in decode_config src_lang tgt_lang $frozen; do
+    for name in model ensemble rnnlm decode_config src_lang tgt_lang $frozen; do
         [ -z "${!name}" ] || echo "$name: '${!name//\'/\'\'}'" >>"$expdir/pack.yaml"
     done
 }
@@ -147,6 +151,6 @@ train_model() {
         add_starting_models "$number"
         queue_training "$task" "$train_config" "$json" "$expdir/results" "$number" "${flags[@]}"
     done
-    [ "$task" = mt ] || note_for_packing
+    note_for_packing
     run_queued train
 }

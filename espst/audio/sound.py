@@ -1,6 +1,7 @@
-"""Decode a sound file block by block: by libsndfile, or for video and AAC by FFmpeg."""
+"""Decode a sound file block by block: by libsndfile, or for video, AAC and MP3 by FFmpeg."""
 
 import importlib.util
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
@@ -23,6 +24,8 @@ MEDIA_SUFFIXES = (
     *(".amr", ".mp4", ".m4v", ".mkv", ".webm", ".mov", ".avi", ".mpg", ".mts", ".3gp", ".wmv"),
 )
 
+_MOSTLY, _TAGS = 0.99, 2000  # how much of an MP3 is sound, less some bytes at its end
+_CANCELLED = 0.01  # of the power
 _UNSCALED_PEAK = 256  # no float audio is this far beyond full scale, unless it counts in 16 bits
 
 
@@ -35,7 +38,15 @@ class Sound(NamedTuple):
 
     def mono(self, channel: int) -> Iterator[Samples]:
         """Yield blocks (time,) of one channel; -1 mixes them all."""
-        return (b.mean(axis=1) if channel < 0 else b[:, channel].copy() for b in self.blocks)
+        return (_mixed(b) if channel < 0 else b[:, channel].copy() for b in self.blocks)
+
+
+def _mixed(block: Samples) -> Samples:
+    """A balanced microphone on a stereo input gives two channels that cancel."""
+    mixed: Samples = block.mean(axis=1)
+    if block.shape[1] == 2 and mixed @ mixed < _CANCELLED * (block[:, 0] @ block[:, 0]):
+        return block[:, 0].copy()
+    return mixed
 
 
 def gain(peak: float) -> int:
@@ -57,13 +68,15 @@ def open_sound(file: BinaryIO, name: str, channel: int = -1) -> Iterator[Sound]:
 @contextmanager
 def _by_any_library(file: BinaryIO, name: str) -> Iterator[Sound]:
     damaged = f"{name} is damaged, or not audio in a known format; convert it to WAV or FLAC"
-    if sound := _by_libsndfile(file):
+    sound, has_ffmpeg = _by_libsndfile(file), importlib.util.find_spec("av")
+    # libsndfile stops at the length that it guesses for an MP3, which may be far too short.
+    if sound and not (sound.format == "MP3" and has_ffmpeg):
         try:
             with sound:
-                yield Sound(sound.samplerate, sound.channels, _blocks(sound))
+                yield Sound(sound.samplerate, sound.channels, _blocks(sound, file, name))
         except soundfile.SoundFileError:
             raise InputError(damaged) from None
-    elif importlib.util.find_spec("av"):
+    elif has_ffmpeg:
         from espst.audio.video import sound_track
 
         with sound_track(file, name, damaged) as track:
@@ -79,8 +92,10 @@ def _by_libsndfile(file: BinaryIO) -> soundfile.SoundFile | None:
         return None
 
 
-def _blocks(sound: soundfile.SoundFile) -> Iterator[Samples]:
+def _blocks(sound: soundfile.SoundFile, file: BinaryIO, name: str) -> Iterator[Samples]:
     """Read to the end, whatever length the header claims; a streamed FLAC claims none."""
     sound.seekable = lambda: False  # or it would seek after each block, which such a FLAC refuses
     while len(block := sound.read(BLOCK // sound.channels, "float32", always_2d=True)):
         yield block
+    if sound.format == "MP3" and file.tell() < _MOSTLY * file.seek(0, os.SEEK_END) - _TAGS:
+        raise InputError(f"{name} does not state its length; convert it, or run `pip install av`")

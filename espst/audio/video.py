@@ -34,12 +34,21 @@ def sound_track(
         raise InputError(damaged) from None
 
 
+def _frames(container: Any, stream: Any) -> Iterator[Any]:
+    for packet in container.demux(stream):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            if container.format.name != "mp3":  # where two were joined, a tag lies between them
+                raise
+
+
 def _blocks(container: Any, stream: Any) -> Iterator[NDArray[np.float32]]:
     """Fill the gaps in the track with silence, so that times are those of the picture."""
     rate, channels = stream.rate, stream.channels
     converter = av.AudioResampler("fltp", stream.layout, rate)
     expected = (container.start_time or 0) / av.time_base
-    for frame in container.decode(stream):
+    for frame in _frames(container, stream):
         time = expected if frame.time is None else frame.time
         missing = round((time - expected) * rate) if _GAPS[0] < time - expected < _GAPS[1] else 0
         for start in range(0, missing, rate):

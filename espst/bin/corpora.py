@@ -6,7 +6,7 @@ from pathlib import Path
 
 from espst.base.errors import InputError
 from espst.base.options import argument, option
-from espst.corpus.entries import Languages
+from espst.corpus.entries import SPLITS, Languages
 from espst.text.moses import CASES
 
 
@@ -56,6 +56,9 @@ def make_data(options: DataOptions) -> None:
     from espst.corpus.data_sets import Side, write_sets
     from espst.corpus.reading import read_corpus
 
+    corpus = options.source.corpus.resolve()
+    if any(corpus.is_relative_to(options.dir.resolve() / name) for name in SPLITS):
+        raise InputError(f"{corpus}: would be overwritten; keep the corpus outside {options.dir}")
     asked = options.source.languages
     entries, languages = read_corpus(options.source.corpus, asked)
     source = Side(options.src_case, asked.source) if asked.source else None

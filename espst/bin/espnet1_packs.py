@@ -54,7 +54,7 @@ class TranslateWavOptions:
     cmvn: Path | None = option("its CMVN statistics", None)
     decode_config: Path | None = option("its decoding config", None)
     decode_dir: Path = option("where ESPnet1 kept its downloads", Path("decode"))
-    detokenize: bool = option("undo Moses's tokenisation", True)
+    detokenize: bool | None = option("undo Moses's tokenisation, as most recipes need", None)
     ngpu: int = option("1 decodes on the GPU", 0, low=0, high=1)
     do_delta: bool = inert(False)  # the model's width tells
     api: str = inert("v2")

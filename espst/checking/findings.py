@@ -26,7 +26,9 @@ EMPTY_INPUTS = Kind("empty, silent or very short inputs", "listen to them, or re
 NOT_FINITE = Kind("inputs with NaN or infinite values", "make them again, or they are left out")
 LONG_INPUTS = TOO_LONG._replace(fatal=False)  # in a directory, which may yet be filtered
 RATES = Kind("several sampling rates", "all are resampled, but a low rate lacks the upper bands")
-EMPTY_TEXTS = Kind("empty texts", "they are scored in a test set, and left out of training")
+EMPTY_TEXTS = Kind(
+    "empty texts", "a test set scores them, and training leaves out the losses that need them"
+)
 LONG_TEXTS = Kind("texts beyond --maxchars", "cut them into sentences, or check the line ends")
 UNKNOWN_TOKENS = Kind("many unknown tokens", "make the dictionary from text of this kind")
 CTC_MISFITS = Kind(

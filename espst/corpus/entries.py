@@ -58,17 +58,22 @@ class Languages(NamedTuple):
         target = self.target if self.target in marks else None
         if target is None and len(others) == 1 and not (self.target and others[0]):
             target = others[0]
+        found = first_few([mark or "an unnamed language" for mark in sorted(marks)])
         if target is None:
-            found = first_few([mark or "an unnamed language" for mark in sorted(marks)])
+            named = [mark for mark in sorted(marks) if mark]
+            example = f"if {named[0]} is the one spoken, " if UNMARKED in marks and named else ""
+            advice = f"{example}give --src-lang {named[0]}" if example else "give --tgt-lang"
             raise InputError(
-                f"{corpus}: has texts in {found}; say which are the translations by --tgt-lang, "
-                "and any transcripts by --src-lang"
+                f"{corpus}: has texts in {found}; to say which to translate into, {advice}"
             )
         rest = sorted(set(marks) - {target})
         if self.source in rest:
             return Languages(self.source, target)
-        is_plain = len(rest) == 1 and not (self.source and rest[0])
-        return Languages(rest[0] if is_plain else None, target)
+        if self.source and any(rest):
+            raise InputError(
+                f"{corpus}: has texts in {found}, but not {self.source}; correct --src-lang"
+            )
+        return Languages(rest[0] if len(rest) == 1 else None, target)
 
 
 class Corpus(NamedTuple):

@@ -1,6 +1,7 @@
 """Read a corpus in any of its forms, and divide it into sets."""
 
 import logging
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,7 +40,20 @@ def _normalised(entry: Entry) -> Entry:
     return replace(entry, **texts)  # type: ignore[arg-type]
 
 
+def _warn_of_shared_sound(entries: list[Entry]) -> None:
+    """Two may be translations of one sentence, but more are sentences that lack their times."""
+    distinct = {(entry.clip, entry.translation): entry for entry in entries}.values()
+    counts = Counter(entry.clip for entry in distinct)
+    if crowded := [entry.where for entry in distinct if counts[entry.clip] > 2]:
+        logger.warning(
+            "%d utterances have the same sound as several others; give each its start and end, "
+            "in seconds: %s",
+            *(len(crowded), first_few(crowded, 3)),
+        )
+
+
 def _usable(entries: list[Entry]) -> list[Entry]:
+    _warn_of_shared_sound(entries)
     kept: dict[object, Entry] = {}
     untranslated, repeated = [], []
     for entry in entries:

@@ -10,7 +10,7 @@ import jinja2
 
 from espst.base.errors import InputError, first_few
 from espst.base.writing import write_text
-from espst.corpus.entries import SPLITS, TRAIN, Languages
+from espst.corpus.entries import SPLITS, TRAIN, VALID, Languages
 from espst.corpus.measuring import Measured, measure
 from espst.corpus.reading import read_corpus
 from espst.corpus.sizing import choose
@@ -28,6 +28,7 @@ def make_recipe(folder: Path, corpus: Path, asked: Languages) -> str:
     entries, languages = read_corpus(corpus, asked)
     measured = measure(entries)
     plan = choose(_trainable(measured, corpus))
+    _check_validation(measured, plan.transcribed, corpus)
     source = (languages.source or "src") if plan.transcribed else ""
     values = {"plan": plan, "corpus": corpus.absolute(), "programs": Path(sys.executable).parent}
     values |= {"source": source, "target": languages.target or "tgt"}
@@ -40,12 +41,22 @@ def make_recipe(folder: Path, corpus: Path, asked: Languages) -> str:
     return _render("choices", values | {"sets": sets, "folder": folder})
 
 
-def _trainable(measured: Sequence[Measured], corpus: Path) -> list[Measured]:
-    def fits(one: Measured) -> bool:
-        return _SECONDS[0] < one.seconds < _SECONDS[1] and len(one.entry.translation) < _CHARACTERS
+def _fits(one: Measured) -> bool:
+    return _SECONDS[0] < one.seconds < _SECONDS[1] and len(one.entry.translation) < _CHARACTERS
 
+
+def _check_validation(measured: Sequence[Measured], transcribed: bool, corpus: Path) -> None:
+    usable = (one.entry for one in measured if one.entry.split == VALID and _fits(one))
+    if not any(entry.transcript or not transcribed for entry in usable):
+        raise InputError(
+            f"{corpus}: no utterance of the set valid is under {_SECONDS[1]} s"
+            f"{' and has a transcript' * transcribed}; give some such the split valid"
+        )
+
+
+def _trainable(measured: Sequence[Measured], corpus: Path) -> list[Measured]:
     train = [one for one in measured if one.entry.split == TRAIN]
-    misfits = [one.entry.where for one in train if not fits(one)]
+    misfits = [one.entry.where for one in train if not _fits(one)]
     limits = f"are empty, over {_SECONDS[1]} s or over {_CHARACTERS} characters"
     advice = "give a row to each sentence, with its start and end"
     if len(misfits) == len(train):
@@ -55,7 +66,7 @@ def _trainable(measured: Sequence[Measured], corpus: Path) -> list[Measured]:
             "training will leave out %d utterances that %s; %s: %s",
             *(len(misfits), limits, advice, first_few(misfits, 3)),
         )
-    return list(filter(fits, train))
+    return list(filter(_fits, train))
 
 
 def _render(name: str, values: Mapping[str, object]) -> str:

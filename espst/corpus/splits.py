@@ -19,6 +19,8 @@ def with_splits(entries: Sequence[Entry], corpus: Path) -> list[Entry]:
     groups, held = _groups(free), dict[Entry, str]()
     quota = min(max(round(_SHARE * len(entries)), 1), _MOST)
     for name in (name for name in (TEST, VALID) if name not in given):
+        if name == VALID:  # a recogniser and a text translator cannot validate on the others
+            groups.sort(key=lambda group: bool(group[0].transcript))
         goal = len(held) + quota
         while groups and len(held) < goal:
             held |= dict.fromkeys(groups.pop(), name)

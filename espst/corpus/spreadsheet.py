@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -17,16 +18,17 @@ logger = logging.getLogger(__name__)
 
 _DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 _HEADER_WITHIN = 50  # lines
-_UNIT = re.compile(r"\s*[(\[].*[)\]]$")  # as in "Start (s)"
+_UNIT = re.compile(r"\s*([(\[](?!ms|milli).*[)\]]|- ss\.msec)$")  # as in "Start (s)", or ELAN's
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
 class Columns(NamedTuple):
-    """`aliases` maps other headings to these."""
+    """`aliases` maps other headings to these, and the two `together` need each other."""
 
     required: Sequence[str]
     optional: Sequence[str]
     aliases: Mapping[str, str]
+    together: Sequence[str]
 
     def name(self, heading: str) -> str:
         name = normalise(heading).casefold()
@@ -47,11 +49,14 @@ def read_rows(path: Path, columns: Columns, report: Report) -> Iterator[tuple[in
     lines = list(io.StringIO(read_text(path).replace("\r\r\n", "\n"), newline=None))
     header = _find_header(path, lines, columns)
     _check_names(path, header, columns)
-    for number, cells in _records(path, lines, header):
+    records = _records(path, lines, header)
+    widths = Counter(len(cells) for _, cells in records if any(cells))
+    usual = max([len(header.names), *(width for width, _ in widths.most_common(1))])
+    for number, cells in records:
         cells = [cell.strip().strip("\ufeff\u200b") for cell in cells]
         if not any(cells) or list(map(columns.name, cells)) == header.names:
             continue
-        if any(cells[len(header.names) :]):
+        if any(cells[len(header.names) :]) or len(cells) > usual:
             report(
                 f"{path}:{number}: has {len(cells)} cells, but the header {len(header.names)}; put "
                 f"quotes around any text with a {_DELIMITERS[header.delimiter]}"
@@ -93,9 +98,17 @@ def _check_names(path: Path, header: _Header, columns: Columns) -> None:
         if header.names.count(name) > 1:
             raise InputError(f"{path}:{header.line}: two columns are named {name}; rename one")
     absent = [name for name in known if name not in header.names]
-    for name in (name for name in header.names if name not in known):
-        if hint := suggestion(name, absent):
+    unused = [name for name in header.names if name and name not in known]
+    for name in unused:
+        if hint := suggestion(name.partition(" ")[0], absent):
             logger.warning("%s:%d: the column %s is not used%s", path, header.line, name, hint)
+    if unused:
+        logger.info("%s: of its columns, espst ignores %s", path, first_few(unused, 12))
+    if len(lacking := set(columns.together) & set(absent)) == 1:
+        raise InputError(
+            f"{path}:{header.line}: has no column {lacking.pop()}; "
+            f"give both {' and '.join(columns.together)}, or neither"
+        )
 
 
 def _records(path: Path, lines: Sequence[str], header: _Header) -> list[tuple[int, list[str]]]:

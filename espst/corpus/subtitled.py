@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from espst.corpus.entries import UNMARKED, Corpus, Entry, Languages, audio_sourc
 
 logger = logging.getLogger(__name__)
 
+_WITHIN, _SLACK = 0.75, 0.3  # a share of a cue, and seconds
 _STYLING = re.compile(r"</?(?:[ibu]|font\b[^>]*)>|\{\\[^}]*\}", re.IGNORECASE)
 _TIMES = re.compile(r"^[ \t]*[\d:.,]+ *-+ ?> *[\d:.,]+.*$", re.MULTILINE)
 _LANGUAGE = re.compile(r"\.([A-Za-z]{2,3}(?:[-_][A-Za-z0-9]+)?)")
@@ -76,23 +77,37 @@ def _pair(folder: Path, report: Report) -> dict[Path, dict[str, Path]]:
 
 
 def _entries(recording: Path, files: Mapping[str, Path], languages: Languages) -> Iterator[Entry]:
-    """A transcript's cue goes with the translation's that is showing half way through it."""
     source, path = (None if mark is None else files.get(mark) for mark in languages)
     if path is None:
         return
     spoken = list(_cues(source)) if source else []
-    for cue in _cues(path):
-        own = (
-            other.text for other in spoken if cue.start <= (other.start + other.end) / 2 < cue.end
+    cues = [(cue, _transcript(cue, spoken)) for cue in _cues(path)]
+    if unmatched := [cue.line for cue, transcript in cues if transcript is None]:
+        logger.warning(
+            "%s: %d cues get no transcript, since %s is cut elsewhere; see the lines %s",
+            *(path, len(unmatched), source, first_few(unmatched)),
         )
+    for cue, transcript in cues:
         yield Entry(
             where=f"{path}:{cue.line}",
             audio=audio_source(recording),
             translation=cue.text,
-            transcript=" ".join(own),
+            transcript=transcript or "",
             start=cue.start,
             end=cue.end,
         )
+
+
+def _transcript(cue: _Cue, spoken: Sequence[_Cue]) -> str | None:
+    """Join the cues that are shown with this one, or return None if one reaches well beyond it."""
+    texts = []
+    for other in spoken:
+        shared = min(cue.end, other.end) - max(cue.start, other.start)
+        if shared >= _WITHIN * (other.end - other.start):
+            texts.append(other.text)
+        elif shared > _SLACK:
+            return None
+    return " ".join(texts)
 
 
 def _cues(path: Path) -> Iterator[_Cue]:

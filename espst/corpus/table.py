@@ -13,7 +13,12 @@ from espst.corpus.spreadsheet import Columns, read_rows
 _COLUMNS = Columns(
     required=("audio", "translation"),
     optional=("transcript", "speaker", "start", "end", "split"),
-    aliases={"transcription": "transcript"},
+    aliases={
+        "transcription": "transcript",
+        **dict.fromkeys(("start time", "start_time", "begin", "begin time"), "start"),
+        **dict.fromkeys(("end time", "end_time", "stop"), "end"),
+    },
+    together=("start", "end"),
 )
 _CLOCK = r"(?:(\d{1,3}):)?(\d{1,4}):(?=[0-5]?\d(?!\d))"
 _NUMBER = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?0?\d)?"
@@ -31,6 +36,9 @@ def read_entries(path: Path, report: Report) -> list[Entry]:
 
 
 def _entry(row: Mapping[str, str], folder: Path, where: str) -> Entry:
+    suffix = Path(row.get("audio", "")).suffix
+    if any(suffix in cell.partition("\n")[2] for cell in row.values() if suffix):
+        raise ValueError("a quotation mark opens here, and closes in a later row; double both")
     start, end = (_seconds(name, row.get(name, "")) for name in ("start", "end"))
     if end is not None and end <= (start or 0):
         raise ValueError(f"it ends at {end:g} s, and starts at {start or 0:g}; correct the times")

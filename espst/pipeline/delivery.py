@@ -8,7 +8,6 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from espst.audio.sound import MEDIA_SUFFIXES
 from espst.base.errors import InputError
 from espst.base.writing import open_whole, to_json, write_text
 from espst.pipeline.result import Result
@@ -29,9 +28,14 @@ class Delivery:
     def plan(cls, form: str | None, output: str | None, files: Sequence[str]) -> "Delivery":
         path = Path(output) if output and output != "-" else None
         by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
-        form = form or by_suffix.get(path.suffix.lower() if path else "", "text")
-        apart = form in ("srt", "vtt") and len(files) > 1
         is_folder = bool(path and (path.is_dir() or str(output).endswith("/")))
+        suffix = path.suffix.lower() if path and not is_folder else ""
+        if suffix and suffix not in by_suffix and (not form or (path and path.is_file())):
+            raise InputError(
+                f"--output: {path} is no name for a result; end it in {', '.join(by_suffix)}"
+            )
+        form = form or by_suffix.get(suffix, "text")
+        apart = form in ("srt", "vtt") and len(files) > 1
         if apart and not is_folder:
             if path is None or path.suffix or path.exists():
                 raise InputError("subtitles take a file for each recording; give --output FOLDER/")
@@ -48,9 +52,14 @@ class Delivery:
         inputs = {Path(name).resolve() for name in [*files, model]}
         if clashes := [target for target in targets if target.resolve() in inputs]:
             raise InputError(f"{clashes[0]}: is an input; give another --output")
-        for target in targets:
-            if target.suffix.lower() in MEDIA_SUFFIXES:
-                raise InputError(f"{target}: is a name for a recording; give another --output")
+        for name in files if self.is_folder else ():
+            if (target := self._target(name)).exists() and Path(
+                name
+            ).resolve().parent == self.output.resolve():
+                raise InputError(
+                    f"{target}: lies beside its recording, and may be someone's work; "
+                    "remove it, or give another --output"
+                )
         next(iter(targets)).parent.mkdir(parents=True, exist_ok=True)
 
     def _target(self, name: str) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from espst.audio.preprocess import GlobalCmvn, UtteranceCmvn
+from espst.audio.sound import MEDIA_SUFFIXES
 from espst.base.config import read_settings
 from espst.base.errors import InputError
 from espst.base.options import build, changed, flags
@@ -15,7 +16,7 @@ from espst.models.description import FILE_NAME
 from espst.pipeline.archive import is_archive, unpacked
 from espst.pipeline.experiment import Experiment, Root
 from espst.pipeline.features import is_normalised
-from espst.pipeline.manifest import MANIFEST, read_manifest
+from espst.pipeline.manifest import MANIFEST, read_manifest, with_paths
 from espst.pipeline.options import NO_CMVN, Contents
 
 _MODELS = "model.*.avg.best", "model.acc.best", "model.loss.best", "model*.best*", "snapshot.*"
@@ -25,15 +26,22 @@ _LANGUAGE = re.compile(r"\.([a-z]{2,3})$")  # as in train_sp.en-de.de
 @contextmanager
 def located(given: Contents) -> Iterator[Experiment]:
     """Fill in what was not given. The files of an archive last until the block ends."""
-    if not given.model.exists():
-        raise InputError(f"{given.model}: no such file; give a pack, or an experiment's folder")
-    if is_archive(given.model):
-        with unpacked(given.model) as folder:
+    model = given.model
+    if not model.exists() or model.suffix.lower() in MEDIA_SUFFIXES:
+        raise InputError(f"{model}: no such model; give a pack, or an experiment's folder")
+    if not (model / "results").is_dir():  # a recipe, or its exp, stands for its latest pack
+        model = _first([model / "exp/model.espst", model / "model.espst"]) or model
+    if is_archive(model):
+        with unpacked(model) as folder:
             yield in_archive(given, folder)
-    elif (given.model / MANIFEST).is_file():
-        yield in_archive(given, given.model)
+    elif (model / MANIFEST).is_file() or _is_an_opened_archive(model):
+        yield in_archive(given, model)
     else:
         yield _in_recipe(given)
+
+
+def _is_an_opened_archive(folder: Path) -> bool:
+    return any(folder.glob(f"exp/*/results/{FILE_NAME}")) and not (folder / "path.sh").exists()
 
 
 def _filled(given: Contents, **found: Any) -> Contents:
@@ -60,7 +68,7 @@ def in_archive(given: Contents, folder: Path) -> Experiment:
     """ESPnet1's archives have no manifest, and each of its recipes names the files otherwise."""
     root = Root(folder, sealed=True)
     if (folder / MANIFEST).is_file():
-        return Experiment(_filled(given, **vars(read_manifest(root))), root)
+        return _settled(_filled(given, **vars(read_manifest(root))), root)
 
     def anywhere(*patterns: str) -> Path | None:
         return _first(path for pattern in patterns for path in sorted(folder.rglob(pattern)))
@@ -86,34 +94,46 @@ def recipe_of(path: Path) -> Path:
 
 
 def _in_recipe(given: Contents) -> Experiment:
-    model, members = given.model, []
-    if model.is_dir():
-        model = _best_model([model / "results", model], model)
-        twins = sorted(given.model.glob(f"results[0-9]*/{model.name}"))
-        members = [str(path) for path in twins]
+    is_folder = given.model.is_dir()
+    model = (
+        _best_model([given.model / "results", given.model], given.model)
+        if is_folder
+        else given.model
+    )
     root = Root(recipe_of(model))
     configs = {"decode_config": "decode.yaml", "fbank_config": "fbank.conf"}
     configs["pitch_config"] = "pitch.conf"
-    found = {key: _first([root.find(f"conf/{name}")]) for key, name in configs.items()}
+    found: dict[str, Any] = {
+        key: _first([root.find(f"conf/{name}")]) for key, name in configs.items()
+    }
     found |= _noted(model.parent.parent / "pack.yaml", root)
-    experiment = Experiment(_filled(given, model=model, **found), root)
+    if not (is_folder and "model" in found):  # the recipe has not said which it decoded with
+        twins = sorted(given.model.glob(f"results[0-9]*/{model.name}")) if is_folder else []
+        found |= {"model": model, "ensemble": tuple(map(str, twins))}
+    experiment = Experiment(_filled(given, **found), root)
     decoding = experiment.decoding()
-    members = members or [str(root.find(m)) for m in _listed(decoding.get("ensemble"))]
+    members = tuple(str(root.find(member)) for member in _listed(decoding.get("ensemble")))
     lm = root.find(decoding["rnnlm"]) if decoding.get("rnnlm") else None
-    contents = _filled(
-        experiment.contents, ensemble=tuple(members), rnnlm=lm, bpemodel=_bpemodel(experiment)
-    )
-    return _completed(Experiment(contents, root), _cmvn(experiment))
+    own = {
+        "model": found["model"],
+        "ensemble": members,
+        "rnnlm": lm,
+        "bpemodel": _bpemodel(experiment),
+    }
+    return _completed(Experiment(_filled(experiment.contents, **own), root), _cmvn(experiment))
 
 
 def _noted(path: Path, root: Root) -> dict[str, Any]:
     """Read the options that espst's recipes leave in an experiment."""
-    if not path.is_file():
-        return {}
-    noted = build(Contents, {**read_settings(path, flags(Contents)), "model": path}, path)
-    names = ("detokenize", "src_lang", "tgt_lang", "pretrained", "pretrained_layers")
-    values = {name: getattr(noted, name) for name in names}
-    return values | {"decode_config": noted.decode_config and root.find(noted.decode_config)}
+    values = read_settings(path, flags(Contents)) if path.is_file() else {}
+    noted = build(Contents, {"model": path, **values}, path)
+    found = replace(with_paths(noted, root.find), pretrained=noted.pretrained)
+    if found.decode_config and not found.decode_config.is_file():
+        raise InputError(
+            f"{path}: names {noted.decode_config}, which is not in the recipe above it; "
+            "put the experiment back, or use its model.espst"
+        )
+    return {name: getattr(found, name) for name in values}
 
 
 def _listed(text: object) -> list[str]:
@@ -148,6 +168,8 @@ def _completed(experiment: Experiment, cmvn: Path | None) -> Experiment:
         )
     suffix = _LANGUAGE.search(_training_set(experiment))
     side = "tgt_lang" if experiment.description.task == "st" else "src_lang"
-    contents = _filled(contents, cmvn=cmvn, **{side: suffix and suffix[1]})
-    contents = replace(contents, cmvn=None) if contents.cmvn == NO_CMVN else contents
-    return Experiment(contents, experiment.root)
+    return _settled(_filled(contents, cmvn=cmvn, **{side: suffix and suffix[1]}), experiment.root)
+
+
+def _settled(contents: Contents, root: Root) -> Experiment:
+    return Experiment(replace(contents, cmvn=None) if contents.cmvn == NO_CMVN else contents, root)

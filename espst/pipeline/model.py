@@ -1,8 +1,9 @@
 """The Python interface: `espst.load(path).translate(audio)`."""
 
+import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, overload
@@ -25,7 +26,7 @@ _HUB_NAME = re.compile(r"(?P<owner>\w[\w.-]*)/[\w.-]+(?<!\.espst)(?<!\.gz)(?<!\.
 
 def open_engine(model: str, run: RunOptions) -> Engine:
     path, named = Path(model), _HUB_NAME.fullmatch(model)
-    on_hub = named and not (path.exists() or named["owner"] == "exp")
+    on_hub = named and not (Path(named["owner"]).is_dir() or named["owner"] == "exp")
     if on_hub or (path / "config.json").is_file():
         return WhisperEngine(model, run)
     with located(Contents(model=path)) as experiment:
@@ -60,6 +61,7 @@ class SpeechModel:
     def _run(self, task: str, audio: Any, rate: int) -> Result | list[Result]:
         self._engine.prepare(task, self._name)
         is_one = isinstance(audio, str | os.PathLike) or hasattr(audio, "shape")
+        is_one = is_one or not isinstance(audio, Iterable) or isinstance(audio, bytes | io.IOBase)
         with ExitStack() as copies:
             sources = [
                 file_source(own, copies)

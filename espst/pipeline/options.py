@@ -24,13 +24,17 @@ class Contents:
     pretrained: str | None = option("the frozen encoder whose features the model reads", None)
     pretrained_layers: int | None = option("how many of its layers", None, low=1)
     bpemodel: Path | None = option("the SentencePiece model", None)
-    detokenize: bool = option("the texts were tokenised as Moses does, so undo that", True)
+    detokenize: bool | None = option("undo Moses's tokenisation, as most recipes need", None)
     tgt_lang: str | None = option("the translations' language, for that; or else English", None)
     src_lang: str | None = option("the transcripts' language, likewise", None)
     typical_seconds: float | None = option(
         "the length to cut recordings to; by default the validation set's median", None, low=0.1
     )
     length_spread: float | None = option("the deviation of its logarithm", None, low=0.05)
+
+    @property
+    def is_tokenised(self) -> bool:
+        return self.detokenize is not False
 
 
 @dataclass(frozen=True, kw_only=True)

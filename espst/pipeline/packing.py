@@ -14,7 +14,7 @@ from espst.base.options import changed, flatten
 from espst.base.writing import write_json
 from espst.inference.pretrained_features import FrozenEncoder
 from espst.models.description import FILE_NAME
-from espst.pipeline.archive import write_archive
+from espst.pipeline.archive import is_archive, write_archive
 from espst.pipeline.discovery import located
 from espst.pipeline.experiment import Experiment
 from espst.pipeline.manifest import MANIFEST, with_paths, write_manifest
@@ -86,6 +86,8 @@ def _refuse_to_replace(output: Path, experiment: Experiment, members: _Members) 
     inputs = [*members.files.values(), contents.model, *contents.ensemble, contents.rnnlm]
     if output.resolve() in {Path(path).resolve() for path in inputs if path}:
         raise InputError(f"{output}: is one of the files to pack; give another --output")
+    if output.is_file() and output.stat().st_size and not is_archive(output):
+        raise InputError(f"{output}: exists, and is no pack; give another --output")
 
 
 def _self_contained(
@@ -103,6 +105,7 @@ def _self_contained(
     return replace(
         experiment.contents,
         preprocess_conf=config,
+        detokenize=experiment.contents.is_tokenised,
         pretrained=str(encoder) if encoder else None,
         typical_seconds=round(engine.lengths.typical, 3),
         length_spread=round(engine.lengths.spread, 3),

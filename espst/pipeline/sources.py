@@ -6,10 +6,12 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
+import torch
 
 from espst.audio.activity import decibels, frame_size, powers
 from espst.audio.recordings import Recording, open_file
@@ -52,8 +54,12 @@ def file_source(path: str | os.PathLike[str], copies: ExitStack) -> Source:
     return Source(name, opened)
 
 
-def array_source(array: Any, rate: int) -> Source:
+def array_source(array: Any, rate: Any) -> Source:
     """Take samples (time,), (time, channels) or (channels, time): floats to 1, or integers."""
+    if isinstance(array, torch.Tensor):
+        array = array.detach().to("cpu", torch.float32 if array.is_floating_point() else None)
+    if not isinstance(array, np.ndarray | torch.Tensor | list):
+        raise InputError(f"expected a path or an array of samples, not {type(array).__name__}")
     samples = np.asarray(array)
     samples = samples[:, None] if samples.ndim == 1 else samples
     if samples.ndim != 2 or samples.dtype.kind not in "fi" or min(samples.shape) > _MOST_CHANNELS:
@@ -61,7 +67,7 @@ def array_source(array: Any, rate: int) -> Source:
             f"expected a path, or samples (time,) or (time, channels), not {samples.dtype} of "
             f"shape {samples.shape}; give several recordings as a list"
         )
-    if int(rate) not in RATES:
+    if not (isinstance(rate, Real) and RATES[0] <= float(rate) <= RATES[-1]):
         raise InputError(f"sample_rate is {rate}; give it in Hz, such as 16000")
     samples = samples.T if 0 < len(samples) < samples.shape[1] else samples
     scale = 1.0
@@ -72,7 +78,7 @@ def array_source(array: Any, rate: int) -> Source:
     def opened() -> AbstractContextManager[Sound]:
         starts = range(0, len(samples), BLOCK)
         blocks = ((samples[s : s + BLOCK] * scale).astype(np.float32) for s in starts)
-        return nullcontext(Sound(int(rate), samples.shape[1], blocks))
+        return nullcontext(Sound(round(float(rate)), samples.shape[1], blocks))
 
     return Source(None, opened)
 

@@ -50,9 +50,9 @@ class TrainedEngine:
         self.lengths = _lengths(experiment, self.features)
         self._asked = run.tgt_lang or str(decoding.get("tgt_lang", "false"))
         heard = description.source or description.dictionary
-        self._transcripts = Spelling(heard, contents.src_lang, contents.detokenize)
+        self._transcripts = Spelling(heard, contents.src_lang, contents.is_tokenised)
         self._translations = Spelling(
-            description.dictionary, contents.tgt_lang, contents.detokenize
+            description.dictionary, contents.tgt_lang, contents.is_tokenised
         )
         self._language = description.dictionary.end
         self._own_language = contents.tgt_lang

@@ -1,5 +1,6 @@
 """Find the trainings and the decodings of an experiment."""
 
+import logging
 import os
 import re
 from collections.abc import Sequence
@@ -11,8 +12,10 @@ from espst.base.errors import InputError
 from espst.base.json_stream import read_json
 from espst.tasks.history import Log
 
+logger = logging.getLogger(__name__)
+
 # A recipe's folders, to which an ensemble's further members add a number.
-PARTS = {"asr": "Recogniser", "mt": "Text translator", "results": "Model"}
+PARTS = {"asr": "Recogniser", "mt": "Text translator", "results": "Model", "lm": "Language model"}
 
 _PART = re.compile(rf"({'|'.join(PARTS)})\d*")
 _SCORED = "hyp.wrd.trn.detok", "hyp.wrd.trn", "hyp.trn"
@@ -69,10 +72,17 @@ def _names(folders: Sequence[Path]) -> list[str]:
 
 
 def _run(name: str, folder: Path) -> Run:
-    trainings = [
-        Training(match[1] if (match := _PART.fullmatch(own.name)) else "results", own, _log(own))
-        for own in _trainings(folder)
-    ]
+    trainings = []
+    for own in _trainings(folder):
+        part = match[1] if (match := _PART.fullmatch(own.name)) else "results"
+        try:
+            log = _log(own)
+        except InputError as error:
+            logger.warning("a training is left out: %s", error)
+        else:
+            trainings.append(
+                Training("lm" if (own / "rnnlm.model.best").exists() else part, own, log)
+            )
     return Run(name, trainings, _decodings(folder))
 
 

@@ -1,5 +1,6 @@
 """Put a trainer together, the same way for every task."""
 
+import inspect
 import logging
 import math
 import operator
@@ -53,6 +54,10 @@ def _own_extension(name: str) -> Extension:
     cls = import_named(name, "--extensions")
     if not (isinstance(cls, type) and issubclass(cls, Extension)):
         raise InputError(f"--extensions: {name} must be a subclass of espst.training.Extension")
+    try:
+        inspect.signature(cls).bind()
+    except TypeError:
+        raise InputError(f"--extensions: {name} takes arguments; give them defaults") from None
     return cls()
 
 

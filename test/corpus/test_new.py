@@ -67,10 +67,14 @@ def test_long_recordings_need_times(refused, tmp_path):
     for name in "abc":
         tones.write(tmp_path / f"{name}.wav", tones.hiss(31))
     new = ["new", tmp_path / "recipe", "--corpus", table := tmp_path / "t.csv"]
-    table.write_text("audio,translation,end\na.wav,un\nb.wav,deux\nc.wav,trois\n")
+    table.write_text("audio,translation\na.wav,un\nb.wav,deux\nc.wav,trois\n")
     assert "with its start and end" in refused(*new)
-    table.write_text("audio,translation,end\na.wav,un,5\nb.wav,deux,50\nc.wav,trois,5\n")
+    table.write_text("audio,translation,end,start\na.wav,un,5\nb.wav,deux,50\nc.wav,trois,5\n")
     assert "t.csv:3: it ends at 50.0 s" in refused(*new)
+    table.write_text(
+        "audio,translation,split,end,start\na.wav,un,,5\nb.wav,deux,dev\nc.wav,trois,test"
+    )
+    assert "no utterance of the set valid is under 30 s" in refused(*new)
 
 
 def shortened(recipe):

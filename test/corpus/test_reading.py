@@ -114,6 +114,13 @@ def test_stray_quotation_marks_in_a_tsv_are_text(folder):
         ("speaker", "Translation", "t.csv:1: two columns are named translation"),
         ("Non ;", "Non,", "t.csv:3: has 8 cells, but the header 7"),
         ("Non ;", '"Non', "t.csv:3: a quotation mark is not closed"),
+        ("Peut-être.,,,test", "Oui, peut-être.,,,", "t.csv:4: has 8 cells"),
+        (
+            "Non ; jamais.,Te,Ben,valid\nb.wav,,,P",
+            '"Non,Te,Ben,valid\nb.wav,,,P"\nb.wav,,,P',
+            "t.csv:3: a quotation mark opens here",
+        ),
+        ("start,", "Start (ms),", "t.csv:1: has no column start; give both"),
         ("61.25", "1:75", "t.csv:3: the start '1:75' is no time"),
         ("3723", "6", "t.csv:3: it ends at 6 s, and starts at 61.25"),
         ("valid", "spare", "t.csv:3: 'spare' is no split"),
@@ -149,8 +156,10 @@ def test_subtitles(folder, caplog):
     assert "b.wav" in caplog.text
     spoken = SUBTITLES.replace("02,000", "00,900").replace("03,000", "01,600")
     (folder / "in/é.mdw.srt").write_text(spoken, encoding="utf-8")
-    with pytest.raises(InputError, match="has texts in fr, mdw; say which"):
+    with pytest.raises(InputError, match="has texts in fr, mdw; to say which"):
         read(folder)
+    with pytest.raises(InputError, match="but not mbo; correct --src-lang"):
+        read(folder, asked=("mbo", "fr"))
     assert [
         (e.start, e.end, e.translation, e.transcript) for e in read(folder, asked=(None, "fr"))
     ] == [
@@ -186,6 +195,37 @@ def test_a_data_directory_keeps_its_ids_and_loses_its_tokenisation(espst, folder
     espst("make_data", folder / "new", *flags)
     texts = {k: v for path in folder.glob("new/*/text.tc.fr") for k, v in read_table(path).items()}
     assert texts == {"u1": "L'eau, ici.", "u2": "Non.", "u3": "Oui."}
+
+
+def test_a_transcript_that_is_cut_elsewhere_is_not_used(folder, caplog):
+    (folder / "b.srt").write_text(SUBTITLES, encoding="utf-8")
+    (folder / "b.mdw.srt").write_text("1\n00:00:00,000 --> 00:00:03,000\nEe te\n", encoding="utf-8")
+    with pytest.raises(InputError, match="give --src-lang mdw"):
+        read(folder, asked=(None, "fr"))
+    assert [entry.transcript for entry in read(folder, asked=("mdw", None))] == [""] * 3
+    assert "2 cues get no transcript" in caplog.text
+
+
+def test_sentences_that_lack_their_times_are_warned_of(folder, caplog):
+    rows = [
+        f"b.wav,{n},{n + 1},Phrase {n},{split}" for n, split in enumerate(["train", "dev", "test"])
+    ]
+    read(folder / "t.csv", "\n".join(["audio,onset,offset,translation,split", *rows]))
+    assert "3 utterances have the same sound" in caplog.text
+    header = "audio,Begin Time - ss.msec,End time,translation,split"
+    assert [entry.end for entry in read(folder / "t.csv", "\n".join([header, *rows]))] == [1, 2, 3]
+
+
+def test_a_corpus_is_not_overwritten_by_its_own_sets(refused, folder):
+    assert "would be overwritten" in refused("make_data", folder, "--corpus", folder / "train")
+
+
+def test_validation_gets_transcripts(tmp_path):
+    entries = entries_of(map(str, range(40)))
+    entries[:10] = [replace(entry, transcript=entry.translation) for entry in entries[:10]]
+    assert [bool(e.transcript) for e in with_splits(entries, tmp_path) if e.split == "valid"] == [
+        True
+    ] * 2
 
 
 def test_ids_are_distinct_and_harmless(espst, folder):

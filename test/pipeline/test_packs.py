@@ -60,11 +60,22 @@ def test_a_pack_works_alone_and_is_the_same_each_time(espst, recipe, tmp_path):
 
 def test_packing_a_pack_changes_only_what_is_asked(espst, tmp_path):
     (config := tmp_path / "wide.yaml").write_text("beam-size: 20\n")
-    espst("pack", PACK, "--decode-config", config, "-o", tmp_path / "new")
+    espst("pack", PACK, "--decode-config", config, "--detokenize", "true", "-o", tmp_path / "new")
     old, new = (json.loads(members(path)["pack.json"]) for path in (PACK, tmp_path / "new"))
-    assert {key for key in old if old[key] != new[key]} <= {"decode_config", "espst"}
+    assert {key for key in old if old[key] != new[key]} - {"espst"} == {
+        "decode_config",
+        "detokenize",
+    }
     assert members(tmp_path / "new")[new["decode_config"]] == config.read_bytes()
     assert works(tmp_path / "new")
+
+
+def test_an_experiment_is_packed_as_its_recipe_decoded_it(espst, recipe):
+    shutil.copytree(recipe / EXP / "results", recipe / EXP / "results2")
+    (recipe / EXP / "pack.yaml").write_text(f"model: {WEIGHTS}\ntgt_lang: fr\n")
+    said = espst("pack", recipe / EXP, "-o", recipe / "exp/model.espst")
+    assert ("ensemble" in said, "tgt-lang: fr" in said) == (False, True)
+    assert works(recipe)
 
 
 def test_a_model_without_its_cmvn_is_refused(refused, espst, recipe):
@@ -78,6 +89,7 @@ def test_a_model_without_its_cmvn_is_refused(refused, espst, recipe):
 
 def test_other_refusals(refused, recipe, train):
     assert "one of the files to pack" in refused("pack", recipe / EXP, "-o", recipe / WEIGHTS)
+    assert "is no pack" in refused("pack", recipe / EXP, "-o", recipe / "path.sh")
     assert "holds no model" in refused("pack", recipe / "conf")
     assert "reads text, not speech" in refused("pack", train("--epochs", 1, task="mt").folder)
     (recipe / "conf/fbank.conf").write_text("--num-mel-bins=30\n")

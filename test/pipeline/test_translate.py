@@ -65,7 +65,8 @@ def test_the_words_lie_on_their_sounds(model):
         lambda samples: (samples * 32767).astype(np.int16),
         lambda samples: (samples * 2**31).astype(np.int32),
         lambda samples: np.stack([samples, samples], axis=1),
-        lambda samples: torch.tensor(np.stack([samples, samples])),
+        lambda samples: np.stack([samples, -samples], axis=1),
+        lambda samples: torch.tensor(np.stack([samples, samples]), requires_grad=True),
     ],
 )
 def test_any_array(model, convert):
@@ -81,7 +82,13 @@ def test_a_list_gives_a_list(model, recording):
 
 @pytest.mark.parametrize(
     ("audio", "expected"),
-    [(np.full(800, np.nan), "NaN"), (np.zeros((2, 3, 4)), "shape"), ("gone.wav", "gone.wav")],
+    [
+        (np.full(800, np.nan), "NaN"),
+        (np.zeros((2, 3, 4)), "shape"),
+        ("gone.wav", "gone.wav"),
+        (None, "not NoneType"),
+        ((np.zeros(9), RATE), "not int"),
+    ],
 )
 def test_bad_audio_raises(model, audio, expected):
     with pytest.raises(InputError, match=expected):
@@ -153,8 +160,9 @@ def test_one_bad_file_does_not_stop_the_others(translate, recording, tmp_path):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        (["talk.wav", "-o", "talk.wav"], "is an input"),
-        (["talk.wav", "-o", "other.wav"], "is a name for a recording"),
+        (["talk.wav", "-o", "talk.wav", "--format", "text"], "is no name for a result"),
+        (["talk.wav", "-o", "other.wav"], "is no name for a result"),
+        (["talk.wav", "--format", "srt", "-o", "./"], "may be someone's work"),
         (["talk.wav", "b.wav", "--format", "srt"], "--output FOLDER/"),
         (["talk.wav", "b/talk.mp3", "-o", "out/"], "two recordings would go there"),
         (["talk.wav", "--tgt-lang", "de"], "--tgt-lang"),
@@ -162,6 +170,7 @@ def test_one_bad_file_does_not_stop_the_others(translate, recording, tmp_path):
 )
 def test_refusals(translate, recording, words, expected):
     before = recording.read_bytes()
+    recording.with_suffix(".srt").touch()
     status, printed, said = translate(*words)
     assert (status, printed, recording.read_bytes()) == (1, "", before)
     assert expected in said
@@ -172,6 +181,16 @@ def test_a_pipe_and_a_c_locale(recording):
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
     printed = subprocess.check_output(command, input=recording.read_bytes(), env=environment)
     assert printed.decode().splitlines() == TRANSLATIONS
+
+
+def test_mp3s_that_were_joined_are_read_to_their_end(model, tmp_path, monkeypatch):
+    part = write(tmp_path / "part.mp3", talk(SENTENCES)[0]).read_bytes()
+    (joined := tmp_path / "joined.mp3").write_bytes(part * 3)
+    assert len(model.translate(joined).segments) == 3 * len(SENTENCES)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    assert len(model.translate(tmp_path / "part.mp3").segments) == len(SENTENCES)
+    with pytest.raises(InputError, match="does not state its length"):
+        model.translate(joined)
 
 
 def test_a_video_s_times_are_those_of_its_picture(model, tmp_path):
