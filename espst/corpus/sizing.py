@@ -19,6 +19,7 @@ _ENCODER_FRAMES_A_SECOND = 25
 _LEAST_TRANSCRIBED = 0.25
 _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
+_WITH_BLANKS = 1.1  # which CTC needs between repeats
 _SAMPLE = 20_000
 _UNSPACED = 12  # characters between spaces, on average
 
@@ -74,8 +75,11 @@ def choose(train: Sequence[Measured]) -> Plan:
     share = len(heard) / len(train)
     transcribed = share >= _LEAST_TRANSCRIBED
     translations = [one.entry.translation for one in train]
-    pieces = _vocabulary(translations, min(sum(map(len, translations)) / _CHARACTERS_A_PIECE, 8000))
-    source_pieces, ratios = _fit(heard if transcribed else train, pieces, transcribed)
+    sample = heard if transcribed else train
+    sample = sample[:: math.ceil(len(sample) / _SAMPLE)]
+    source_pieces, room = _room(sample, transcribed)
+    wanted = min(sum(map(len, translations)) / _CHARACTERS_A_PIECE, 8000)
+    pieces, ratios = _pieces_that_fit(sample, room, _vocabulary(translations, wanted))
     # Joining has only to adapt the translator, unless that has seen little of the text.
     st = Schedule(1 if share > 0.9 else 5, 10_000) if transcribed else Schedule(16, 8000)
     return Plan(
@@ -84,7 +88,7 @@ def choose(train: Sequence[Measured]) -> Plan:
         speeds=hours < 100,
         pieces=pieces,
         source_pieces=source_pieces,
-        target_ctc=bool(np.percentile(ratios, _MOSTLY) <= 1),
+        target_ctc=_fits(ratios),
         length_ratio=round(max(1.5, 1.2 * float(np.percentile(ratios, 99))), 1),
         unspaced=sum(map(len, translations))
         > _UNSPACED * sum(len(t.split()) for t in translations),
@@ -106,20 +110,31 @@ def _tokeniser(texts: Sequence[str], pieces: int) -> Tokeniser:
     return piece_tokeniser(train_pieces(texts, "bpe", pieces, ()), "the trial vocabulary")
 
 
-def _fit(train: Sequence[Measured], pieces: int, transcribed: bool) -> tuple[int, list[float]]:
-    """Return the transcripts' pieces, and each translation's length over its encoding's."""
-    sample = train[:: math.ceil(len(train) / _SAMPLE)]
-    room = [max(one.seconds * _ENCODER_FRAMES_A_SECOND, 1) for one in sample]
-    source_pieces = 0
-    if transcribed:
-        texts = [cased(one.entry.transcript, "lc.rm") for one in sample]
-        split: Tokeniser = list
-        # Characters are learnt soonest, but fast speech has more of them than CTC has frames.
-        if np.percentile([len(t) / r for t, r in zip(texts, room, strict=True)], _MOSTLY) > 0.9:
-            source_pieces = _vocabulary([one.entry.transcript for one in train], 150)
-            split = _tokeniser(texts, source_pieces)
-        room = [len(split(text)) for text in texts]
-    split = _tokeniser([one.entry.translation for one in sample], pieces)
-    return source_pieces, [
-        len(split(o.entry.translation)) / r for o, r in zip(sample, room, strict=True)
-    ]
+def _fits(ratios: Sequence[float]) -> bool:
+    return bool(np.percentile(ratios, _MOSTLY) <= 1)
+
+
+def _room(sample: Sequence[Measured], transcribed: bool) -> tuple[int, Sequence[float]]:
+    """Return the transcripts' pieces, and the length of each encoding that the decoder reads."""
+    frames = [max(one.seconds * _ENCODER_FRAMES_A_SECOND, 1) for one in sample]
+    if not transcribed:
+        return 0, frames
+    texts = [cased(one.entry.transcript, "lc.rm") for one in sample]
+    # Characters are learnt soonest, but fast speech has more of them than CTC has frames.
+    if _fits([_WITH_BLANKS * len(text) / own for text, own in zip(texts, frames, strict=True)]):
+        return 0, list(map(len, texts))
+    split = _tokeniser(texts, pieces := _vocabulary(texts, 150))
+    return pieces, [len(split(text)) for text in texts]
+
+
+def _pieces_that_fit(
+    sample: Sequence[Measured], room: Sequence[float], least: int
+) -> tuple[int, list[float]]:
+    """Take more pieces if CTC then fits. Return them, and the translations' shares of the room."""
+    texts, trials = [one.entry.translation for one in sample], []
+    for pieces in (least, 2 * least, 4 * least):
+        split = _tokeniser(texts, pieces)
+        trials.append((pieces, [len(split(t)) / own for t, own in zip(texts, room, strict=True)]))
+        if _fits(trials[-1][1]):
+            return trials[-1]
+    return trials[0]
