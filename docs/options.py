@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import MISSING
 from pathlib import Path
 
@@ -23,8 +23,10 @@ SECTIONS = {
     "espst pack": ["pack"],
     "espst report": ["report"],
     "Training": ["st_train.py", "asr_train.py", "mt_train.py", "lm_train.py"],
+    "Enhancement": ["enh_train.py", "enh_asr_train.py"],
     "Decoding": ["st_trans.py", "asr_recog.py", "mt_trans.py"],
 }
+SHARED = {"Enhancement": SECTIONS["Training"]}
 TABLE = "| Option | Default | Meaning |\n|---|---|---|"
 RECIPE_OPTIONS = Path(__file__).parents[1] / "utils/recipe_options.sh"
 
@@ -51,17 +53,19 @@ def flag_row(own: dict[str, Flag], commands: Sequence[str]) -> str:
     return row(name, defaults, first.help + choices + only)
 
 
-def section(commands: Sequence[str]) -> Iterator[str]:
-    """List each flag once, under the title of the first group that has it."""
+def section(commands: Sequence[str], known_already: Collection[str]) -> Iterator[str]:
+    """List each new flag once, under the title of the first group that has it."""
     tables: dict[str, dict[str, dict[str, Flag]]] = defaultdict(lambda: defaultdict(dict))
     titles: dict[str, str] = {}
     for command in commands:
-        known = flags(options_of(command))
+        known = {
+            k: f for k, f in flags(options_of(command)).items() if f.help and k not in known_already
+        }
         for group in groups(options_of(command)):
             title = (inspect.getdoc(group) or "").rstrip(".") if len(commands) > 1 else ""
             title = "Models and files" if title in ("Translation", "Recognition") else title
-            for flag in (known[own.name] for own in own_flags(group) if known[own.name].help):
-                task = command.partition("_")[0].upper()
+            for flag in (known[own.name] for own in own_flags(group) if own.name in known):
+                task = command.rpartition("_")[0].upper()
                 tables[titles.setdefault(flag.name, title)][flag.name][task] = flag
     for title, table in tables.items():
         users = list(dict.fromkeys(task for own in table.values() for task in own))
@@ -82,7 +86,10 @@ def page() -> str:
     parts = [INTRODUCTION, "## run.sh\n", "A recipe may have other defaults.\n"]
     parts.append("\n".join([TABLE, *recipe_rows()]) + "\n")
     for heading, commands in SECTIONS.items():
-        parts += [f"## {heading}\n", *section(commands)]
+        parts.append(f"## {heading}\n")
+        if shared := SHARED.get(heading):
+            parts.append("These commands also take options of [training](#training).\n")
+        parts += section(commands, flags(*map(options_of, shared or [])))
     return "\n".join(parts)
 
 

@@ -11,7 +11,7 @@ from espst.base.errors import InputError
 from espst.base.options import inert, option, unsupported
 from espst.kaldi.matrices import Matrix
 
-_FLOOR = float(np.finfo(np.float32).eps)
+FLOOR = float(np.finfo(np.float32).eps)
 _BLOCK_FRAMES = 512  # keeps the spectra in the cache, and bounds memory on long recordings
 _WINDOWS: dict[str, Callable[[int], Matrix]] = {
     "povey": lambda size: np.hanning(size) ** 0.85,
@@ -66,6 +66,17 @@ class FbankOptions:
     def top_frequency(self) -> float:
         return self.high_freq if self.high_freq > 0 else self.sample_frequency / 2 + self.high_freq
 
+    @property
+    def frame_sizes(self) -> tuple[int, int]:
+        """A frame's length and shift, in samples."""
+        rate = self.sample_frequency
+        return int(rate * self.frame_length / 1000), int(rate * self.frame_shift / 1000)
+
+    @property
+    def fft_size(self) -> int:
+        length = self.frame_sizes[0]
+        return 1 << (length - 1).bit_length() if self.round_to_power_of_two else length
+
 
 def fbank(samples: Samples, options: FbankOptions, rng: np.random.Generator) -> Matrix:
     """Return features (frames, bins) of samples (time,) at the options' rate; `rng` dithers."""
@@ -79,8 +90,7 @@ def fbank(samples: Samples, options: FbankOptions, rng: np.random.Generator) -> 
 
 def _frames(samples: Samples, options: FbankOptions) -> Matrix:
     """Return a view (frames, frame length) of the samples."""
-    length = int(options.sample_frequency * options.frame_length / 1000)
-    shift = int(options.sample_frequency * options.frame_shift / 1000)
+    length, shift = options.frame_sizes
     if options.snip_edges:
         count = 1 + (len(samples) - length) // shift
     else:
@@ -93,22 +103,28 @@ def _frames(samples: Samples, options: FbankOptions) -> Matrix:
     return np.lib.stride_tricks.sliding_window_view(samples, length)[::shift][:count]
 
 
-def _filter(frames: Matrix, options: FbankOptions) -> Matrix:
-    length = frames.shape[1]
-    size = 1 << (length - 1).bit_length() if options.round_to_power_of_two else length
-    if options.remove_dc_offset:
-        frames = frames - frames.mean(axis=1, keepdims=True)
+def _centred(frames: Matrix, options: FbankOptions) -> Matrix:
+    return frames - frames.mean(axis=1, keepdims=True) if options.remove_dc_offset else frames
+
+
+def windowed(frames: Matrix, options: FbankOptions) -> Matrix:
+    """Remove the offset of frames (frames, length), then apply pre-emphasis and the window."""
+    frames = _centred(frames, options)
     previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
-    window = _WINDOWS[options.window_type](length).astype(np.float32)
-    windowed = (frames - options.preemphasis_coefficient * previous) * window
-    spectrum = np.fft.rfft(windowed, size)
+    window = _WINDOWS[options.window_type](frames.shape[1]).astype(np.float32)
+    return (frames - options.preemphasis_coefficient * previous) * window
+
+
+def _filter(frames: Matrix, options: FbankOptions) -> Matrix:
+    spectrum = np.fft.rfft(shaped := windowed(frames, options), options.fft_size)
     power = spectrum.real**2 + spectrum.imag**2
-    features: Matrix = (power if options.use_power else np.sqrt(power)) @ _filters(options, size)
+    features: Matrix = (power if options.use_power else np.sqrt(power)) @ filters(options)
     if options.use_log_fbank:
-        features = np.log(np.maximum(features, _FLOOR))
+        features = np.log(np.maximum(features, FLOOR))
     if options.use_energy:
-        energy = np.square(frames if options.raw_energy else windowed).sum(axis=1, keepdims=True)
-        energy = np.log(np.maximum(energy, np.float32(max(options.energy_floor, _FLOOR))))
+        measured = _centred(frames, options) if options.raw_energy else shaped
+        energy = np.square(measured).sum(axis=1, keepdims=True)
+        energy = np.log(np.maximum(energy, np.float32(max(options.energy_floor, FLOOR))))
         features = np.hstack([features, energy] if options.htk_compat else [energy, features])
     return features
 
@@ -122,8 +138,8 @@ def triangles(points: Matrix, corners: Matrix) -> Matrix:
 
 
 @functools.cache
-def _filters(options: FbankOptions, fft_size: int) -> Matrix:
+def filters(options: FbankOptions) -> Matrix:
     """Return the filters (FFT bins, mel bins), which Kaldi makes triangular on the mel scale."""
     low, high = np.log1p(np.array([options.low_freq, options.top_frequency]) / 700)
-    bins = np.log1p(np.fft.rfftfreq(fft_size, 1 / options.sample_frequency) / 700)
+    bins = np.log1p(np.fft.rfftfreq(options.fft_size, 1 / options.sample_frequency) / 700)
     return triangles(bins, np.linspace(low, high, options.num_mel_bins + 2))

@@ -13,7 +13,7 @@ from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
 from espst.audio.logmel import LogMel
 from espst.audio.recordings import Recording, resample
-from espst.audio.sound import FULL_SCALE
+from espst.audio.sound import FULL_SCALE, Samples
 from espst.audio.specaugment import Augmentation, FreqMask, TimeMask, TimeWarp
 from espst.base.config import entries, place, read_yaml, settings
 from espst.base.errors import InputError
@@ -63,9 +63,14 @@ class Delta:
 
 @dataclass(frozen=True, kw_only=True)
 class Waveform:
-    """Cuts samples (time,) into rows of 10 ms, for a pretrained encoder."""
+    """Cuts samples (time,) into rows of 10 ms, for a model that makes its own features."""
 
     fs: ClassVar[int] = 16_000
+
+    @classmethod
+    def samples_of(cls, recording: Recording) -> Samples:
+        """Return samples (time,) at this rate, whose full scale is 1."""
+        return resample(*recording, cls.fs) / np.float32(FULL_SCALE)
 
     def __call__(self, samples: Matrix) -> Matrix:
         size = self.fs // 100

@@ -20,7 +20,7 @@ from espst.tasks.seq2seq_options import (
 )
 
 
-def _train(
+def run_training(
     command: Callable[[Any], None], options: Any, training: TrainOptions, task: str = "seq2seq"
 ) -> None:
     from espst.base.device import choose_device
@@ -40,19 +40,19 @@ def _train(
 
 
 def st_train(options: StTrainOptions) -> None:
-    _train(st_train, options, options.training)
+    run_training(st_train, options, options.training)
 
 
 def asr_train(options: AsrTrainOptions) -> None:
-    _train(asr_train, options, options.effective_training())
+    run_training(asr_train, options, options.effective_training())
 
 
 def mt_train(options: MtTrainOptions) -> None:
-    _train(mt_train, options, options.training)
+    run_training(mt_train, options, options.training)
 
 
 def lm_train(options: LmTrainOptions) -> None:
-    _train(lm_train, options, options.training, "lm")
+    run_training(lm_train, options, options.training, "lm")
 
 
 def st_trans(options: StTransOptions) -> None:

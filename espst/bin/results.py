@@ -11,6 +11,7 @@ from espst.data.data_json import read_utts
 from espst.inference import score_recognition as recognition
 from espst.inference import transcripts
 from espst.inference.distilling import distil
+from espst.inference.results import MERGED
 from espst.inference.summary import update_summary
 from espst.inference.timing import Timing
 from espst.kaldi.tables import write_table
@@ -37,7 +38,9 @@ class ScoreOptions:
 
     def record(self, figures: Mapping[str, float]) -> None:
         if self.summary:
-            update_summary(self.summary, self.set or self.decodedir.name, figures, self.decodedir)
+            update_summary(
+                self.summary, self.set or self.decodedir.name, figures, self.decodedir / MERGED
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

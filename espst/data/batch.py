@@ -75,7 +75,7 @@ class Loaded(NamedTuple):
     skipped: dict[str, str]
 
 
-def _generator(utterance: Utterance, seed: Sequence[int]) -> np.random.Generator:
+def generator(utterance: Utterance, seed: Sequence[int]) -> np.random.Generator:
     return np.random.default_rng([*seed, zlib.crc32(utterance.id.encode())])
 
 
@@ -109,7 +109,7 @@ class BatchReader:
         if not utterance.location:
             self._check_ids(utterance, np.array(utterance.source.ids)[:, None])
             return np.zeros((utterance.frames, 0), np.float32)
-        rng = _generator(utterance, seed) if seed else None
+        rng = generator(utterance, seed) if seed else None
         try:
             features = self.preprocess(read_input(utterance.location, utterance.filetype), rng)
             self.check_length(utterance, len(features))
@@ -136,7 +136,7 @@ class BatchReader:
         texts = [utterance.target.ids, utterance.source.ids]
         if not (seed and any(self.samplers)):
             return texts
-        rng = _generator(utterance, [*seed, 0])  # apart from the features' stream
+        rng = generator(utterance, [*seed, 0])  # apart from the features' stream
         pairs = zip(self.samplers, texts, strict=True)
         return [sample(ids, rng) if sample else ids for sample, ids in pairs]
 

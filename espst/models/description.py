@@ -16,6 +16,7 @@ from espst.text.dictionary import Dictionary
 logger = logging.getLogger(__name__)
 
 FILE_NAME = "model.json"
+ENHANCEMENT = "enh"
 _TASKS = "st", "asr", "mt"
 FORMAT = 1  # ESPnet1's files have no format key, and are read as format 0
 
@@ -65,6 +66,15 @@ class Description:
     @property
     def is_language_model(self) -> bool:
         return self.features == 0
+
+    @property
+    def is_enhancer(self) -> bool:
+        return self.arguments.get("espst_task") == ENHANCEMENT
+
+    @property
+    def reads_samples(self) -> bool:
+        """Say whether the model makes its own features."""
+        return bool(self.arguments.get("pretrained_encoder") or "front_end" in self.arguments)
 
     @property
     def task(self) -> str | None:

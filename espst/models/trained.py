@@ -12,6 +12,7 @@ from espst.base.checkpoint import Weights, load_weights
 from espst.base.errors import InputError, first_few
 from espst.base.options import build
 from espst.models.description import FILE_NAME, Description
+from espst.models.enhancement import joint
 from espst.models.lm import LanguageModel, make_language_model
 from espst.models.options import LmOptions
 from espst.models.registry import find_model, is_foreign, wrong_task
@@ -57,6 +58,8 @@ def load_trained(
     description, json_path = describe(path, conf)
     if description.is_language_model:
         raise InputError(f"{path}: is a language model; give it as --rnnlm")
+    if description.is_enhancer:
+        raise InputError(f"{path}: is an enhancer, and writes no text; give it to `espst enhance`")
     name = str(description.arguments.get("model_module") or "rnn")
     if is_foreign(name) and name != allowed:
         raise InputError(
@@ -69,10 +72,14 @@ def load_trained(
     with _blaming(json_path):
         kind = find_model(task or own or "asr", name)  # the oldest models name no class
     options = build(kind.cls.options_class, description.arguments, json_path)
+    arguments = description.arguments
+    front_end = joint.FrontEnd.described(arguments, json_path) if joint.NAME in arguments else None
     with _blaming(json_path):
-        sizes = description.features, len(description.dictionary)
-        model = kind.make(*sizes, options, description.source)
-    _fill(model, weights, path, json_path)
+        width = front_end.width if front_end else description.features
+        model = kind.make(width, len(description.dictionary), options, description.source)
+    if front_end:
+        joint.attach(front_end, model)
+    fill(model, weights, path, json_path)
     return Trained(model, description, json_path)
 
 
@@ -89,7 +96,7 @@ def load_language_model(
     options = build(LmOptions, description.arguments, json_path)
     with _blaming(json_path):
         model = make_language_model(len(dictionary), options)
-    _fill(model, weights, path, json_path)
+    fill(model, weights, path, json_path)
     return model
 
 
@@ -109,7 +116,7 @@ def _blaming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _fill(model: nn.Module, weights: Weights, path: Path, json_path: Path) -> None:
+def fill(model: nn.Module, weights: Weights, path: Path, json_path: Path) -> None:
     expected = model.state_dict()
     unlike = sorted(weights.keys() ^ expected.keys()) or [
         name for name in weights if weights[name].shape != expected[name].shape

@@ -30,8 +30,7 @@ _TRIAL = Recording(np.random.default_rng(0).normal(0, 1000, 16_000).astype(np.fl
 
 def is_normalised(experiment: Experiment) -> bool:
     """Say whether the model reads a dump of features, rather than samples."""
-    tuned = experiment.description.arguments.get("pretrained_encoder")
-    return not (tuned or experiment.preprocess.takes_sound)
+    return not (experiment.description.reads_samples or experiment.preprocess.takes_sound)
 
 
 @dataclass(frozen=True)

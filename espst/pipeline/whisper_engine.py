@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from espst.audio.recordings import Recording, resample
+from espst.audio.preprocess import Waveform
+from espst.audio.recordings import Recording
 from espst.audio.segmentation import Lengths
-from espst.audio.sound import FULL_SCALE
 from espst.base.device import choose_device
 from espst.base.errors import InputError, first_few
 from espst.nets.pretrained import RATE, fetching, library
@@ -60,7 +60,7 @@ class WhisperEngine:
 
     @torch.inference_mode()
     def _hear(self, clips: Sequence[Recording], task: str) -> list[Segment]:
-        samples = [resample(*clip, RATE) / FULL_SCALE for clip in clips]
+        samples = [Waveform.samples_of(clip) for clip in clips]
         mel = self._processor.feature_extractor(samples, sampling_rate=RATE, return_tensors="pt")
         encoded = self._model.get_encoder()(mel.input_features.to(self._device))
         states = encoded.last_hidden_state  # generating repeats them for each beam, in place

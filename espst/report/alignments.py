@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from espst.report.runs import Run
 
-_KINDS = {"att_ws": "Attention", "ctc_prob": "CTC posteriors"}
+_KINDS = {"att_ws": "Attention", "ctc_prob": "CTC posteriors", "spectra": "Spectrograms"}
 _DATED = re.compile(r"(?P<utterance>.+?)\.(?P<unit>ep|iter)\.(?P<number>\d+)(?P<layer>.*)\.png")
 _MOST = 2  # of each kind
 

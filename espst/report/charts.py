@@ -23,6 +23,7 @@ _VALUES = {
     "cer_ctc": ("Character error rate of CTC (%)", 100),
     "cer": ("Character error rate (%)", 100),
     "wer": ("Word error rate (%)", 100),
+    "si_sdr": ("SI-SDR (dB)", 1),
     "ppl": ("Perplexity", 1),
 }
 _WIDE_RANGE = 10

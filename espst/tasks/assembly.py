@@ -37,6 +37,8 @@ def assemble(task: Task, options: TrainOptions) -> Trainer:
     validation = _validation_trigger(options)
     if options.update.ema_decay:
         WeightAverage(task.model, options.update.ema_decay, validation).attach(trainer)
+    for preparation in task.before_validation:
+        trainer.extend(preparation, trigger=validation)
     trainer.extend(task.evaluator, trigger=validation)
     for extension in task.extensions:
         trainer.extend(extension)
@@ -80,7 +82,7 @@ def _updater(task: Task, options: TrainOptions) -> Updater:
     optimizer, schedule = make_optimizer(
         task.model.to(device), task.layers, options.optimizer, Sizes(task.width, updates)
     )
-    return Updater(
+    return task.updater(
         task.batches,
         optimizer,
         task.model,

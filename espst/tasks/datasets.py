@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,21 +85,25 @@ class Datasets:
             max_frames=reader.max_frames,
         )
 
-    def usable(self, min_frames: int, target: str, tagged: bool) -> "Datasets":
-        """Leave out what a model cannot use; `target` is what to call the first output.
-
-        Args:
-            tagged: a target's first token is its language, and so does not count.
-        """
+    def long_enough(self, min_frames: int) -> Self:
         speech = bool(self.valid.utterances[0].location)
         too_short = f"have fewer than {min_frames} frames" if speech else "have no source text"
         train, valid = (
             _without(data, data.utterances.column("frames") < min_frames, too_short)
             for data in (self.train, self.valid)
         )
+        return replace(self, train=train, valid=valid, min_frames=min_frames)
+
+    def with_text(self, target: str, tagged: bool) -> Self:
+        """Leave out what has no first output, which messages call `target`.
+
+        Args:
+            tagged: a target's first token is its language, and so does not count.
+        """
+        train, valid = self.train, self.valid
         train = _without(train, train.utterances.column("target") <= tagged, f"have no {target}")
         valid = _without(valid, valid.utterances.column("target") < tagged, f"have no {target}")
-        return replace(self, train=train, valid=valid, min_frames=min_frames)
+        return replace(self, train=train, valid=valid)
 
     def reader(self, data: DataJson) -> BatchReader:
         sizes = self.width, self.min_frames, self.discrete, self.max_frames
@@ -134,8 +139,11 @@ class Datasets:
             "the training data": self._digest(self.train),
             "the validation data": self._digest(self.valid),
             "the dictionary": _sha256(self.dictionary.tokens),
-            "the preprocessing": _sha256(self.preprocess.describe()),
+            "the preprocessing": self.digest_of_preprocessing(),
         } | ({"the source dictionary": _sha256(self.source.tokens)} if self.source else {})
+
+    def digest_of_preprocessing(self) -> str:
+        return _sha256(self.preprocess.describe())
 
     def try_features(self) -> None:
         """Read all of validation's, since a fault there would otherwise cost the first epoch."""

@@ -3,10 +3,10 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import torch
 
-from espst.base.checkpoint import load_weights, weights_digest
 from espst.base.errors import InputError, first_few
 from espst.base.options import build, changed, flatten
 from espst.data.utterances import frames_for_ctc
@@ -23,11 +23,13 @@ from espst.tasks.decoding_evaluator import DecodingEvaluator, transcript_of
 from espst.tasks.perplexity import perplexity
 from espst.tasks.sampling import ScheduledSampling
 from espst.tasks.seq2seq_options import Seq2SeqTrainOptions, TransferOptions
-from espst.tasks.task import Identity, Task
+from espst.tasks.task import Identity, Task, model_digests
 from espst.tasks.teaching import load_teacher
 from espst.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
+
+Data = TypeVar("Data", bound=Datasets)
 
 
 def make_task(options: Seq2SeqTrainOptions) -> Task:
@@ -37,12 +39,23 @@ def make_task(options: Seq2SeqTrainOptions) -> Task:
     discrete = network.reads_ids(task, kind.family or kind.cls.family)
     data = Datasets.read(options.data, speech=task != "mt", discrete=discrete)
     model = kind.make(data.width, len(data.dictionary), options.model, data.source)
-    target = "transcript" if task == "asr" else "translation"
-    data = data.usable(model.parts.encoder.min_frames, target, model.multilingual)
+    return task_of(options, usable(data, model), model, kind.name, {})
+
+
+def usable(data: Data, model: Seq2Seq) -> Data:
+    target = "transcript" if model.task == "asr" else "translation"
+    return data.long_enough(model.parts.encoder.min_frames).with_text(target, model.multilingual)
+
+
+def task_of(
+    options: Seq2SeqTrainOptions, data: Datasets, model: Seq2Seq, name: str, more: dict[str, object]
+) -> Task:
+    """model.json holds the model's `name`, and `more`."""
+    task, network = options.task, options.model.network
     _check(data, model)
     _prepare(model, data, options)
-    stored = {"model_module": kind.name, "preprocess_steps": data.preprocess.describe()}
-    stored = flatten(options) | stored | {"espst_task": task}
+    stored = flatten(options) | more | {"model_module": name, "espst_task": task}
+    stored["preprocess_steps"] = data.preprocess.describe()
     description = Description(data.width, data.dictionary, stored, data.source)
     evaluator = DecodingEvaluator(data, model, options.validation)
     return Task(
@@ -81,13 +94,9 @@ def _prepare(model: Seq2Seq, data: Datasets, options: Seq2SeqTrainOptions) -> No
 
 
 def _model_digests(options: Seq2SeqTrainOptions) -> dict[str, str]:
-    """A run can go on without the models that it started from, so those may be gone."""
     transfer, teacher = options.transfer, options.distillation.teacher
     starts = {"enc-init's model": transfer.enc_init, "dec-init's model": transfer.dec_init}
-    paths = {name: path for name, path in starts.items() if path and path.is_file()}
-    paths |= {"the teacher": teacher} if teacher else {}
-    digests = {name: weights_digest([load_weights(path)]) for name, path in paths.items()}
-    return {"the teacher": "none"} | digests
+    return {"the teacher": "none"} | model_digests(starts | {"the teacher": teacher})
 
 
 def _initialise(model: Seq2Seq, description: Description, options: TransferOptions) -> None:

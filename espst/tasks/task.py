@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import nn
 
+from espst.base.checkpoint import load_weights, weights_digest
 from espst.base.options import flags, flatten
 from espst.models.description import Description
 from espst.tasks.history import BEST_MODELS
@@ -14,6 +16,7 @@ from espst.training.extensions.evaluator import Evaluator
 from espst.training.extensions.figure_report import Painter
 from espst.training.iterators import EpochIterator
 from espst.training.trainer import Trainer
+from espst.training.updater import Updater
 
 # These say how to start, so they differ between a run and its continuation as a matter of course.
 _STARTING_OPTIONS = ("resume", "on_change")
@@ -54,6 +57,12 @@ class Identity(NamedTuple):
         return harmless, serious
 
 
+def model_digests(paths: Mapping[str, Path | None]) -> dict[str, str]:
+    """A run can go on without the models that it started from, so those may be gone."""
+    there = ((name, path) for name, path in paths.items() if path and path.is_file())
+    return {name: weights_digest([load_weights(path)]) for name, path in there}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Task:
     """A model, its data and what to report about it.
@@ -62,6 +71,8 @@ class Task:
         width: the model's width, which scales the Noam schedule.
         layers: those that are worth compiling or checkpointing.
         initialise: gives the model its first weights, if the run is not resumed.
+        updater: makes one from the batches, the optimizer, the model and an Updater's settings.
+        before_validation: extensions that bring the model up to date for each validation.
         curves: for each plot's name, the statistics that validation reports and it shows.
         best_models: the file for the weights that validate best, by metric.
     """
@@ -74,7 +85,9 @@ class Task:
     batches: EpochIterator
     evaluator: Evaluator
     curves: Mapping[str, Sequence[str]]
+    updater: Callable[..., Updater] = Updater
     layers: Sequence[nn.Module] = ()
+    before_validation: Sequence[Callable[[Trainer], None]] = ()
     painters: Sequence[Painter] = ()
     extensions: Sequence[Callable[[Trainer], None]] = ()
     best_models: Mapping[str, str] = field(default_factory=lambda: BEST_MODELS)

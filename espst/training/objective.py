@@ -37,17 +37,21 @@ class Sums:
 
 
 class Objective:
-    """Calls a model, or `loss_func` in its place, and names what it reports `main/...`."""
+    """Calls a model, or `loss_func` in its place, and names what it reports `NAME/...`."""
 
     def __init__(
-        self, model: nn.Module, precision: Precision, loss_func: Callable[..., Any] | None = None
+        self,
+        model: nn.Module,
+        precision: Precision,
+        loss_func: Callable[..., Any] | None = None,
+        name: str = "main",
     ) -> None:
         self._model = model
         self._precision = precision
         self._function = loss_func or model
         self._count = getattr(self._function, "loss_counts", None)
         self._reporter = Reporter()
-        self._reporter.add_observer("main", model)
+        self._reporter.add_observer(name, model)
 
     def totals(self, batches: Iterable[Any]) -> Mapping[str, int]:
         totals: Counter[str] = Counter()

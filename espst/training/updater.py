@@ -39,14 +39,15 @@ def _put_back(buffers: Iterable[tuple[Tensor, Tensor]]) -> None:
 class Updater:
     """Makes one optimizer step per iteration, from `accum_grad` batches.
 
-    `iterator`, `optimizer`, `model` and `schedule` may each be a dict by name; a single one is
-    named "main". To use several, override `update_core` and call `step` for each optimizer.
+    `iterator`, `optimizer`, `model`, `loss_func` and `schedule` may each be a dict by name; a
+    single one is named "main". To use several, override `update_core`, and for each optimizer call
+    `learn`, or `step` with losses of your own.
 
     Args:
         loss_func: called on each batch in place of the main model. Either returns the loss, or
             the loss and a dict of statistics.
         schedule: gives the learning rate of an optimizer's n-th step, counted from 1.
-        grad_clip: largest norm of each optimizer's gradient; 0 turns clipping off.
+        grad_clip: largest norm of each optimizer's gradient, or a dict by name; 0 is any.
         device: where the models and batches are moved; by default, where the first model is.
         dtype: a value of `--train-dtype`.
     """
@@ -57,10 +58,10 @@ class Updater:
         optimizer: Optimizer | dict[str, Optimizer],
         model: nn.Module | dict[str, nn.Module],
         *,
-        loss_func: Callable[..., Any] | None = None,
+        loss_func: Callable[..., Any] | dict[str, Callable[..., Any]] | None = None,
         schedule: Schedule | dict[str, Schedule] | None = None,
         accum_grad: int = 1,
-        grad_clip: float = 0.0,
+        grad_clip: float | dict[str, float] = 0.0,
         grad_noise: bool = False,
         device: torch.device | str | None = None,
         dtype: str = "float32",
@@ -74,12 +75,19 @@ class Updater:
         self.precision = Precision(torch.device(device or next(first.parameters()).device), dtype)
         for module in self._models.values():
             module.to(self.precision.device, self.precision.storage)
-        self._objective = Objective(first, self.precision, loss_func)
+        functions: dict[str, Callable[..., Any]] = _by_name(loss_func or {})
         schedules: dict[str, Schedule] = _by_name(schedule or {})
         optimizers: dict[str, Optimizer] = _by_name(optimizer)
+        self._objectives = {
+            name: Objective(
+                self._models.get(name, first), self.precision, functions.get(name), name
+            )
+            for name in optimizers
+        }
+        clips = grad_clip if isinstance(grad_clip, dict) else dict.fromkeys(optimizers, grad_clip)
         scaler = self.precision.grad_scaler
         self._steppers = {
-            name: Stepper(optimizers[name], schedules.get(name), scaler(), grad_clip, grad_noise)
+            name: Stepper(optimizers[name], schedules.get(name), scaler(), clips[name], grad_noise)
             for name in optimizers
         }
 
@@ -116,16 +124,20 @@ class Updater:
         self.iteration += 1
 
     def update_core(self) -> None:
-        batches = self.next_batches()
-        totals = self._objective.totals(batches)
+        self.learn("main", self.next_batches())
+
+    def learn(self, name: str, batches: Iterable[Any]) -> None:
+        """Step an optimizer on its `loss_func` or model, and report `NAME/loss` and the rest."""
+        objective, batches = self._objectives[name], list(batches)
+        totals = objective.totals(batches)
         # BatchNorm's statistics must not keep what a failed attempt did to them.
         buffers = [(b, b.clone()) for model in self._models.values() for b in model.buffers()]
         while totals:
             sums = Sums()
             begun: list[Any] = []
-            losses = self._objective.shares(_noting(batches, begun), totals, sums)
+            losses = objective.shares(_noting(batches, begun), totals, sums)
             try:
-                if self.step("main", losses, len(batches)):
+                if self.step(name, losses, len(batches)):
                     report(sums.over_all_processes())
                 else:
                     _put_back(buffers)

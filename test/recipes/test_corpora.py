@@ -1,11 +1,14 @@
 """Each real corpus's recipe, on a sample or on a miniature in its layout."""
 
+import re
+
 import numpy as np
 import pytest
 import soundfile
 
 from espst.kaldi.tables import read_table
 from running import copy_recipe, run, scored
+from toy import read_json
 
 TINY = (
     "adim: 16\nelayers: 1\neunits: 16\ndlayers: 1\ndunits: 16\nepochs: 1\nnum-save-attention: 0\n"
@@ -54,19 +57,43 @@ def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
     assert len(read_table(st / "data/train_nodev_sp/feats.scp")) == 150
 
 
-@pytest.mark.full
-def test_an4(tmp_path):
-    corpus = tmp_path / "an4"
+def an4(corpus, count):
     for name, folder, marks in [
         ("train", "an4_clstk", "<s> {} </s>"),
         ("test", "an4test_clstk", "{}"),
     ]:
-        paths = [f"{folder}/f{name}/an{index}-f{name}-b" for index in range(4)]
+        paths = [f"{folder}/f{name}/an{index}-f{name}-b" for index in range(count)]
         for path in paths:
             write(corpus / f"wav/{path}.wav", 1)
         write(corpus / f"etc/an4_{name}.fileids", paths)
         lines = [f"{marks.format('YES GO')} ({path.rpartition('/')[2]})" for path in paths]
         write(corpus / f"etc/an4_{name}.transcription", lines)
+    return corpus
+
+
+@pytest.mark.full
+def test_an4_in_noise(tmp_path):
+    recipe = tiny_recipe("an4/robust1", tmp_path)
+    for config in recipe.glob("conf/*.yaml"):
+        shorter = re.sub(r"epochs: \d+", "epochs: 1", config.read_text())
+        config.write_text(shorter.replace("enhancer-units: 128", "enhancer-units: 8"))
+    run(recipe, "--corpus", an4(tmp_path / "an4", 11), "--n-valid", 1, "--speeds", "", *QUICK)
+    measures = {
+        name: sorted(entry) for name, entry in read_json(recipe / "exp/summary.json").items()
+    }
+    assert measures == {
+        **{name: ["result", "si_sdr", "stoi"] for name in ("noisy", "enhanced", "enhanced_gan")},
+        **{
+            name: ["cer", "result", "wer"]
+            for name in ("clean_trained", "multi_condition", "cascade", "joint", "joint_gan")
+        },
+    }
+    assert (recipe / "exp/model.espst").is_file()
+
+
+@pytest.mark.full
+def test_an4(tmp_path):
+    corpus = an4(tmp_path / "an4", 4)
     recipe = tiny_recipe("an4/asr1", tmp_path)
     printed = run(recipe, "--corpus", corpus, "--n-valid", 1, *QUICK)
     assert "stage 3: language model" in printed

@@ -1,0 +1,2 @@
+gan-weight: 1.0
+gan-input: fbank

@@ -1,0 +1,101 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Stages 4 to 6, for several systems. Each is an experiment, exp/SYSTEM.
+
+# Gives the systems that make their own features a copy of each set, as samples.
+store_waveforms() {
+    local name
+    for name in "$@"; do
+        subset_data_dir.sh --utt-list "data/$name/utt2spk" "data/$name" "data/$name.wave"
+        espst make_waveforms --nj "$nj" "data/$name.wave" "exp/make_fbank/$name" fbank >/dev/null
+        data2json.sh --bpecode "$bpemodel" --nlsyms "$nlsyms" --feat "data/$name.wave/feats.scp" \
+            --text "data/$name/$source_text" --out "$(dump_of "$name")/$json.wave.json" "data/$name.wave" "$dict"
+    done
+}
+
+# Sets `model` to a system's, and `expdir` to its folder.   usage: choose_system NAME
+choose_system() {
+    expname=$1 expdir=exp/$1
+    choose_models
+}
+
+# usage: queue_recogniser SYSTEM COMMAND JSON [FLAG]...
+queue_recogniser() {
+    local expname=$1 expdir=exp/$1
+    queue_training "$2" "$train_config" "$3" "$expdir/results" 1 --dict "$dict" \
+        --preprocess-conf "$preprocess_config" "${@:4}"
+}
+
+# usage: queue_enhancer SYSTEM [FLAG]...
+queue_enhancer() {
+    queued+=("$(printf '%q ' enh_train.py --config conf/enhancer.yaml --ngpu "$gpus" --seed "$seed" \
+        --train-data "data/$training.filtered.wave" --valid-data "data/$valid_set.filtered.wave" \
+        --outdir "exp/$1/results" --tensorboard-dir "tensorboard/$1" --n-average "$n_average" \
+        --minibatches "$N" --resume auto --on-change restart "${noisy[@]}" "${@:2}")")
+}
+
+train_model() {
+    local gpus starts queued=() expdir=exp
+    local noisy=(--noise data/noise/train --snr-low "$snr_low" --snr-high "$snr_high" --fbank-config conf/fbank.conf)
+    require "$(dump_of "$training.filtered")/$json.json" 2
+    gpus=$(gpus_or_default "$ngpu")
+    store_waveforms "$training.filtered" "$valid_set.filtered"
+    queue_recogniser multi_condition enh_asr "$json.wave" "${noisy[@]}" --config2 conf/multi_condition.yaml
+    queue_enhancer enhanced
+    queue_recogniser clean_trained asr "$json"
+    run_queued train_apart
+
+    choose_system clean_trained
+    starts=(--recogniser-init "$model")
+    choose_system enhanced
+    starts+=(--enhancer-init "$model" --config2 conf/joint.yaml)
+    queued=() expdir=exp
+    queue_recogniser joint_gan enh_asr "$json.wave" "${noisy[@]}" "${starts[@]}" --config3 conf/joint_gan.yaml
+    queue_recogniser joint enh_asr "$json.wave" "${noisy[@]}" "${starts[@]}"
+    queue_enhancer enhanced_gan --enhancer-init "$model" --config2 conf/enhancer_gan.yaml
+    run_queued train_together
+}
+
+# Makes data/SET_SYSTEM by an enhancer, and scores it.   usage: enhance_set SYSTEM
+enhance_set() {
+    local copy=data/${test_sets}_$1
+    choose_system "$1"
+    rm -rf "$copy"
+    subset_data_dir.sh --utt-list "data/$test_sets/utt2spk" "data/$test_sets" "$copy"
+    espst enhance --model "$model" "data/$test_sets"/wav/*.wav --output "$copy/wav/"
+    sed "s| data/$test_sets/| $copy/|" "data/$test_sets/wav.scp" >"$copy/wav.scp"
+    score_sound "$1" "$copy"
+}
+
+# usage: score_sound NAME DATA
+score_sound() {
+    echo "$1:"
+    espst score_enhancement "data/${test_sets%_noisy}" "$2" --summary exp/summary.json --set "$1"
+}
+
+# usage: recognise NAME SYSTEM SET JSON
+recognise() {
+    local json=$4
+    choose_system "$2"
+    decode "$(dump_of "$3")/$json.json" "$(decoding_of "$3")"
+    score "$1" "$(decoding_of "$3")"
+}
+
+decode_and_score() {
+    local name cleaned=${test_sets}_enhanced
+    score_sound noisy "data/$test_sets"
+    for name in enhanced enhanced_gan; do enhance_set "$name"; done
+    make_fbank.sh --nj "$nj" "data/$cleaned" "exp/make_fbank/$cleaned" fbank
+    dump.sh --nj "$nj" "data/$cleaned/feats.scp" "data/$training/cmvn.ark" "exp/dump_feats/$cleaned" "$(dump_of "$cleaned")"
+    write_json "$cleaned" "$(dump_of "$cleaned")/$json.json"
+    store_waveforms "$test_sets"
+    recognise clean_trained clean_trained "$test_sets" "$json"
+    recognise cascade clean_trained "$cleaned" "$json"
+    for name in multi_condition joint_gan joint; do recognise "$name" "$name" "$test_sets" "$json.wave"; done
+}
+
+pack() {
+    choose_system joint
+    espst pack "$expdir" --output exp/model.espst
+    echo "use the model:  espst transcribe --model exp/model.espst RECORDING"
+    echo "see the runs:   espst report ."
+}

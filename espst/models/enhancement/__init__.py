@@ -1,0 +1,1 @@
+"""Speech enhancement, alone or in front of a recogniser or translator."""

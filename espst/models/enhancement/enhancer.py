@@ -1,0 +1,86 @@
+"""A recurrent mask estimator, with the phase-sensitive loss of Erdogan et al. (2015)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from espst.models.enhancement.options import EnhancerOptions
+from espst.models.enhancement.spectra import BINS, Sound, log_power, mean_over_time, power
+from espst.nets.dropout import Dropout
+
+_SPREAD = 3.0  # of log power within an utterance, roughly
+_BEST_RATIO = 1e-3  # beyond 30 dB, an utterance has nothing more to teach
+
+
+class Enhanced(NamedTuple):
+    """A noisy sound, its spectrum (batch, frames, BINS), and the mask for that."""
+
+    noisy: Sound
+    spectrum: Tensor
+    mask: Tensor
+
+    @property
+    def masked(self) -> Tensor:
+        return self.mask * self.spectrum
+
+    def sound(self) -> Sound:
+        return self.noisy.with_spectrum(self.masked)
+
+    def loss(self, clean: Tensor) -> Tensor:
+        """Return each utterance's error (batch,) against a clean spectrum, in dB of its power.
+
+        The target is the part of the clean spectrum that is in phase with the noisy one, as far as
+        a mask can reach it. In dB, loud and faint utterances count alike.
+        """
+        weights = power(self.spectrum)
+        ideal = ((clean * self.spectrum.conj()).real / weights.clamp(min=1e-20)).clamp(0, 1)
+        error = (weights * (self.mask - ideal).square()).sum(dim=(1, 2))
+        scale = power(clean).sum(dim=(1, 2)) + _BEST_RATIO * weights.sum(dim=(1, 2)) + 1e-12
+        return 10 * (error / scale + _BEST_RATIO).log10()
+
+
+class _BothWays(nn.Module):
+    """A bidirectional LSTM that padding cannot reach. Packing would forgo the CPU's fast kernel."""
+
+    def __init__(self, inputs: int, units: int) -> None:
+        super().__init__()
+        self.forwards = nn.LSTM(inputs, units, batch_first=True)
+        self.backwards = nn.LSTM(inputs, units, batch_first=True)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """Map (batch, time, inputs) to (batch, time, 2 units)."""
+        batch, time = x.shape[:2]
+        mirrored = (lengths[:, None] - 1 - torch.arange(time)) % time
+        order = (mirrored + time * torch.arange(batch)[:, None]).flatten().to(x.device)
+
+        def reverse(y: Tensor) -> Tensor:
+            return y.flatten(0, 1).index_select(0, order).view(batch, time, -1)
+
+        return torch.cat([self.forwards(x)[0], reverse(self.backwards(reverse(x))[0])], dim=2)
+
+
+class Enhancer(nn.Module):
+    def __init__(self, options: EnhancerOptions) -> None:
+        super().__init__()
+        units = options.enhancer_units
+        self.input = nn.Linear(2 * BINS, units)
+        widths = [units, *[2 * units] * options.enhancer_layers]
+        self.layers = nn.ModuleList(_BothWays(inputs, units) for inputs in widths[:-1])
+        self.dropout = Dropout(options.enhancer_dropout)
+        self.output = nn.Linear(widths[-1], BINS)
+
+    def forward(self, noisy: Sound) -> Enhanced:
+        spectrum, frames = noisy.spectrum(), noisy.frames
+        x = self._embed(log_power(spectrum), frames)
+        for layer in self.layers:
+            x = self.dropout(layer(x, frames))
+        return Enhanced(noisy, spectrum, self.output(x).to(noisy.samples.dtype).sigmoid())
+
+    def _embed(self, logs: Tensor, frames: Tensor) -> Tensor:
+        """The mean spectrum shows steady noise at once. Neither input depends on the loudness."""
+        mean = mean_over_time(logs, frames)
+        shape = (mean - mean.mean(dim=2, keepdim=True)).expand_as(logs)
+        x = torch.cat([logs - mean, shape], dim=2) / _SPREAD
+        embedded: Tensor = self.input(x.to(self.input.weight.dtype))
+        return embedded

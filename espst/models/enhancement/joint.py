@@ -1,0 +1,114 @@
+"""Put an enhancer and a filterbank in front of any speech model, which then reads samples."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from espst.audio.fbank import FbankOptions
+from espst.audio.specaugment import Augmentation
+from espst.base.options import build
+from espst.data.batch import Padded
+from espst.models.enhancement.enhancer import Enhanced, Enhancer
+from espst.models.enhancement.filterbank import Filterbank
+from espst.models.enhancement.options import EnhancerOptions
+from espst.models.enhancement.spectra import ROW, Sound
+from espst.models.seq2seq import Seq2Seq
+from espst.nets.encoded import AnyEncoder, Encoded
+from espst.nets.masks import length_mask
+
+NAME = "front_end"
+
+
+class Heard(NamedTuple):
+    """What the enhancer made of a sound, if there is one, and that result's features."""
+
+    enhanced: Enhanced | None
+    features: Padded
+
+
+class FrontEnd(nn.Module):
+    """Its CMVN is `mean` and `deviation`. `augmentations` apply in training, after that."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, enhancer: EnhancerOptions, fbank: FbankOptions) -> None:
+        super().__init__()
+        self.enhancer = Enhancer(enhancer) if enhancer.enhancer_layers else None
+        self.filterbank = Filterbank(fbank)
+        self.width = fbank.num_mel_bins
+        self.augmentations: Sequence[Augmentation] = ()
+        self.register_buffer("mean", torch.zeros(self.width))
+        self.register_buffer("deviation", torch.ones(self.width))
+
+    @classmethod
+    def described(cls, arguments: Mapping[str, Any], source: object) -> "FrontEnd":
+        fbank = arguments[NAME] if isinstance(arguments[NAME], dict) else {}
+        return cls(build(EnhancerOptions, arguments, source), build(FbankOptions, fbank, source))
+
+    def forward(self, noisy: Sound) -> Heard:
+        enhanced = self.enhancer(noisy) if self.enhancer else None
+        return Heard(enhanced, self.features(enhanced.sound() if enhanced else noisy))
+
+    def features(self, sound: Sound) -> Padded:
+        """Return normalised filterbanks (batch, frames, bins), padded with zeros."""
+        logs, lengths = self.filterbank(sound)
+        within = length_mask(lengths, logs.shape[1], logs.device)[..., None]
+        return Padded(((logs - self.mean) / self.deviation * within).to(self.mean.dtype), lengths)
+
+    def estimate_cmvn(self, sounds: Iterable[Sound]) -> None:
+        """Make the features of these sounds, once they are enhanced, have mean 0 and variance 1."""
+        rows = []
+        for sound in sounds:
+            values, lengths = self(sound).features
+            rows.append(values[length_mask(lengths, values.shape[1], values.device)])
+        deviation, mean = torch.std_mean(torch.cat(rows), dim=0, correction=0)
+        self.mean += self.deviation * mean
+        self.deviation.copy_((self.deviation * deviation).clamp(min=1e-3))
+
+    def augmented(self, features: Padded) -> Tensor:
+        """Let SpecAugment warp and mask the frames' numbers, and do the same to their features."""
+        values, lengths = features
+        if not (self.training and self.augmentations):
+            return values
+        random = np.random.default_rng(int(torch.randint(2**62, ())))
+        places = np.zeros(values.shape, np.float32)
+        for row, length in zip(places, lengths.tolist(), strict=True):
+            own = np.arange(1, length + 1, dtype=np.float32)[:, None].repeat(self.width, axis=1)
+            for step in self.augmentations:
+                own = step(own, random)
+            row[:length] = own
+        place = torch.from_numpy(places).to(values.device)
+        after_zeros = nn.functional.pad(values, (0, 0, 1, 1))  # a mask gives place 0
+        below, above = (after_zeros.gather(1, place.long() + step) for step in (0, 1))
+        return torch.lerp(below, above, place.frac().to(values.dtype))
+
+
+@dataclass(frozen=True)
+class _Listening:
+    """An encoder of samples. In training, each row holds the clean ones after the noisy."""
+
+    front_end: FrontEnd
+    encoder: AnyEncoder
+
+    @property
+    def min_frames(self) -> int:
+        return math.ceil(self.front_end.filterbank.samples_for(self.encoder.min_frames) / ROW)
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        return self.encoder.output_lengths(self.front_end.filterbank.output_lengths(lengths * ROW))
+
+    def __call__(self, inputs: Tensor, lengths: Tensor) -> Encoded:
+        features = self.front_end(Sound.of(inputs[..., :ROW], lengths)).features
+        return self.encoder(self.front_end.augmented(features), features.lengths)
+
+
+def attach(front_end: FrontEnd, model: Seq2Seq) -> None:
+    """The model's own weights keep their names, so that any checkpoint of it still fits them."""
+    model.add_module(NAME, front_end)
+    model.parts = replace(model.parts, encoder=_Listening(front_end, model.parts.encoder))

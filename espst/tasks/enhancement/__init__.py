@@ -1,0 +1,1 @@
+"""Training an enhancer: alone, against a discriminator, or jointly with a speech model."""
