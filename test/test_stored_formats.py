@@ -23,4 +23,10 @@ def test_a_snapshot_continues_as_it_did(espst, tmp_path):
     espst("st_train.py", "--config", "train.yaml", "--outdir", tmp_path, *start)
     log, expected = toy.Run(tmp_path).log, toy.read_json("continued_log.json")
     assert len(log) == 41
-    assert log[-2:] == [pytest.approx(record, rel=1e-3) for record in expected]
+    for record, stored in zip(log[-2:], expected, strict=True):
+        assert record.keys() == stored.keys()
+        for key, value in stored.items():
+            # Adam magnifies a CPU's rounding in weights with no true gradient, such as a bias
+            # before BatchNorm. Those show only in validation's losses.
+            is_noisy = key.startswith("validation/main/loss")
+            assert record[key] == pytest.approx(value, rel=2e-2 if is_noisy else 1e-4), key

@@ -15,7 +15,12 @@ from espst.tasks.history import Log
 logger = logging.getLogger(__name__)
 
 # A recipe's folders, to which an ensemble's further members add a number.
-PARTS = {"asr": "Recogniser", "mt": "Text translator", "results": "Main model", "lm": "Language model"}
+PARTS = {
+    "asr": "Recogniser",
+    "mt": "Text translator",
+    "results": "Main model",
+    "lm": "Language model",
+}
 
 _PART = re.compile(rf"({'|'.join(PARTS)})\d*")
 _SCORED = "hyp.wrd.trn.detok", "hyp.wrd.trn", "hyp.trn"

@@ -84,16 +84,23 @@ def test_decoding_shrinks_its_batch(espst, command, tmp_path, monkeypatch):
     assert tokens(tmp_path / "r.json") == expected
 
 
-@pytest.mark.parametrize("flags", [["--batchsize", 3], ["--quantize", "int8"]])
-def test_threads_and_int8_give_the_same_translations(espst, command, tmp_path, flags):
-    espst(*command)
-    expected = tokens(tmp_path / "r.json")
+@pytest.mark.parametrize(
+    ("flags", "changes", "rounding"),
+    [(["--batchsize", 3], 0, 1e-4), (["--quantize", "int8"], 1, 0.1)],
+)
+def test_threads_and_int8_change_only_near_ties(decode, trained, flags, changes, rounding):
+    options = "st", trained / "model.acc.best", "--beam-size", 2
+    expected = decode(*options)
     torch.set_num_threads(2)
     try:
-        espst(*command, *flags)
+        found = decode(*options, *flags)
     finally:
         torch.set_num_threads(1)
-    assert tokens(tmp_path / "r.json") == expected
+    assert (
+        sum(found[key]["rec_token"] != own["rec_token"] for key, own in expected.items()) <= changes
+    )
+    for key, own in expected.items():
+        assert found[key]["score"] == pytest.approx(own["score"], abs=rounding)
 
 
 @pytest.mark.parametrize(

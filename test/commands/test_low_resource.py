@@ -144,8 +144,8 @@ def test_distilling_puts_the_teacher_s_output_in_place(
     assert len(utts) == 20 * (1 + keep)
     for key, output in outputs.items():
         target, source = utts[key + "-distilled" * keep]["output"]
-        assert (f"{target['token']} <eos>", source) == (
-            output["rec_token"],
+        assert (target["token"], source) == (
+            output["rec_token"].replace(" <eos>", ""),  # one that ends at the length cap has two
             original[key]["output"][1],
         )
     assert train("--train-json", out, "--epochs", 1).column("main/loss")
