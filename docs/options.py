@@ -24,9 +24,10 @@ SECTIONS = {
     "espst report": ["report"],
     "Training": ["st_train.py", "asr_train.py", "mt_train.py", "lm_train.py"],
     "Enhancement": ["enh_train.py", "enh_asr_train.py"],
+    "Unpaired speech and text": ["semi_st_train.py", "semi_asr_train.py"],
     "Decoding": ["st_trans.py", "asr_recog.py", "mt_trans.py"],
 }
-SHARED = {"Enhancement": SECTIONS["Training"]}
+SHARED = dict.fromkeys(["Enhancement", "Unpaired speech and text"], SECTIONS["Training"])
 TABLE = "| Option | Default | Meaning |\n|---|---|---|"
 RECIPE_OPTIONS = Path(__file__).parents[1] / "utils/recipe_options.sh"
 

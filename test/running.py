@@ -1,10 +1,12 @@
-"""Run recipes from copies outside the checkout, and the docs' examples."""
+"""Run recipes from copies outside the checkout, the docs' examples, and jobs of two processes."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 
-from toy import CHECKOUT, read_json
+from toy import CHECKOUT, Run, read_json, same_weights
 
 OUTPUTS = shutil.ignore_patterns("data", "downloads", "dump", "exp", "fbank", "tensorboard")
 
@@ -49,3 +51,31 @@ def scored(recipe, name):
     """Return a test set's entry in the summary, and the utterances that it was computed from."""
     entry = read_json(recipe / "exp/summary.json")[name]
     return entry, read_json(recipe / entry["result"])["utts"]
+
+
+def start_two(command):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return subprocess.Popen(
+        list(map(str, [*torchrun, "-m", "espst", *command])),
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(job, folder):
+    printed, _ = job.communicate(timeout=300)
+    assert job.returncode == 0, printed
+    return Run(folder, printed)
+
+
+def assert_two_processes_resume_exactly(command, folder):
+    """They would not if their weights, or any other state, had drifted apart."""
+    runs = []
+    for name, resume in (("unbroken", ""), ("resumed", folder / "unbroken/snapshot.iter.2")):
+        flags = ["--outdir", folder / name, "--resume", resume, "--save-interval-iters", 2]
+        runs.append(finish(start_two([*command, *flags, "--epochs", 2]), folder / name))
+    assert runs[0].log == runs[1].log
+    assert same_weights(*(run.weights("snapshot.iter.6") for run in runs))

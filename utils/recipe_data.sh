@@ -28,16 +28,16 @@ hold_out() {
 make_data() {
     local name failed=false
     prepare_data
-    for name in "$train_set" "$valid_set" $test_sets; do
+    for name in "$train_set" "$valid_set" $test_sets $unpaired_set; do
         espst check --pipes false --maxchars "$maxchars" "data/$name" || failed=true
     done
     if $failed; then die "mend the errors above, and run from stage 0"; fi
 }
 
-# Training and validation are filtered by length, into data/SET.filtered; a test set never is.
+# Sets are filtered by length, into data/SET.filtered; a test set never is.
 filter_by_length() {
     local name most=$((maxframes * frames_a_step / 4))
-    for name in "$training" "$valid_set"; do
+    for name in "$training" "$valid_set" $unpaired; do
         remove_longshortdata.sh --maxframes "$most" --maxchars "$maxchars" "$@" \
             "data/$name" "data/$name.filtered"
     done
@@ -50,17 +50,18 @@ make_features() {
     if $fine_tune; then extract=(espst make_waveforms); fi
     if [ -n "$speeds" ]; then
         espst perturb_speed --speeds "$speeds" "data/$train_set" "data/$training"
+        [ -z "$unpaired" ] || espst perturb_speed --speeds "$speeds" "data/$unpaired_set" "data/$unpaired"
     fi
-    for name in "$training" "$valid_set" $test_sets; do
+    for name in "$training" "$valid_set" $test_sets $unpaired; do
         "${extract[@]}" --nj "$nj" "data/$name" "exp/make_fbank/$name" fbank
     done
     filter_by_length --no_feat false
-    if $fine_tune; then list_waveforms; else dump_features; fi
+    if $fine_tune; then list_features; else dump_features; fi
 }
 
-list_waveforms() {
+list_features() {
     local name
-    for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
+    for name in "$training.filtered" "$valid_set.filtered" $test_sets ${unpaired:+"$unpaired.filtered"}; do
         mkdir -p "$(dump_of "$name")"
         cp "data/$name/feats.scp" "$(dump_of "$name")"
     done
@@ -69,7 +70,7 @@ list_waveforms() {
 dump_features() {
     local name
     compute-cmvn-stats "scp:data/$training.filtered/feats.scp" "data/$training/cmvn.ark"
-    for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
+    for name in "$training.filtered" "$valid_set.filtered" $test_sets ${unpaired:+"$unpaired.filtered"}; do
         dump.sh --nj "$nj" --do_delta "$do_delta" --filetype "$filetype" "data/$name/feats.scp" \
             "data/$training/cmvn.ark" "exp/dump_feats/$name" "$(dump_of "$name")"
     done
@@ -102,9 +103,7 @@ write_json() {
 
 # usage: make_dictionary DICT MODE PIECES BPEMODEL NLSYMS TEXT...
 make_dictionary() {
-    local texts=("${@:6}")
-    espst make_dict "${texts[@]/#/data/$train_set/}" --out "$1" --bpemode "$2" --nbpe "$3" \
-        --bpemodel "$4" --nlsyms "$5"
+    espst make_dict "${@:6}" --out "$1" --bpemode "$2" --nbpe "$3" --bpemodel "$4" --nlsyms "$5"
     echo "$1: $(wc -l <"$1") tokens"
 }
 
@@ -113,13 +112,16 @@ make_dictionary_and_json() {
     [ -z "$src_lang" ] || step=$frames_a_step  # CTC learns transcripts alone
     require "data/$training.filtered" 1
     if [ -n "$src_bpemode" ]; then
-        make_dictionary "$src_dict" "$src_bpemode" "$src_nbpe" "$src_bpemodel" "$src_nlsyms" "$source_text"
+        make_dictionary "$src_dict" "$src_bpemode" "$src_nbpe" "$src_bpemodel" "$src_nlsyms" "data/$train_set/$source_text"
         shared=
     fi
-    make_dictionary "$dict" "$bpemode" "$nbpe" "$bpemodel" "$nlsyms" ${target_text:+"$target_text"} ${shared:+"$shared"}
+    make_dictionary "$dict" "$bpemode" "$nbpe" "$bpemodel" "$nlsyms" ${unpaired_text:+"$unpaired_text"} \
+        ${target_text:+"data/$train_set/$target_text"} ${shared:+"data/$train_set/$shared"}
     for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
         file=$(dump_of "$name")/$json.json
         write_json "$name" "$file" "${source_text:+data/$name/$source_text}"
         espst check --dict "$dict" --src-dict "$src_dict" --maxchars "$maxchars" --subsampling "$step" "$file"
     done
+    [ -z "$unpaired" ] || data2json.sh --untranscribed true --feat "$(dump_of "$unpaired.filtered")/feats.scp" \
+        --out "$(dump_of "$unpaired.filtered")/$json.json" "data/$unpaired.filtered" "$dict"
 }

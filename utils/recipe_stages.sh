@@ -62,11 +62,13 @@ name_dictionaries() {
 # Names every file, in ESPnet1's manner.
 derive_names() {
     training=$train_set${speeds:+_sp}
+    unpaired=${unpaired_set:+$unpaired_set${speeds:+_sp}}
     target_text=${tgt_lang:+text.$tgt_case.$tgt_lang}
     source_text=${src_lang:+text.$src_case.$src_lang}
     encoder_name=${pretrained:+_${pretrained//[^[:alnum:].-]/_}${pretrained_layers:+_$pretrained_layers}}
     if $fine_tune; then encoder_name+=_tuned preprocess_config=; fi
-    if $fine_tune || [ -z "$pretrained" ]; then frames_a_step=4; else frames_a_step=1; fi  # of the encoder
+    $fine_tune || [ -z "$pretrained" ] || frames_a_step=1  # of the encoder
+    frames_a_step=${frames_a_step:-4}
     if [ "$task" = asr ]; then metric=${metric:-acc}; fi
     name_dictionaries
     json=data_$units.${src_case}_$tgt_case

@@ -8,12 +8,12 @@ gpus_or_default() {
     echo "${1:-$(($(espst count_gpus) > 0))}"
 }
 
-# Prints a set's targets as tokens, one sentence a line.
+# Prints a set's targets as tokens, one sentence a line.   usage: tokens_of SET [FURTHER_TABLE]
 tokens_of() {
     local text=$target_text split=(text2token.py -l "$nlsyms")
     [ "$task" != asr ] || text=$source_text
     [ -z "$bpemodel" ] || split=(spm_encode --model "$bpemodel")
-    cut -s -d " " -f 2- "data/$1/$text" | "${split[@]}"
+    cut -s -d " " -f 2- "data/$1/$text" ${2:+"$2"} | "${split[@]}"
 }
 
 train_language_model() {
@@ -21,7 +21,7 @@ train_language_model() {
     require "$dict" 2
     gpus=$(gpus_or_default "$ngpu")
     mkdir -p "$lmdir"
-    tokens_of "$train_set" >"$lmdir/train.txt"
+    tokens_of "$train_set" "$unpaired_text" >"$lmdir/train.txt"
     tokens_of "$valid_set" >"$lmdir/valid.txt"
     $cuda_cmd --gpu "$gpus" "$lmdir/train.log" \
         lm_train.py --config "$lm_config" --ngpu "$gpus" --seed "$seed" --dict "$dict" \

@@ -31,6 +31,12 @@ COMMANDS = {
     "make_noise": Command("enhancement", "Make sets of noise that share no samples"),
     "mix_noise": Command("enhancement", "Copy a data directory, with noise"),
     "score_enhancement": Command("enhancement", "Score a noisy or enhanced copy: SI-SDR, STOI"),
+    "semi_asr_train.py": Command(
+        "semisupervised", "Train a recogniser on unpaired speech and text too", takes_config=True
+    ),
+    "semi_st_train.py": Command("semisupervised", "The same for translation", takes_config=True),
+    "count_ngrams": Command("semisupervised", "List a text's commonest n-grams"),
+    "pseudo_label": Command("semisupervised", "Make confident hypotheses into training data"),
     "average_checkpoints.py": Command("models", "Average the best or the last snapshots"),
     "export_recogniser": Command("models", "Save an ST model's lower encoder and CTC alone"),
     "pack_model.sh": Command("espnet1_packs", "Pack a model as model.tar.gz"),

@@ -51,6 +51,7 @@ class JsonOptions:
     )
     preprocess_conf: Path | None = option("steps to apply before measuring their shapes", None)
     category: str | None = option("utterances of different categories never share a batch", None)
+    untranscribed: bool = option("there is no text, so the entries get no output", False)
     out: Path | None = option("the file to write; by default standard output", None)
     nj: int = inert(1)
     cmd: str = inert("run.pl")
@@ -66,7 +67,10 @@ def data2json(options: JsonOptions) -> None:
             options.feat, options.filetype, Preprocess.read(options.preprocess_conf)
         )
     labels = {"lang": source.lang, "category": options.category}
-    utts = make_json.make_utts(source.datadir / "utt2spk", features, source.texts(), labels)
+    if options.untranscribed and not features:
+        raise InputError("--untranscribed leaves only the speech; give --feat")
+    texts = None if options.untranscribed else source.texts()
+    utts = make_json.make_utts(source.datadir / "utt2spk", features, texts, labels)
     if options.out:
         write_text(options.out, to_json({"utts": utts}))
     else:

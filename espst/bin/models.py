@@ -90,7 +90,7 @@ class AverageOptions:
     metric: str = option(
         "what the best are best in",
         "acc",
-        choices=("acc", "bleu", "loss", "cer", "cer_ctc", "wer", "perplexity"),
+        choices=("acc", "bleu", "loss", "cer", "cer_ctc", "wer", "per", "perplexity"),
         bare=True,
     )
     max_epoch: int | None = option("consider no later epoch", None, low=1, bare=True)

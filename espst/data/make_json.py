@@ -74,18 +74,19 @@ class Features:
 
 
 def make_utts(
-    utt2spk: Path, features: Features | None, texts: Texts, labels: Mapping[str, str | None]
+    utt2spk: Path, features: Features | None, texts: Texts | None, labels: Mapping[str, str | None]
 ) -> dict[str, Any]:
     """Describe each utterance of `utt2spk`, with those `labels` that are set."""
-    speakers, outputs = read_table(utt2spk), texts.outputs("target1")
-    if untranslated := sorted(speakers.keys() - outputs.keys()):
+    speakers, outputs = read_table(utt2spk), texts.outputs("target1") if texts else {}
+    if texts and (untranslated := sorted(speakers.keys() - outputs.keys())):
         raise InputError(f"{texts.path} lacks {first_few(untranslated)}; add the lines")
     inputs = _inputs(features, speakers, utt2spk) if features else {key: [] for key in speakers}
     utts = {}
     for key in inputs:
         # A multilingual corpus's ids end in the language, as in `ted_0001-de`.
-        own = {"lang": key.rpartition("-")[2]} if texts.tagged else {}
-        utts[key] = {"input": inputs[key], "output": [outputs[key]], "utt2spk": speakers[key]}
+        own = {"lang": key.rpartition("-")[2]} if texts and texts.tagged else {}
+        output = [outputs[key]] if texts else []
+        utts[key] = {"input": inputs[key], "output": output, "utt2spk": speakers[key]}
         utts[key] |= {name: value for name, value in labels.items() if value} | own
     return utts
 

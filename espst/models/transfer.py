@@ -49,6 +49,11 @@ def transfer(model: Seq2Seq, own: Description, donor: Path, prefixes: Sequence[s
         logger.warning("%s: %s is tied to another weight here, which replaces it", donor, lost[0])
 
 
+def transfer_whole(model: Seq2Seq, own: Description, donor: Path, but: str = "") -> None:
+    parts = dict.fromkeys(name.partition(".")[0] for name in model.state_dict())
+    transfer(model, own, donor, [part for part in parts if part != but])
+
+
 def transfer_decoder(
     model: Seq2Seq, own: Description, donor: Path, prefixes: Sequence[str]
 ) -> None:

@@ -176,7 +176,7 @@ def _add_log(trainer: Trainer, task: Task, options: TrainOptions, validation: Tr
     )
     trainer.extend(observe, trigger=record)
     trainer.extend(extensions.LogReport(trigger=record))
-    shown = [*BEST_METRICS, *(() if "bleu" in task.metrics else ("ppl", "cer_ctc", "wer"))]
+    shown = [*BEST_METRICS, *(() if "bleu" in task.metrics else ("ppl", "cer_ctc", "per", "wer"))]
     validated = [validation_key(metric) for metric in shown if metric in task.metrics]
     columns = ["epoch", "iteration", *_training_keys(task), *validated, setting, "elapsed_time"]
     trainer.extend(extensions.PrintReport(columns))

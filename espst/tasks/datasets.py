@@ -136,8 +136,8 @@ class Datasets:
     def digests(self) -> dict[str, str]:
         """Identify the inputs by their content, so that moving them is no change."""
         return {
-            "the training data": self._digest(self.train),
-            "the validation data": self._digest(self.valid),
+            "the training data": self.digest(self.train),
+            "the validation data": self.digest(self.valid),
             "the dictionary": _sha256(self.dictionary.tokens),
             "the preprocessing": self.digest_of_preprocessing(),
         } | ({"the source dictionary": _sha256(self.source.tokens)} if self.source else {})
@@ -156,7 +156,7 @@ class Datasets:
             raise InputError(f"{data.path}: its features are NaN or infinite; check the CMVN")
         return sizes
 
-    def _digest(self, data: DataJson) -> str:
+    def digest(self, data: DataJson) -> str:
         """Cover every id, length and text, and a sample of the features."""
         step = -(-len(data.utterances) // _UTTERANCES_SAMPLED)
         sizes = self._magnitudes(data, data.utterances.take(slice(0, None, step)))

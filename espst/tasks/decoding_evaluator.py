@@ -18,6 +18,7 @@ from espst.scoring.translation import tokenised_bleu
 from espst.search.options import SearchOptions
 from espst.tasks.datasets import Datasets
 from espst.tasks.seq2seq_options import ValidationOptions
+from espst.text.dictionary import SPACE
 from espst.training import distributed
 from espst.training.extensions.evaluator import Evaluator
 from espst.training.splitting import within_memory
@@ -30,6 +31,7 @@ _SCORES = {
     "wer": word_error_rate,
     "cer": character_error_rate,
     "cer_ctc": character_error_rate,
+    "per": word_error_rate,
 }
 
 
@@ -49,13 +51,20 @@ class DecodingEvaluator(Evaluator):
         self._transcribed = any(transcript_of(u, model).ids for u in data.valid.utterances)
         parts = model.parts
         recognises = self._transcribed and not (parts.ctc is None and parts.recogniser is None)
-        if (options.report_cer or options.report_wer) and not recognises:
+        by_ctc, phones = recognises and parts.ctc is not None, options.report_per
+        # Phones make no words, so of two outputs the error rates are then the first one's.
+        self._of_first = {"bleu", "cer", "wer"} if phones and model.task != "asr" else {"bleu"}
+        spells = recognises or "cer" in self._of_first
+        if (options.report_cer or options.report_wer) and not spells:
             logger.warning("there is no ASR branch or no transcript, so no CER or WER is reported")
+        if phones and not by_ctc:
+            logger.warning("there is no CTC on the transcript, so no PER is reported")
         wanted = {
             "bleu": options.report_bleu,
-            "cer_ctc": recognises and parts.ctc is not None,
-            "cer": recognises and options.report_cer,
-            "wer": recognises and options.report_wer,
+            "cer_ctc": by_ctc and not phones,
+            "per": by_ctc and phones,
+            "cer": spells and options.report_cer,
+            "wer": spells and options.report_wer,
         }
         self._scores = [name for name in _SCORES if wanted[name]]
 
@@ -63,7 +72,7 @@ class DecodingEvaluator(Evaluator):
         """Name everything that validation reports, by the plot that shows it."""
         curves = defaultdict(list)
         for name in self._seq2seq.reported(self._transcribed) + self._scores:
-            curves["cer" if name == "wer" else name.partition("_")[0]].append(name)
+            curves["cer" if name in ("wer", "per") else name.partition("_")[0]].append(name)
         return dict(curves)
 
     def evaluate(self, trainer: Trainer) -> dict[str, float]:
@@ -74,8 +83,7 @@ class DecodingEvaluator(Evaluator):
         def decode(batch: Batch) -> None:
             with precision.autocast():
                 for name, sequences in self._decode(precision.place(batch)):
-                    dictionary = self._dictionary if name == "bleu" else self._transcripts
-                    texts = map(dictionary.text, sequences)
+                    texts = (self._text(name, sequence) for sequence in sequences)
                     outputs[name].update(zip(batch.ids, texts, strict=True))
 
         for batch in self.one_pass() if self._scores else ():
@@ -95,13 +103,15 @@ class DecodingEvaluator(Evaluator):
         """Yield each score's name with the token sequences that it is computed from."""
         model, parts = self._seq2seq, self._seq2seq.parts
         encoded = model.encode(batch)
-        if parts.decoder is not None and "bleu" in self._scores:
-            yield "bleu", self._search(encoded, parts.decoder, model.start_tokens(batch))
+        of_first = [name for name in self._scores if name in self._of_first]
+        if parts.decoder is not None and of_first:
+            outputs = self._search(encoded, parts.decoder, model.start_tokens(batch))
+            yield from ((name, outputs) for name in of_first)
         transcripts, encoded = [], encoded.acoustic
-        if parts.ctc is not None and "cer_ctc" in self._scores:
+        if parts.ctc is not None and {"cer_ctc", "per"} & {*self._scores}:
             transcripts = best_path(parts.ctc(encoded.states), encoded.lengths)
-            yield "cer_ctc", transcripts
-        if error_rates := [name for name in self._scores if name in ("cer", "wer")]:
+            yield "per" if "per" in self._scores else "cer_ctc", transcripts
+        if error_rates := {"cer", "wer"} & {*self._scores} - self._of_first:
             if parts.recogniser is not None:
                 transcripts = self._search(encoded, parts.recogniser)
             yield from ((name, transcripts) for name in error_rates)
@@ -112,9 +122,16 @@ class DecodingEvaluator(Evaluator):
         lists = Searcher(self._seq2seq, self._greedy, decoder)(encoded, start=start)
         return [nbest[0].tokens if nbest else [] for nbest in lists]
 
+    def _text(self, score: str, ids: list[int]) -> str:
+        if score == "per":
+            return " ".join(t for t in self._transcripts.decode(ids) if t != SPACE)
+        return (self._dictionary if score in self._of_first else self._transcripts).text(ids)
+
     def _reference(self, score: str, key: str) -> str:
         utterance, dictionary = self._utterances[key], self._dictionary
-        if score != "bleu":
+        if score == "per":
+            return self._text(score, transcript_of(utterance, self._seq2seq).ids)
+        if score not in self._of_first:
             return transcript_of(utterance, self._seq2seq).words(self._transcripts)
         language = dictionary.text(utterance.target.ids[:1]) if self._seq2seq.multilingual else ""
         return utterance.target.words(dictionary).removeprefix(language).lstrip()

@@ -1,15 +1,11 @@
 """The task of language modelling."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
-from espst.base.errors import InputError
 from espst.base.options import flatten
-from espst.base.reading import numbered_lines
 from espst.data.data_json import DataJson
-from espst.data.utterances import Text, Utterance, Utterances
+from espst.data.sentences import read_sentences
 from espst.models.description import Description
 from espst.models.lm import LanguageModel, make_language_model
 from espst.tasks.datasets import Datasets, check_size
@@ -17,7 +13,6 @@ from espst.tasks.lm_options import LmTrainOptions
 from espst.tasks.perplexity import perplexity, perplexity_of
 from espst.tasks.task import Identity, Task
 from espst.text.dictionary import Dictionary
-from espst.text.normalise import normalise
 from espst.training.extension import Extension
 from espst.training.extensions.best_model import load_everywhere
 from espst.training.extensions.evaluator import Evaluator
@@ -52,25 +47,7 @@ def make_task(options: LmTrainOptions) -> Task:
 
 
 def _read(path: Path, dictionary: Dictionary) -> DataJson:
-    """Read each line as an utterance whose only text is its target."""
-    counts: Counter[str] = Counter()
-
-    def sentences() -> Iterator[Utterance]:
-        for number, line in numbered_lines(path):
-            tokens = normalise(line).split()
-            counts.update(tokens)
-            target = Text({"tokenid": " ".join(map(str, dictionary.encode(tokens)))})
-            yield Utterance(f"line {number}", "", "", [len(tokens) + 1], target)
-
-    data = DataJson(path, Utterances.of(sentences()))
-    total, unknown = counts.total(), sum(counts[t] for t in counts.keys() - dictionary.ids.keys())
-    if unknown > total / 2 or not total:
-        raise InputError(
-            f"{path}: only {total - unknown} of its {total} tokens are in the dictionary; "
-            "split the text with text2token.py or spm_encode"
-        )
-    logger.info("%s: %d tokens, of which %d are unknown", path, total, unknown)
-    check_size(data)
+    check_size(data := read_sentences(path, dictionary))
     return data
 
 

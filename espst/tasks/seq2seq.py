@@ -33,13 +33,18 @@ Data = TypeVar("Data", bound=Datasets)
 
 
 def make_task(options: Seq2SeqTrainOptions) -> Task:
+    return make_parts(options)[0]
+
+
+def make_parts(options: Seq2SeqTrainOptions) -> tuple[Task, Datasets, Seq2Seq]:
     options = _with_pretrained_settings(options)
     task, network = options.task, options.model.network
     kind = find_model(task, network.model_module)
     discrete = network.reads_ids(task, kind.family or kind.cls.family)
     data = Datasets.read(options.data, speech=task != "mt", discrete=discrete)
     model = kind.make(data.width, len(data.dictionary), options.model, data.source)
-    return task_of(options, usable(data, model), model, kind.name, {})
+    data = usable(data, model)
+    return task_of(options, data, model, kind.name, {}), data, model
 
 
 def usable(data: Data, model: Seq2Seq) -> Data:

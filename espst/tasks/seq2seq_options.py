@@ -76,6 +76,12 @@ class ValidationOptions:
     report_bleu: bool = option("report BLEU and show a sample", True, free=True)
     report_cer: bool = option("report the transcript's character error rate", False, free=True)
     report_wer: bool = option("report the transcript's word error rate", False, free=True)
+    report_per: bool = option(
+        "the transcripts are phones: report CTC's phone error rate, and the first output's CER "
+        "and WER",
+        False,
+        free=True,
+    )
     num_save_attention: int = option("utterances whose attention is plotted", 3, low=0, free=True)
     num_save_ctc: int = option("utterances whose CTC posteriors are plotted", 3, low=0, free=True)
     plot_utts: tuple[str, ...] = option(

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import Any
 
 import torch
@@ -18,6 +18,8 @@ from espst.training.optimizers import Schedule
 logger = logging.getLogger(__name__)
 
 MAX_SKIPPED_IN_A_ROW = 20
+
+Exchanges = dict[frozenset[Tensor], GradientExchange]
 
 
 def noise_deviation(step: int) -> float:
@@ -48,11 +50,16 @@ class Stepper:
     scaler: torch.GradScaler
     clip: float
     noise: bool
+    exchanges: InitVar[Exchanges]
     steps: int = 0
     skipped_in_a_row: int = 0
 
-    def __post_init__(self) -> None:
-        self._exchange = GradientExchange(self._parameters()) if distributed.size() > 1 else None
+    def __post_init__(self, exchanges: Exchanges) -> None:
+        # An exchange watches every backward pass, so optimizers of the same weights must share one.
+        weights = frozenset(self._parameters())
+        if distributed.size() > 1 and weights not in exchanges:
+            exchanges[weights] = GradientExchange(self._parameters())
+        self._exchange = exchanges.get(weights)
 
     def _parameters(self) -> list[Tensor]:
         return [p for group in self.optimizer.param_groups for p in group["params"]]

@@ -16,7 +16,7 @@ from espst.training.precision import Precision
 from espst.training.randomness import seed_everything
 from espst.training.reporter import report
 from espst.training.splitting import halves
-from espst.training.stepper import Stepper
+from espst.training.stepper import Exchanges, Stepper
 
 T = TypeVar("T")
 
@@ -86,9 +86,10 @@ class Updater:
         }
         clips = grad_clip if isinstance(grad_clip, dict) else dict.fromkeys(optimizers, grad_clip)
         scaler = self.precision.grad_scaler
+        exchanges: Exchanges = {}
         self._steppers = {
-            name: Stepper(optimizers[name], schedules.get(name), scaler(), clips[name], grad_noise)
-            for name in optimizers
+            name: Stepper(own, schedules.get(name), scaler(), clips[name], grad_noise, exchanges)
+            for name, own in optimizers.items()
         }
 
     @property

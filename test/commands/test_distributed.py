@@ -2,8 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -13,41 +11,14 @@ import toy
 from espst.bin import models, ranks
 from espst.bin.parser import parse
 from espst.tasks.seq2seq_options import StTrainOptions
+from running import finish, start_two
 
-TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
-TORCHRUN += [
-    "--rdzv-backend",
-    "c10d",
-    "--rdzv-endpoint",
-    "127.0.0.1:0",
-    "--local-addr",
-    "127.0.0.1",
-]
 FEW_PLOTS = ["--num-save-attention", 0, "--num-save-ctc", 0]
 
 
 @pytest.fixture
-def start(corpus, tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-
-    def begin(out, *flags):
-        command = [
-            *TORCHRUN,
-            "-m",
-            "espst",
-            *corpus.train_command(tmp_path / out, *FEW_PLOTS, *flags),
-        ]
-        return subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-
-    return begin
-
-
-def finish(job, folder):
-    printed, _ = job.communicate(timeout=300)
-    assert job.returncode == 0, printed
-    return toy.Run(folder, printed)
+def start(corpus, tmp_path):
+    return lambda out, *flags: start_two(corpus.train_command(tmp_path / out, *FEW_PLOTS, *flags))
 
 
 def test_two_processes_match_one_on_the_doubled_batch(start, train, corpus, tmp_path):

@@ -16,7 +16,7 @@ from espst.bin import main
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
 from espst.scoring.sound_quality import si_sdr
-from running import examples
+from running import assert_two_processes_resume_exactly, examples
 
 SMALL = ["--enhancer-layers", 1, "--enhancer-units", 16, "--ngpu", 0]
 GAN = ["--gan-weight", 0.5, "--gan-units", 8]
@@ -177,6 +177,12 @@ def test_every_scheme_resumes_exactly(train, sets, tmp_path, task, flags):
     assert unbroken.log == resumed.log
     assert toy.same_weights(unbroken.weights("model.loss.best"), resumed.weights("model.loss.best"))
     assert bool(resumed.column("discriminator/loss")) == (GAN[0] in flags)
+
+
+@pytest.mark.full
+def test_two_processes_with_a_discriminator(sets, corpus, tmp_path):
+    flags = [*GAN, "--num-save-attention", 0, "--num-save-ctc", 0, "--num-save-spectra", 0]
+    assert_two_processes_resume_exactly(command(sets, corpus, "asr", tmp_path, *flags), tmp_path)
 
 
 def test_the_discriminator_learns_and_the_enhancer_heeds_it(train):

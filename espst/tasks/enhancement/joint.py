@@ -9,11 +9,9 @@ from espst.audio.preprocess import Preprocess, Waveform
 from espst.audio.specaugment import Augmentation, FreqMask, TimeMask
 from espst.base.errors import InputError
 from espst.base.options import flatten
-from espst.models.description import Description
 from espst.models.enhancement.joint import NAME, FrontEnd, attach
 from espst.models.registry import find_model
-from espst.models.seq2seq import Seq2Seq
-from espst.models.transfer import transfer
+from espst.models.transfer import transfer_whole
 from espst.tasks import seq2seq
 from espst.tasks.datasets import Datasets
 from espst.tasks.enhancement.adversary import Adversary
@@ -50,7 +48,8 @@ def make_task(options: EnhAsrTrainOptions | EnhStTrainOptions) -> Task:
     cmvn = _Cmvn(front_end, data)
 
     def initialise() -> None:
-        _start_recogniser(model, task.description, joint.recogniser_init)
+        if joint.recogniser_init:
+            transfer_whole(model, task.description, joint.recogniser_init, but=NAME)
         start_enhancer(front_end.enhancer, own.enhancer_init)
         task.initialise()
         cmvn.estimate()
@@ -89,12 +88,6 @@ def _divide(preprocess: Preprocess, path: Path | None) -> tuple[Preprocess, list
     ]
     warps_first = sorted(augmentations, key=lambda step: isinstance(step, FreqMask | TimeMask))
     return Preprocess(reading), warps_first
-
-
-def _start_recogniser(model: Seq2Seq, description: Description, donor: Path | None) -> None:
-    parts = dict.fromkeys(name.partition(".")[0] for name in model.state_dict())
-    if donor:
-        transfer(model, description, donor, [part for part in parts if part != NAME])
 
 
 class _Cmvn(Extension):

@@ -1,0 +1,1 @@
+../../asr1/local/data_prep.sh

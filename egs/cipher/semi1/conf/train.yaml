@@ -1,0 +1,23 @@
+model-module: conformer
+transformer-input-layer: linear
+adim: 64
+aheads: 2
+elayers: 1
+eunits: 256
+use-cnn-module: true
+cnn-module-kernel: 11
+dropout-rate: 0.2
+transformer-attn-dropout-rate: 0.0
+mtlalpha: 1.0
+
+batch-size: 16
+opt: muon
+lr: 0.01
+weight-decay: 0.1
+schedulers: lr=trapezoid
+epochs: 60
+patience: 0
+save-interval-iters: 100
+report-interval-iters: 100
+num-save-attention: 0
+num-save-ctc: 1

@@ -1,0 +1,1 @@
+"""Training on untranscribed speech and unpaired text, beside the pairs."""
