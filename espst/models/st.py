@@ -1,5 +1,6 @@
 """Speech translation, with auxiliary ASR and MT (Inaguma et al., 2020)."""
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from espst.base.errors import InputError
@@ -8,7 +9,6 @@ from espst.models.options import StOptions
 from espst.models.seq2seq import Counts, Parts, Statistics
 from espst.models.translator import Translator
 from espst.nets.compression import compress
-from espst.nets.ctc import without_blank
 from espst.nets.embedding import TokenEmbedding
 from espst.nets.encoded import AnyEncoder, Encoded
 from espst.nets.encoder import Encoder
@@ -91,7 +91,7 @@ class StModel(Translator):
         if not options.ctc_compression:
             return log_probs.exp(), lower.lengths
         if options.upper_input == "tokens":  # a text has no blanks
-            x = without_blank(log_probs)
+            x = F.pad(log_probs[..., 1:].softmax(dim=2), (1, 0))
         return compress(x, log_probs.argmax(dim=2), lower.lengths)
 
     def start_tokens(self, batch: Batch) -> Tensor | None:

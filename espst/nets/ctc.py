@@ -29,11 +29,6 @@ def ctc_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, token_lengths: 
     return F.ctc_loss(by_time, tokens, lengths, token_lengths, reduction="sum", zero_infinity=True)
 
 
-def without_blank(log_probs: Tensor) -> Tensor:
-    """Return each frame's probabilities (batch, time, vocabulary), given that it is no blank."""
-    return F.pad(log_probs[..., 1:].softmax(dim=2), (1, 0))
-
-
 def best_path(log_probs: Tensor, lengths: Tensor) -> list[list[int]]:
     """Take each frame's best token in (batch, time, vocabulary); merge repeats, drop blanks."""
     rows = zip(log_probs.argmax(dim=-1).cpu(), lengths.tolist(), strict=True)

@@ -75,7 +75,7 @@ def test_two_processes(corpus, unpaired, tmp_path, method):
 
 def test_each_stream_goes_at_its_own_pace(semi):
     run = semi("adversarial", "--gan-steps", 2, "--supervised-iters", 4, plots=True)
-    assert run.column("speech/epoch") == [1, 6]  # three of its three batches an update
+    assert run.column("speech/epoch") == pytest.approx([1 / 3, 2])  # each has three batches
     assert run.column("text/epoch") == pytest.approx([2 / 3, 4])
     assert {"validation/main/cer", "validation/main/wer"} < run.log[0].keys()
     assert "HYP:" in run.printed
@@ -95,7 +95,7 @@ def test_the_text_steers_what_the_model_hears(semi, decode, trained, tmp_path, m
     (tmp_path / "text").write_text("a <space> a <space> a\n" * 9)
     (tmp_path / "ngrams").write_text("1 a <space>\n")
     flags = ["--unpaired-text", tmp_path / "text", "--ngrams", tmp_path / "ngrams", "--lr", 0.01]
-    flags += ["--opt", "adam", "--unpaired-weight", 1000 if method == "adversarial" else 3]
+    flags += ["--opt", "adam", "--unpaired-weight", 100 if method == "adversarial" else 3]
     flags += ["--model-init", trained / "model.acc.best", "--gan-lr", 0.1]
     run = semi(method, *flags, task="st")
     assert run.column("validation/main/cer_ctc")[-1] > 0.2

@@ -8,57 +8,71 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from espst.data.batch import Padded
 from espst.models.semisupervised.discriminator import TextDiscriminator, gradient_penalty, mixtures
 from espst.models.semisupervised.matching import NgramLoss, expected_counts
-from espst.models.semisupervised.sentences import between_ends
+from espst.models.semisupervised.sentences import between_ends, onsets
 from espst.text.ngrams import commonest
 
-TOKENS, END = 3, 2
-LENGTHS = torch.tensor([3, 1, 2])
+TOKENS, END = 3, 2  # 0 is blank, or nothing
+
+
+def framed(logits):
+    return between_ends(F.pad(logits.softmax(dim=2)[..., 1:], (1, 0)), torch.tensor([3, 1, 2]))
 
 
 @pytest.fixture
-def doubtful():
-    """Distributions, with rubbish in their padding."""
+def logits():
     torch.manual_seed(0)
-    return Padded(torch.randn(3, 3, TOKENS, dtype=torch.float64).softmax(dim=2), LENGTHS)
+    return torch.randn(3, 3, TOKENS, dtype=torch.float64, requires_grad=True)
 
 
-def every_sentence(distributions):
-    for tokens in itertools.product(range(TOKENS), repeat=len(distributions)):
-        yield tokens, math.prod(row[t] for row, t in zip(distributions, tokens, strict=True))
+def every_path(rows):
+    for tokens in itertools.product(range(TOKENS), repeat=len(rows)):
+        yield tokens, math.prod(row[t] for row, t in zip(rows, tokens, strict=True))
 
 
-def counted(sentences, order):
+def counted(logits, order):
     counts = Counter()
-    for row, length in zip(*sentences, strict=True):
-        for tokens, chance in every_sentence(row[:length]):
-            framed = (END, *tokens, END)
-            for start in range(len(framed) - order + 1):
-                counts[framed[start : start + order]] += chance
+    for rows, length in zip(logits.softmax(dim=2), [3, 1, 2], strict=True):
+        for path, chance in every_path(rows[:length]):
+            tokens = (END, *filter(None, path), END)
+            for start in range(len(tokens) - order + 1):
+                counts[tokens[start : start + order]] += chance
     return counts
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 4, 6])
-def test_expected_counts_are_the_mean_over_every_sentence(doubtful, order):
-    ngrams, counts = list(itertools.product(range(TOKENS), repeat=order)), counted(doubtful, order)
+@torch.no_grad()
+def test_expected_counts_are_the_mean_over_every_sentence(logits, order):
+    ngrams, counts = list(itertools.product(range(TOKENS), repeat=order)), counted(logits, order)
     expected = [float(count) for count in (*(counts[n] for n in ngrams), counts.total())]
-    found = expected_counts(between_ends(doubtful), torch.tensor(ngrams))
+    found = expected_counts(framed(logits), torch.tensor(ngrams))
     assert found.tolist() == pytest.approx(expected)
 
 
-def test_the_ngram_loss_and_its_gradient(doubtful):
-    text = {(END, 0): 5, (0, 1): 2, (1, 1): 1}
+@torch.no_grad()
+def test_onsets_count_the_tokens_of_every_ctc_path(logits):
+    expected = torch.zeros(TOKENS, dtype=torch.float64)
+    for path, chance in every_path(logits[0].softmax(dim=1)):
+        for token, _ in itertools.groupby(path):
+            expected[token] += chance * bool(token)
+    torch.testing.assert_close(onsets(logits.log_softmax(dim=2))[0].sum(dim=0), expected)
+
+
+def test_a_sure_ctc_path_is_its_sentence():
+    path = F.one_hot(torch.tensor([[1, 1, 0, 1, 2, 2, 0]]), 4).log()
+    sentence = between_ends(onsets(path), torch.tensor([7]))
+    counts = expected_counts(sentence, torch.tensor([[3, 1, 1], [1, 1, 2], [1, 2, 3], [1, 2, 2]]))
+    assert counts.tolist() == pytest.approx([1, 1, 1, 0, 3], abs=1e-5)
+
+
+def test_the_ngram_loss_and_its_gradient(logits):
+    text, counts = {(END, 1): 5, (1, 1): 2, (1, END): 1}, counted(logits, 2)
     loss = NgramLoss(torch.tensor(list(text)), torch.tensor([*text.values()]).double(), 0.5)
-    values = doubtful.values.requires_grad_()
-    counts = counted(doubtful, 2)
-    expected = -sum(n / 8 * (counts[ngram] / (4 + 2 + 3)).log() for ngram, n in text.items())
-    found = loss(expected_counts(between_ends(doubtful), loss.ngrams))
+    expected = -sum(n / 8 * (counts[ngram] / counts.total()).log() for ngram, n in text.items())
+    found = loss(expected_counts(framed(logits), loss.ngrams))
     torch.testing.assert_close(found, expected)
-    # A gradient along the ones cannot pass the softmax, and there the two ways differ.
-    slopes = [torch.autograd.grad(value, values)[0] for value in (found, expected)]
-    torch.testing.assert_close(*(s - s.mean(dim=2, keepdim=True) for s in slopes))
+    torch.testing.assert_close(*(torch.autograd.grad(value, logits) for value in (found, expected)))
 
 
 def test_earlier_counts_fade_and_a_failed_batch_is_forgotten():
@@ -79,16 +93,13 @@ def discriminator(request):
     return TextDiscriminator(TOKENS, 4, request.param).double()
 
 
-def test_a_doubtful_sentence_gets_the_mean_score_of_those_that_it_could_be(discriminator, doubtful):
-    def score(tokens):
-        one_hot = F.one_hot(torch.tensor([tokens]), TOKENS).double()
-        return discriminator(Padded(one_hot, torch.tensor([len(tokens)])))
-
-    expected = [
-        sum(chance * score(tokens) for tokens, chance in every_sentence(row[:length]))
-        for row, length in zip(*doubtful, strict=True)
-    ]
-    torch.testing.assert_close(discriminator(doubtful), torch.cat(expected))
+def test_a_doubtful_sentence_scores_as_those_that_it_could_be(discriminator, logits):
+    total = size = 0
+    for path, chance in every_path(logits[0].softmax(dim=1)):
+        tokens = torch.tensor([[END, *filter(None, path), END]])
+        total += chance * tokens.numel() * discriminator(F.one_hot(tokens, TOKENS).double())
+        size += chance * tokens.numel()
+    torch.testing.assert_close(discriminator(framed(logits))[:1], total / size)
 
 
 def slopes_by_differences(function, tensor, step):
@@ -104,22 +115,24 @@ def slopes_by_differences(function, tensor, step):
     return torch.stack(slopes)
 
 
-def test_the_gradient_penalty_and_its_gradient(discriminator, doubtful):
-    def by_differences():
-        slopes = slopes_by_differences(lambda: discriminator(doubtful), doubtful.values, 0.1)
-        return (slopes.square().sum(dim=0).sqrt() - 1).square().mean()
+def test_the_gradient_penalty_and_its_gradient(discriminator, logits):
+    points = logits.detach().softmax(dim=2) / 2
 
-    penalty = gradient_penalty(discriminator, doubtful)
+    def by_differences():
+        slopes = slopes_by_differences(lambda: discriminator(points), points, 1e-4)
+        return (slopes.abs().amax(dim=0) - 1).square().mean()
+
+    penalty = gradient_penalty(discriminator, points)
     torch.testing.assert_close(penalty, by_differences())
     (gradient,) = torch.autograd.grad(penalty, discriminator.weights)
-    expected = slopes_by_differences(by_differences, discriminator.weights, 1e-5)
-    torch.testing.assert_close(gradient.flatten(), expected, atol=1e-6, rtol=1e-5)
+    expected = slopes_by_differences(by_differences, discriminator.weights, 1e-4)
+    torch.testing.assert_close(gradient.flatten(), expected, atol=1e-6, rtol=1e-4)
 
 
 def test_mixtures_lie_between_their_sentences():
     torch.manual_seed(0)
-    zeros = Padded(torch.zeros(3, 4, TOKENS), torch.tensor([4, 1, 3]))
-    values, lengths = mixtures(zeros, Padded(torch.ones(2, 2, TOKENS), torch.tensor([2, 2])))
-    assert lengths.tolist() == [2, 1]
-    assert [len(row.unique()) for row in values] == [1, 1]
-    assert 0 < values.min() < values.max() < 1
+    mixed = mixtures(torch.zeros(3, 4, TOKENS), torch.ones(2, 3, TOKENS))
+    assert mixed.shape == (2, 4, TOKENS)
+    assert not mixed[:, 3].any()
+    assert [len(row.unique()) for row in mixed[:, :3]] == [1, 1]
+    assert 0 < mixed[:, :3].min() < mixed.max() < 1

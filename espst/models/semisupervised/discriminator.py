@@ -3,20 +3,20 @@
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from espst.data.batch import Padded
-from espst.nets.masks import length_mask
+from espst.models.semisupervised.sentences import run_sums
 
 _SPREAD = 0.3  # of the first weights; a product of smaller ones would hardly learn
 
 
 class TextDiscriminator(nn.Module):
-    """Scores each run of up to `context` tokens, and a sentence by the mean over its positions.
+    """Scores each run of up to `context` tokens, and a sentence by the mean over its tokens.
 
-    A run's units are products of one factor for each token. So a sentence of distributions gets the
-    mean score of the sentences that could be drawn from it, and doubt alone cannot betray it, as
-    it would to a network of rectifiers.
+    A run's units are products of one factor for each token. So a doubtful sentence scores as those
+    that could be drawn from it do, and doubt alone cannot betray it, as it would to a network of
+    rectifiers.
     """
 
     def __init__(self, tokens: int, units: int, context: int) -> None:
@@ -24,31 +24,25 @@ class TextDiscriminator(nn.Module):
         self.factors = nn.Parameter(_SPREAD * torch.randn(context, tokens, units))
         self.weights = nn.Parameter(torch.randn(context, units) / units**0.5)
 
-    def forward(self, sentences: Padded) -> Tensor:
-        """Map distributions (batch, length, tokens) to scores (batch,); real text's are high."""
-        x, lengths = sentences
-        within = length_mask(lengths, x.shape[1], x.device)
-        x = x * within[..., None]
-        runs, total = torch.ones_like(x[..., :1]), x.new_zeros(())
-        for shift, (factors, weights) in enumerate(zip(self.factors, self.weights, strict=True)):
-            later = x[:, shift:]
-            runs = runs[:, : later.shape[1]] * (later @ factors)
-            total = total + runs.sum(dim=1) @ weights
-        return total / within.sum(dim=1)
+    def forward(self, sentences: Tensor) -> Tensor:
+        """Map chances (batch, places, tokens) to scores (batch,); real text's are high."""
+        sums = run_sums(sentences, (sentences @ factors for factors in self.factors))
+        return torch.cat(list(sums), dim=1) @ self.weights.flatten() / sentences.sum(dim=(1, 2))
 
 
-def mixtures(first: Padded, second: Padded) -> Padded:
-    """Draw a point between each two sentences, as far as both sides have rows and positions."""
-    rows, size = (min(first.values.shape[axis], second.values.shape[axis]) for axis in (0, 1))
-    shares = torch.rand(rows, 1, 1).to(first.values)
-    mixed = torch.lerp(first.values[:rows, :size], second.values[:rows, :size], shares)
-    return Padded(mixed, torch.minimum(first.lengths[:rows], second.lengths[:rows]))
+def mixtures(first: Tensor, second: Tensor) -> Tensor:
+    """Draw a point between each two sentences, as far as both sides have any."""
+    rows, places = min(len(first), len(second)), max(first.shape[1], second.shape[1])
+    first, second = (F.pad(x[:rows], (0, 0, 0, places - x.shape[1])) for x in (first, second))
+    return first.lerp(second, torch.rand(rows, 1, 1).to(first))
 
 
-def gradient_penalty(score: Callable[[Padded], Tensor], points: Padded) -> Tensor:
-    """Return the mean squared distance of the score's slope at each point from 1."""
-    values = points.values.detach().requires_grad_()
-    scores = score(Padded(values, points.lengths))
-    (slopes,) = torch.autograd.grad(scores.sum(), values, create_graph=True)
-    penalty: Tensor = (torch.linalg.vector_norm(slopes, dim=(1, 2)) - 1).square().mean()
-    return penalty
+def gradient_penalty(score: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
+    """Return the mean squared distance of the score's steepest slope at each point from 1.
+
+    That norm suits a distance that counts changed tokens (Adler and Lunz, 2018). The Euclidean one
+    rewards each n-gram by its frequency, and so teaches a model to invent the commonest.
+    """
+    points = points.detach().requires_grad_()
+    (slopes,) = torch.autograd.grad(score(points).sum(), points, create_graph=True)
+    return (slopes.abs().amax(dim=(1, 2)) - 1).square().mean()

@@ -1,27 +1,26 @@
 """Empirical output distribution matching, or EODM (Liu et al., 2017; Yeh et al., 2019)."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from espst.data.batch import Padded
+from espst.models.semisupervised.sentences import run_sums
 
 _FLOOR = 1e-9  # of a frequency, so that an n-gram that the model rules out costs a finite loss
 
 
-def expected_counts(sentences: Padded, ngrams: Tensor) -> Tensor:
-    """Count n-grams (k, n) in distributions (batch, length, tokens), which are padded with zeros.
+def expected_counts(sentences: Tensor, ngrams: Tensor) -> Tensor:
+    """Count n-grams (k, n) in chances (batch, places, tokens).
 
     Returns:
         (k + 1,): how often each is expected, and last the number of all n-grams.
     """
-    values, order = sentences.values, ngrams.shape[1]
-    starts = max(values.shape[1] - order + 1, 0)
-    by_token = values.permute(2, 0, 1)  # whole rows are far quicker to pick than columns
-    chances = values.new_ones(())
-    for shift, tokens in enumerate(ngrams.T):
-        chances = chances * by_token[..., shift : shift + starts].flatten(1).index_select(0, tokens)
-    total = int((sentences.lengths - order + 1).clamp(min=0).sum())
-    return torch.cat([chances.sum(dim=1), values.new_full((1,), total)])
+    rows = torch.cat([sentences, sentences.sum(dim=2, keepdim=True)], dim=2)
+    columns = F.pad(ngrams, (0, 0, 0, 1), value=sentences.shape[2]).T  # the last is any token
+    shape = (*rows.shape[:2], -1)
+    with torch.autocast(sentences.device.type, enabled=False):
+        *_, counts = run_sums(sentences, (rows.gather(2, own.expand(shape)) for own in columns))
+    return counts.sum(dim=0)
 
 
 class NgramLoss(nn.Module):

@@ -31,22 +31,27 @@ class _Untranscribed(NamedTuple):
 
 
 class _Sides(NamedTuple):
-    speech: Batch
+    heard: Tensor
     text: Batch
 
     def part(self, rows: slice) -> "_Sides":
-        """It is the speech that takes the memory."""
-        return _Sides(self.speech.part(rows), self.text)
+        """The sides differ in their rows, and it is the frames that take the memory."""
+        return _Sides(self.heard[rows], self.text)
 
 
 class _Losses:
-    """Called, it gives the model's: its own loss on pairs, and the adversarial one on the rest."""
+    """Called, it gives the model's: its own loss on pairs, and the adversarial one on the rest.
+
+    Attributes:
+        heard: the sentences behind those losses, which spare the discriminator encoding others.
+    """
 
     def __init__(self, sentences: Sentences, options: UnpairedOptions) -> None:
         self._sentences, self._weight = sentences, options.unpaired_weight
         own = options.adversarial
         self._penalty_weight = own.gan_penalty
         self.discriminator = TextDiscriminator(sentences.tokens, own.gan_units, own.gan_context)
+        self.heard: list[Tensor] = []
 
     def loss_counts(self, batch: Batch | _Untranscribed) -> Counts:
         if isinstance(batch, _Untranscribed):
@@ -57,20 +62,20 @@ class _Losses:
         if isinstance(batch, Batch):
             supervised: tuple[Tensor, Statistics] = self._sentences.model(batch, totals)
             return supervised
-        deceit = -self.discriminator(self._sentences.heard(batch.speech)).sum() / totals[SPEECH]
+        heard = self._sentences.heard(batch.speech)
+        self.heard.append(heard.detach())
+        deceit = -self.discriminator(heard).sum() / totals[SPEECH]
         return self._weight * deceit, {"loss_gan": deceit}
 
     def of_discriminator(self, sides: _Sides) -> tuple[Tensor, Statistics]:
-        with torch.no_grad():
-            heard = self._sentences.heard(sides.speech)
-        written = self._sentences.written(sides.text)
+        heard, written = sides.heard, self._sentences.written(sides.text)
         distance = self.discriminator(written).mean() - self.discriminator(heard).mean()
         penalty = gradient_penalty(self.discriminator, mixtures(written, heard))
         return self._penalty_weight * penalty - distance, {"distance": distance, "penalty": penalty}
 
 
 class AdversarialUpdater(Updater):
-    """After the warm-up, each iteration steps the discriminator some times, and the model once."""
+    """After the warm-up, each iteration steps the model once, and the discriminator some times."""
 
     def __init__(
         self,
@@ -80,7 +85,7 @@ class AdversarialUpdater(Updater):
         options: UnpairedOptions,
         **settings: Any,
     ) -> None:
-        losses = _Losses(sentences, options)
+        self._losses = losses = _Losses(sentences, options)
         self._options, self._discriminator = options, losses.discriminator
         own = torch.optim.Adam(self._discriminator.parameters(), options.adversarial.gan_lr, _BETAS)
         super().__init__(
@@ -95,8 +100,9 @@ class AdversarialUpdater(Updater):
         if self.iteration < self._options.supervised_iters:
             super().update_core()
             return
-        self._discriminator.requires_grad_(True)
-        for _ in range(self._options.adversarial.gan_steps):
-            self.learn(NAME, map(_Sides, self.next_batches(SPEECH), self.next_batches(TEXT)))
+        self._losses.heard.clear()
         self._discriminator.requires_grad_(False)  # the model's step has no use for its gradient
         self.learn("main", [*self.next_batches(), *map(_Untranscribed, self.next_batches(SPEECH))])
+        self._discriminator.requires_grad_(True)
+        for _ in range(self._options.adversarial.gan_steps):
+            self.learn(NAME, map(_Sides, self._losses.heard, self.next_batches(TEXT)))

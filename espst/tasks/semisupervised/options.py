@@ -18,7 +18,7 @@ class AdversarialOptions:
     )
     text_batch_size: int = option("sentences in a batch of them", 64, low=1)
     gan_steps: int = option("the discriminator's steps for each of the model's", 1, low=1, high=100)
-    gan_lr: float = option("the rate of its optimizer, Adam; the model's is lr", 0.01, low=0)
+    gan_lr: float = option("the rate of its optimizer, Adam; the model's is lr", 0.02, low=0)
     gan_penalty: float = option("weight of its gradient penalty", 1.0, low=0)
     gan_context: int = option("tokens that it sees at once", 2, low=1, high=100)
     gan_units: int = option("its units", 128, low=1, high=10_000)
