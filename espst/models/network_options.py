@@ -54,6 +54,9 @@ class TransformerOptions:
     )
     pretrained_layers: int | None = option("how many of its layers; by default all", None, low=1)
     pretrained_settings: str = inert("")  # its architecture, which training fills in
+    attention_window: int | None = option(
+        "the speech encoder attends only this many of its frames to each side", None, low=0
+    )
     stochastic_depth_rate: float = option(
         "chance that training skips an encoder's last layer; earlier ones are skipped less",
         0.0,
@@ -91,6 +94,7 @@ class TransformerOptions:
             "self-conditioning without intermediate-ctc-layer": self.self_conditioning
             and not layers,
             "pretrained-layers alone": self.pretrained_layers and not self.pretrained_encoder,
+            "attention-window on text": self.attention_window is not None and task == "mt",
             "pretrained-encoder on text": self.pretrained_encoder and task == "mt",
         }
         return [name for name in idle if idle[name]]

@@ -98,6 +98,7 @@ class TransformerNetwork(Network):
 
     def add_speech_encoder(self, model: nn.Module, features: int) -> AnyEncoder:
         encoder = self.encoder(self._speech_input(features), self.options.elayers)
+        encoder.window = self.options.transformer.attention_window
         model.add_module("encoder", encoder)
         return encoder
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from espst.nets.dropout import Dropout
 from espst.nets.embedding import InputLayer
 from espst.nets.encoder import Encoder
-from espst.nets.masks import length_mask
+from espst.nets.masks import length_mask, window_mask
 from espst.nets.relative_attention import Distances, RelativeAttention
 from espst.nets.transformer import FeedForward, StackShape
 
@@ -47,15 +47,20 @@ class Pointwise(nn.Conv1d):
 
 
 class Frames(NamedTuple):
-    """Which frames are not padding: as a mask (batch, time), and as indices into it, flattened."""
+    """Which frames are not padding: as a mask (batch, time), and as indices into it, flattened.
+
+    Attributes:
+        visible: those that each may attend to, (batch, 1, 1 or time, time).
+    """
 
     mask: Tensor
     indices: Tensor
+    visible: Tensor
 
     @classmethod
-    def of(cls, lengths: Tensor, x: Tensor) -> "Frames":
+    def of(cls, lengths: Tensor, x: Tensor, window: int | None) -> "Frames":
         mask = length_mask(lengths, x.shape[1], lengths.device)
-        parts = mask, mask.flatten().nonzero()[:, 0]
+        parts = mask, mask.flatten().nonzero()[:, 0], window_mask(lengths, x, window)
         return cls(*(part.to(x.device, non_blocking=True) for part in parts))
 
 
@@ -134,7 +139,7 @@ class MacaronLayer(nn.Module):
         raise NotImplementedError
 
     def attend(self, x: Tensor, valid: Frames, distances: Distances | None) -> Tensor:
-        x, mask = self.norm_mha(x), valid.mask[:, None, None]
+        x, mask = self.norm_mha(x), valid.visible
         if isinstance(self.self_attn, RelativeAttention) and distances:
             return self.self_attn.attend(x, mask, distances)
         output: Tensor = self.self_attn(x, self.self_attn.project(x), mask)
@@ -168,7 +173,7 @@ class ConformerEncoder(Encoder):
         self.shape = shape
 
     def context(self, x: Tensor, lengths: Tensor) -> tuple[object, ...]:
-        return Frames.of(lengths, x), self._distances(x, lengths)
+        return Frames.of(lengths, x, self.window), self._distances(x, lengths)
 
     def _distances(self, x: Tensor, lengths: Tensor) -> Distances | None:
         shape, (_, time, width) = self.shape, x.shape

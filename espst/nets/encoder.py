@@ -8,12 +8,14 @@ from torch import Tensor, nn
 from espst.nets.ctc import Ctc
 from espst.nets.embedding import InputLayer
 from espst.nets.encoded import Encoded
-from espst.nets.masks import key_mask
+from espst.nets.masks import window_mask
 from espst.nets.pretrained import PretrainedInput
 from espst.nets.transformer import EncoderLayer, StackShape
 
 
 class Encoder(nn.Module):
+    window: int | None = None  # how far self-attention reaches on each side
+
     def __init__(
         self,
         embed: InputLayer,
@@ -65,4 +67,4 @@ class Encoder(nn.Module):
 
     def context(self, x: Tensor, lengths: Tensor) -> tuple[object, ...]:
         """Return what every layer takes after x."""
-        return (key_mask(lengths, x),)
+        return (window_mask(lengths, x, self.window),)

@@ -18,6 +18,15 @@ def key_mask(lengths: Tensor, x: Tensor) -> Tensor:
     return length_mask(lengths, x.shape[1], x.device)[:, None, None]
 
 
+def window_mask(lengths: Tensor, x: Tensor, window: int | None) -> Tensor:
+    """As `key_mask`, but each frame sees only those within `window`: (batch, 1, time, time)."""
+    if window is None:
+        return key_mask(lengths, x)
+    steps = torch.arange(x.shape[1], device=x.device)
+    distances = (steps[:, None] - steps).abs()
+    return key_mask(lengths, x) & (distances <= window) | (distances == 0)  # padding sees itself
+
+
 def take_rows(x: Tensor, chosen: Tensor) -> Tensor:
     """Return the rows of x at which `chosen`, a mask on the host, is true."""
     if chosen.all():

@@ -60,7 +60,7 @@ class RelativeAttention(MultiHeadAttention):
         self.pos_bias_v = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, width // heads)))
 
     def attend(self, x: Tensor, mask: Tensor, distances: Distances) -> Tensor:
-        """Map x (batch, time, width) to the same shape; `mask` is (batch, 1, 1, time)."""
+        """Map x (batch, time, width) to the same shape; `mask` is (batch, 1, 1 or time, time)."""
         queries = self.split(self.linear_q(x))
         positions = self.split(self.linear_pos(distances.embeddings[None].to(x.dtype)))
         scaled = (queries + self.pos_bias_v[:, None]) * queries.shape[-1] ** -0.5

@@ -53,6 +53,7 @@ def batch(corpus):
         {"upper_layers": 1, "translation_ctc_weight": 0.3, "mtlalpha": 0.5},
         {"upper_layers": 1, "ctc_compression": True},
         {"upper_layers": 1, "upper_input": "tokens"},
+        {"model_module": "conformer", **RELATIVE, "attention_window": 1},
     ],
 )
 def test_no_utterance_depends_on_its_batch_and_every_weight_learns(batch, changes):
@@ -184,3 +185,11 @@ def test_subword_sampling_changes_the_pieces_and_never_the_text():
     assert {own[0] for own in drawn} == {ids[0]}
     assert len(set(map(tuple, drawn))) > 10
     assert drawn[7] == sample(ids, np.random.default_rng(7))
+
+
+@pytest.mark.parametrize("family", ["transformer", "conformer"])
+def test_each_layer_sees_no_further_than_the_attention_window(batch, family):
+    model = make_model(model_module=family, transformer_input_layer="linear", attention_window=3)
+    features = batch.speech.values.requires_grad_()
+    model.encode(batch).states[0, 10, 0].backward()
+    assert features.grad[0].any(dim=1).nonzero().flatten().tolist() == list(range(4, 17))

@@ -5,4 +5,4 @@ feature-loss: l2
 feature-weight: 5.0
 coral-weight: 100.0
 lr: 0.002
-epochs: 20
+epochs: 10

@@ -1,3 +1,2 @@
-# Trained on noisy speech, with no enhancer, for as many epochs as `joint` has in all.
+# Goes on from the clean-trained recogniser, on noisy speech and with no enhancer.
 enhancer-layers: 0
-epochs: 45

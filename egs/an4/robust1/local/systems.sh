@@ -34,23 +34,23 @@ queue_enhancer() {
 }
 
 train_model() {
-    local gpus starts queued=() expdir=exp
+    local gpus starts joint queued=() expdir=exp
     local noisy=(--noise data/noise/train --snr-low "$snr_low" --snr-high "$snr_high" --fbank-config conf/fbank.conf)
     require "$(dump_of "$training.filtered")/$json.json" 2
     gpus=$(gpus_or_default "$ngpu")
     store_waveforms "$training.filtered" "$valid_set.filtered"
-    queue_recogniser multi_condition enh_asr "$json.wave" "${noisy[@]}" --config2 conf/multi_condition.yaml
     queue_enhancer enhanced
     queue_recogniser clean_trained asr "$json"
     run_queued train_apart
 
     choose_system clean_trained
-    starts=(--recogniser-init "$model")
+    starts=("${noisy[@]}" --recogniser-init "$model")
     choose_system enhanced
-    starts+=(--enhancer-init "$model" --config2 conf/joint.yaml)
+    joint=("${starts[@]}" --enhancer-init "$model" --config2 conf/joint.yaml)
     queued=() expdir=exp
-    queue_recogniser joint_gan enh_asr "$json.wave" "${noisy[@]}" "${starts[@]}" --config3 conf/joint_gan.yaml
-    queue_recogniser joint enh_asr "$json.wave" "${noisy[@]}" "${starts[@]}"
+    queue_recogniser joint_gan enh_asr "$json.wave" "${joint[@]}" --config3 conf/joint_gan.yaml
+    queue_recogniser joint enh_asr "$json.wave" "${joint[@]}"
+    queue_recogniser multi_condition enh_asr "$json.wave" "${starts[@]}" --config2 conf/multi_condition.yaml
     queue_enhancer enhanced_gan --enhancer-init "$model" --config2 conf/enhancer_gan.yaml
     run_queued train_together
 }
