@@ -1,8 +1,12 @@
 """What an earlier release stored still opens whole."""
 
 import pytest
+import soundfile
 
+import tones
 import toy
+from espst import load
+from espst.scoring.sound_quality import si_sdr
 
 FOLDERS = sorted((toy.CHECKOUT / "test/fixtures").glob("format*"))
 
@@ -30,3 +34,12 @@ def test_a_snapshot_continues_as_it_did(espst, tmp_path):
             # before BatchNorm. Those show only in validation's losses.
             is_noisy = key.startswith("validation/main/loss")
             assert record[key] == pytest.approx(value, rel=2e-2 if is_noisy else 1e-4), key
+
+
+def test_an_enhancer_and_a_joint_model_hear_as_they_did(espst, tmp_path):
+    clean = tones.say("cadb")
+    noisy = tones.write(tmp_path / "noisy.wav", clean + tones.hiss(1.4, 0.03))
+    espst("enhance", "--model", "enhancer", noisy, "-o", tmp_path / "out.wav")
+    assert si_sdr(soundfile.read(tmp_path / "out.wav")[0], clean) == pytest.approx(26.88, abs=0.02)
+    (segment,) = load("joint.espst").transcribe(noisy).segments
+    assert (segment.text, segment.confidence) == ("c d b", pytest.approx(0.807, abs=0.002))

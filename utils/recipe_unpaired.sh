@@ -25,9 +25,11 @@ choose_run() {
 
 # usage: queue_unpaired METHOD NUMBER
 queue_unpaired() {
+    local side=translation
+    [ "$task" != asr ] || side=transcript
     choose_run supervised "$2"
     queue_system "$1" "semi_$task" "$2" --config2 "conf/$1.yaml" --method "$1" --model-init "$model" \
-        --unpaired-json "$speech" --unpaired-text exp/text.txt --ngrams exp/ngrams.txt
+        --unpaired-json "$speech" --unpaired-text exp/text.txt --ngrams exp/ngrams.txt --text-side "$side"
 }
 
 # The last round is exp/pseudo_label. Each starts from the model that labelled its speech.

@@ -31,7 +31,7 @@ class EnhanceOptions:
     """Arguments"""
 
     files: list[Path] = argument("sound or video files, at any rate and of any length")
-    model: Path = option("an enhancer or a joint model, beside its model.json")
+    model: Path = option("an enhancer or a joint model: its file, folder or pack")
     output: str = option("a .wav or .flac file, or a FOLDER/ for one each", aliases=("-o",))
     ngpu: int = option("1 uses the GPU", 0, low=0, high=1)
 
@@ -40,9 +40,12 @@ def enhance(options: EnhanceOptions) -> None:
     from espst.base.device import choose_device
     from espst.inference.enhancing import enhance_files, plan
     from espst.models.enhancement.trained import load_enhancer
+    from espst.pipeline.discovery import model_file
 
     sources = plan(options.files, options.output)
-    enhance_files(load_enhancer(options.model).to(choose_device(options.ngpu)), sources)
+    with model_file(options.model) as path:
+        enhancer = load_enhancer(path)
+    enhance_files(enhancer.to(choose_device(options.ngpu)), sources)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +58,13 @@ class MakeNoiseOptions:
     seed: int = option("seed of the synthetic noise", 1, low=0)
 
 
+def _require_new(folder: Path) -> None:
+    if any(folder.glob("*")):
+        raise InputError(f"{folder}: is not empty; give a new folder, or remove it")
+
+
 def make_noise(options: MakeNoiseOptions) -> None:
-    if any(options.dir.glob("*")):
-        raise InputError(f"{options.dir}: is not empty; give a new folder")
+    _require_new(options.dir)
     if options.recordings:
         noisy_sets.write_divided_noise(Noises.read(options.recordings, NoiseOptions()), options.dir)
     elif options.speech:
@@ -72,13 +79,14 @@ class MixOptions:
 
     OVERRIDES: ClassVar[Overrides] = {"noise": {"default": MISSING}}
     clean: Path = argument("a data directory")
-    noisy: Path = argument("the one to write, with its recordings in wav/")
+    noisy: Path = argument("a new one, with its recordings in wav/")
     seed: int = option("seed of the noises and ratios", 1, low=0)
     mixing: NoiseOptions
 
 
 def mix_noise(options: MixOptions) -> None:
     assert options.mixing.noise
+    _require_new(options.noisy)
     noises = Noises.read(options.mixing.noise, options.mixing)
     noisy_sets.write_noisy(DataDir.read(options.clean), options.noisy, noises, options.seed)
 

@@ -41,9 +41,10 @@ def _utterances(data: DataDir) -> Iterator[tuple[str, Samples]]:
 
 
 def _write(path: Path, samples: Matrix) -> Path:
-    samples = samples / max(float(np.abs(samples).max(initial=0)), 1)  # rather than clip
+    # Scaled down to fit 16 bits, a loud mixture would no longer match its clean twin.
+    subtype = "FLOAT" if np.abs(samples).max(initial=0) > 1 else "PCM_16"
     with open_whole(path) as file:
-        soundfile.write(file, samples, Waveform.fs, "PCM_16", format="WAV")
+        soundfile.write(file, samples, Waveform.fs, subtype, format="WAV")
     return path
 
 
@@ -68,8 +69,6 @@ def write_divided_noise(noises: Noises, folder: Path) -> None:
 
 
 def write_noisy(clean: DataDir, folder: Path, noises: Noises, seed: int) -> None:
-    if folder.resolve() == clean.path.resolve():
-        raise InputError(f"{folder}: is the clean directory; give a new one")
     sources = {}
     for key, samples in _utterances(clean):
         noisy = noises.added_to(samples, np.random.default_rng([seed, zlib.crc32(key.encode())]))

@@ -26,6 +26,10 @@ class LabelOptions:
     paired: Path | None = option("a data.json of real pairs, to add to them", None)
     repeat: int = option("how many times, to give them more weight", 1, low=1, high=1000)
 
+    def __post_init__(self) -> None:
+        if self.repeat > 1 and not self.paired:
+            raise InputError("--repeat is for the real pairs; give --paired")
+
 
 def write_pseudo_labels(options: LabelOptions) -> None:
     if options.out.resolve() in {p.resolve() for p in (options.json, options.paired) if p}:

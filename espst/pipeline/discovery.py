@@ -40,6 +40,20 @@ def located(given: Contents) -> Iterator[Experiment]:
         yield _in_recipe(given)
 
 
+@contextmanager
+def model_file(path: Path) -> Iterator[Path]:
+    """Find the weights alone, in a pack or a folder. They last until the block ends."""
+    if is_archive(path):
+        with unpacked(path) as folder:
+            yield in_archive(Contents(model=path), folder).contents.model
+    else:
+        yield _weights(path)
+
+
+def _weights(path: Path) -> Path:
+    return _best_model([path / "results", path], path) if path.is_dir() else path
+
+
 def _is_an_opened_archive(folder: Path) -> bool:
     return any(folder.glob(f"exp/*/results/{FILE_NAME}")) and not (folder / "path.sh").exists()
 
@@ -94,12 +108,7 @@ def recipe_of(path: Path) -> Path:
 
 
 def _in_recipe(given: Contents) -> Experiment:
-    is_folder = given.model.is_dir()
-    model = (
-        _best_model([given.model / "results", given.model], given.model)
-        if is_folder
-        else given.model
-    )
+    is_folder, model = given.model.is_dir(), _weights(given.model)
     root = Root(recipe_of(model))
     configs = {"decode_config": "decode.yaml", "fbank_config": "fbank.conf"}
     configs["pitch_config"] = "pitch.conf"

@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import math
 import operator
 from dataclasses import replace
 
@@ -78,9 +77,9 @@ def _without_accuracy(options: TrainOptions) -> TrainOptions:
 def _updater(task: Task, options: TrainOptions) -> Updater:
     device = choose_device(options.run.ngpu)
     _prepare_layers(task, options.update)
-    updates = options.stopping.epochs * math.ceil(len(task.batches) / options.update.accum_grad)
+    sizes = Sizes(task.width, task.updates(options))
     optimizer, schedule = make_optimizer(
-        task.model.to(device), task.layers, options.optimizer, Sizes(task.width, updates)
+        task.model.to(device), task.layers, options.optimizer, sizes
     )
     return task.updater(
         task.batches,

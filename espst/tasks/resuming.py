@@ -115,9 +115,23 @@ def restore(trainer: Trainer, saved: Saved, task: Task) -> None:
     state = saved.content["trainer"]
     if saved.by_espnet1:
         state = espnet1_snapshot.translate_state(saved.path, saved.content, trainer, task)
+    _check_other_models(trainer, state, saved.path)
+    optimizers = trainer.updater.get_all_optimizers()
+    settings = {name: {"lr": own.param_groups[0]["lr"]} for name, own in optimizers.items()}
     trainer.load_state_dict(state)
-    for group in trainer.updater.get_optimizer("main").param_groups:
-        group.update(changed)
+    for name, values in (settings | {"main": changed}).items():
+        for group in optimizers[name].param_groups:
+            group.update(values)
+
+
+def _check_other_models(trainer: Trainer, state: Mapping[str, Any], path: Path) -> None:
+    for name, model in trainer.updater.get_all_models().items():
+        stored = state["updater"]["models"].get(name, {})
+        if name != "main" and _shapes(stored) != _shapes(model.state_dict()):
+            raise InputError(
+                f"{path}: has no {name} of this shape to continue with; start afresh, "
+                "and give it to an option such as --enc-init to keep its weights"
+            )
 
 
 def _shapes(weights: Mapping[str, Any]) -> dict[str, Any]:

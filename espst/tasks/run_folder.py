@@ -22,6 +22,10 @@ _RUN_FILES = (
     "grad_flow.png",
     "att_ws",
     "ctc_prob",
+    "si_sdr.png",
+    "spectra",
+    "adversarial.png",
+    "eodm.png",
 )
 
 

@@ -1,5 +1,6 @@
 """What a task hands to the trainer assembly."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from espst.base.checkpoint import load_weights, weights_digest
 from espst.base.options import flags, flatten
 from espst.models.description import Description
 from espst.tasks.history import BEST_MODELS
+from espst.tasks.options import TrainOptions
 from espst.training import distributed
 from espst.training.extensions.evaluator import Evaluator
 from espst.training.extensions.figure_report import Painter
@@ -91,6 +93,10 @@ class Task:
     painters: Sequence[Painter] = ()
     extensions: Sequence[Callable[[Trainer], None]] = ()
     best_models: Mapping[str, str] = field(default_factory=lambda: BEST_MODELS)
+
+    def updates(self, options: TrainOptions) -> int:
+        """Count those of the whole run."""
+        return options.stopping.epochs * math.ceil(len(self.batches) / options.update.accum_grad)
 
     @property
     def metrics(self) -> list[str]:

@@ -37,7 +37,7 @@ def sets(corpus, tmp_path_factory):
     }
     tables = {"wav.scp": sounds, "utt2spk": dict.fromkeys(utts, "s")}
     DataDir(folder, tables).write(folder / "clean")
-    tones.write(folder / "noise/hiss.flac", tones.hiss(3, 0.1, 22_050), 22_050)
+    tones.write(folder / "noise/train/hiss.flac", tones.hiss(3, 0.1, 22_050), 22_050)
     succeed("mix_noise", folder / "clean", folder / "noisy", "--noise", folder / "noise")
     for name in ("clean", "noisy"):
         succeed("make_waveforms", "--nj", 1, folder / name)
@@ -237,9 +237,11 @@ def test_a_joint_model_decodes_packs_and_enhances(espst, train, decode, sets, en
     assert run.weights(model.name)["front_end.filterbank.gains"].abs().max() > 0.01
     outputs = decode("asr", model, data=sets / "noisy.asr.json")
     assert sum(o["rec_token"].removesuffix(" <eos>") == o["token"] for o in outputs.values()) >= 15
-    espst("enhance", "--model", model, sets / "utt00.wav", "-o", tmp_path / "out.wav")
+    espst("enhance", "--model", run.folder, sets / "utt00.wav", "-o", tmp_path / "out.wav")
     espst("pack", run.folder, "-o", tmp_path / "joint.espst")
     shutil.rmtree(run.folder)
+    espst("enhance", "--model", tmp_path / "joint.espst", sets / "utt00.wav", "-o", f"{tmp_path}/")
+    assert (tmp_path / "utt00.wav").read_bytes() == (tmp_path / "out.wav").read_bytes()
     heard = load(tmp_path / "joint.espst").transcribe(
         [sets / f"noisy/wav/{k}.wav" for k in outputs]
     )
@@ -268,6 +270,18 @@ def test_refusals(refused, sets, corpus, enhancer, trained, tmp_path):
     assert "has no --use-energy" in refusal("asr", "--fbank-config", tmp_path / "energy.conf")
     assert "give it to `espst enhance`" in refused("transcribe", "--model", enhancer, "any.wav")
     assert not list(tmp_path.glob("out/[!.]*"))
+    assert "is not empty" in refused("mix_noise", sets / "noisy", sets, "--noise", sets / "noise")
+    resume = ["--resume", enhancer.parent / "snapshot.ep.12", "--on-change", "continue"]
+    assert "has no discriminator" in refusal("enh", *resume, *GAN, "--epochs", 13)
+
+
+def test_a_resumed_discriminator_takes_a_new_rate(train):
+    train("enh", *GAN, "--epochs", 1)
+    run = train("enh", *GAN, "--gan-lr", 0, "--resume", "auto", "--on-change", "continue")
+    first, second = (
+        torch.load(run.folder / f"snapshot.ep.{n}")["trainer"]["updater"]["models"] for n in (1, 2)
+    )
+    assert toy.same_weights(first["discriminator"], second["discriminator"])
 
 
 def test_the_examples_in_the_docs(espst, train, sets, corpus, tmp_path, monkeypatch):

@@ -73,10 +73,7 @@ def an4(corpus, count):
 
 @pytest.mark.full
 def test_an4_in_noise(tmp_path):
-    recipe = tiny_recipe("an4/robust1", tmp_path)
-    for config in recipe.glob("conf/*.yaml"):
-        shorter = re.sub(r"epochs: \d+", "epochs: 1", config.read_text())
-        config.write_text(shorter.replace("enhancer-units: 128", "enhancer-units: 8"))
+    recipe = one_epoch(tiny_recipe("an4/robust1", tmp_path))
     run(recipe, "--corpus", an4(tmp_path / "an4", 11), "--n-valid", 1, "--speeds", "", *QUICK)
     measures = {
         name: sorted(entry) for name, entry in read_json(recipe / "exp/summary.json").items()
@@ -89,6 +86,38 @@ def test_an4_in_noise(tmp_path):
         },
     }
     assert (recipe / "exp/model.espst").is_file()
+
+
+def one_epoch(recipe):
+    for config in recipe.glob("conf/*.yaml"):
+        config.write_text(re.sub(r"(epochs?): \d+", r"\1: 1", config.read_text()))
+    return recipe
+
+
+@pytest.mark.full
+def test_an4_with_a_tenth_of_the_transcripts(tmp_path):
+    recipe = one_epoch(copy_recipe("an4/semi1", tmp_path))
+    with (recipe / "conf/label.yaml").open("a") as config:
+        config.write("minlenratio: 0.05\n")  # or an untrained model would say nothing
+    run(recipe, "--corpus", an4(tmp_path / "an4", 11), "--n-valid", 1, "--speeds", "", *QUICK)
+    parts = "train_nodev/text.tc.en", "unpaired/wav.scp", "unpaired.txt"
+    ids = [read_table(recipe / "data" / part).keys() for part in parts]
+    assert [*map(len, ids), len(set().union(*ids))] == [1, 6, 3, 10]
+    for name in ("supervised", "adversarial", "eodm", "pseudo_label"):
+        assert len(scored(recipe, name)[1]) == 11
+        assert (recipe / "exp" / name / "model.espst").is_file()
+
+
+@pytest.mark.full
+def test_the_cipher_pools_its_seeds(tmp_path):
+    recipe = one_epoch(copy_recipe("cipher/semi1", tmp_path))
+    script = recipe / "local/make_corpus.py"
+    script.write_text(re.sub(r'": 10_?0+', '": 30', script.read_text()))
+    run(recipe, "--n-seeds", 2, "--methods", "eodm", *QUICK)
+    summary = read_json(recipe / "exp/summary.json")
+    for name in ("supervised", "eodm"):
+        rates = [summary[f"{name}_seed{number}"]["cer"] for number in (1, 2)]
+        assert summary[name]["cer"] == pytest.approx(np.mean(rates), abs=0.011)
 
 
 @pytest.mark.full

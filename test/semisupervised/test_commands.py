@@ -5,6 +5,7 @@ import math
 import shutil
 
 import pytest
+import torch
 
 import toy
 from espst.bin import main
@@ -104,6 +105,13 @@ def test_the_text_steers_what_the_model_hears(semi, decode, trained, tmp_path, m
     unheeded = semi(method, *flags, "--unpaired-weight", 0, "--lr", 0, out="none", task="st")
     start = toy.Run(trained).weights("model.acc.best")
     assert toy.distance(unheeded.weights("snapshot.ep.2"), start) == 0
+
+
+def test_both_of_eodm_s_optimizers_decay(semi):
+    flags = ["--opt", "adadelta", "--eps", 1, "--criterion", "loss", "--epochs", 4]
+    state = torch.load(semi("eodm", *flags, "--unpaired-weight", 9).folder / "snapshot.ep.4")
+    twin = state["trainer"]["updater"]["optimizers"]["eodm"]["optimizer"]
+    assert twin["param_groups"][0]["eps"] < 1
 
 
 def test_phones_get_their_own_rate_and_leave_cer_to_the_decoder(semi, trained, corpus, tmp_path):

@@ -31,7 +31,7 @@ prepare_data() {
     local/data_prep.sh "${corpus:-downloads/an4}" train
     local/data_prep.sh "${corpus:-downloads/an4}" test
     hold_out "$n_valid"
-    rm -rf data/noise
+    rm -rf data/noise data/{valid,test}_noisy
     espst make_noise data/noise --speech "data/$train_set" --recordings "$noise"
     for name in valid test; do
         espst mix_noise "data/$name" "data/${name}_noisy" --noise "data/noise/$name" \

@@ -20,9 +20,10 @@ unpaired_set=unpaired
 unpaired_text=data/unpaired.txt
 src_lang=en
 src_case=tc
-speeds="0.9 1.0 1.1"
+speeds="0.85 0.92 1.0 1.08 1.18"
 nbpe=200
 preprocess_config=conf/specaug.yaml
+lm_config=conf/lm.yaml
 n_average=1
 metric=cer_ctc
 

@@ -9,7 +9,7 @@ set -euo pipefail
 methods="adversarial eodm pseudo_label"
 n_seeds=3
 ngram_flags="--order 2 --top 2000"
-label_flags="--keep 0.5"
+label_flags="--keep 0.5 --repeat 3"
 label_rounds=1
 
 task=asr

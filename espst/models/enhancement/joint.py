@@ -36,6 +36,7 @@ class FrontEnd(nn.Module):
 
     mean: Tensor
     deviation: Tensor
+    sets_own_buffers = True
 
     def __init__(self, enhancer: EnhancerOptions, fbank: FbankOptions) -> None:
         super().__init__()

@@ -1,5 +1,6 @@
 """Train a discriminator beside the enhancer, which learns to deceive it."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from espst.base.options import changed
 from espst.data.batch import Batch
 from espst.models.enhancement.discriminator import Discriminator
 from espst.models.enhancement.enhancer import Enhanced, Enhancer
@@ -17,6 +19,8 @@ from espst.tasks.enhancement.options import AdversaryOptions
 from espst.tasks.enhancement.pairs import noisy_and_clean
 from espst.training.iterators import EpochIterator
 from espst.training.updater import Updater
+
+logger = logging.getLogger(__name__)
 
 NAME = "discriminator"
 
@@ -38,6 +42,8 @@ class Adversary:
         cls, options: AdversaryOptions, enhancer: Enhancer | None, filterbank: Filterbank
     ) -> "Adversary | None":
         if not (options.gan_weight and enhancer):
+            if unused := changed(options):
+                logger.warning("%s has no effect without gan-weight", unused[0].key)
             return None
         on_fbank = options.gan_input == "fbank"
         width = filterbank.gains.shape[1] if on_fbank else BINS

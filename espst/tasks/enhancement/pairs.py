@@ -1,12 +1,14 @@
 """Sets whose every input is a pair: each row holds 10 ms of noisy samples, then the clean ones."""
 
 import hashlib
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
 
+from espst.audio.making_noise import SHARES
 from espst.audio.noise import Noises
 from espst.base.errors import InputError, first_few
 from espst.data.batch import Batch, BatchReader, generator
@@ -18,6 +20,8 @@ from espst.kaldi.matrices import Matrix
 from espst.models.enhancement.spectra import ROW, Sound
 from espst.tasks.datasets import Datasets
 from espst.tasks.enhancement.options import PairOptions
+
+logger = logging.getLogger(__name__)
 
 _ADVICE = "run `espst make_waveforms` on the data directory"
 
@@ -68,6 +72,10 @@ class Pairs(Datasets):
         if data.width != ROW:
             raise InputError(f"{data.valid.path}: holds features rather than samples; {_ADVICE}")
         folder = options.mixing.noise
+        if folder and options.train_clean and options.valid_clean:
+            logger.warning("noise has no effect, since both sets have clean twins")
+        elif folder and all((folder / name).is_dir() for name in SHARES):
+            logger.warning("%s holds the test's noise too; give %s", folder, folder / "train")
         noises = Noises.read(folder, options.mixing) if folder else None
         train, valid = (
             _clean_twins(clean, own) if clean else noises

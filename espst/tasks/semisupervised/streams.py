@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from espst.base.errors import InputError
 from espst.data.data_json import DataJson
 from espst.data.options import BatchOptions
 from espst.data.sentences import read_sentences
@@ -32,6 +33,8 @@ def speech_alone(pairs: Datasets, options: UnpairedOptions) -> Datasets:
     batches = pairs.batches
     if options.unpaired_batch_size:
         batches = replace(batches, batch_count="seq", batch_size=options.unpaired_batch_size)
+    elif batches.unit == "frame" and not (batches.batch_frames_in or batches.batch_frames_inout):
+        raise InputError("batch-frames-out cannot limit speech alone; give --unpaired-batch-size")
     return replace(pairs, train=speech, batches=batches).long_enough(pairs.min_frames)
 
 

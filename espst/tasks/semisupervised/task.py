@@ -1,6 +1,7 @@
 """The tasks of recognition and translation, with unpaired speech and text."""
 
 import functools
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -24,6 +25,8 @@ from espst.text.dictionary import Dictionary
 from espst.training.extensions.figure_report import curves
 from espst.training.updater import Updater
 
+logger = logging.getLogger(__name__)
+
 
 class _Method(NamedTuple):
     """Its streams beside the speech, the digests of its other inputs, and what it logs."""
@@ -36,6 +39,8 @@ class _Method(NamedTuple):
 
 def make_task(options: SemiAsrTrainOptions | SemiStTrainOptions) -> Task:
     own, (task, pairs, model) = options.unpaired, seq2seq.make_parts(options)
+    if own.supervised_iters >= (updates := task.updates(options.training)):
+        logger.warning("supervised-iters leaves none of the %d updates for %s", updates, own.method)
     sentences = _sentences(model, own.text_side)
     method = _method(own, pairs.transcripts if own.text_side == "transcript" else pairs.dictionary)
     sets = {SPEECH: speech_alone(pairs, own)} | method.streams
@@ -48,9 +53,9 @@ def make_task(options: SemiAsrTrainOptions | SemiStTrainOptions) -> Task:
         return method.updater({"main": batches} | streams, optimizer, sentences, own, **settings)
 
     def initialise() -> None:
-        task.initialise()
         if own.model_init:
             transfer_whole(model, task.description, own.model_init)
+        task.initialise()
 
     return replace(
         task,

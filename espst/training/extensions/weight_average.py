@@ -16,7 +16,8 @@ class WeightAverage(Extension):
     """Keeps an exponential moving average, and puts it into the model when `shown` fires.
 
     Validation, best models and snapshots then all see the average, while this extension's state
-    holds the weights that are being trained.
+    holds the weights that are being trained. The buffers of a module that `sets_own_buffers` are
+    left alone.
     """
 
     priority = PRIORITY_WRITER + 1
@@ -31,7 +32,8 @@ class WeightAverage(Extension):
         trainer.extend(self._go_on, name="swap_back", priority=PRIORITY_SNAPSHOT - 2)
 
     def _tensors(self) -> list[Tensor]:
-        tensors = [*self._model.parameters(), *self._model.buffers()]
+        own = (m for m in self._model.modules() if not getattr(m, "sets_own_buffers", False))
+        tensors = [*self._model.parameters(), *(b for m in own for b in m.buffers(recurse=False))]
         return [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
 
     def initialize(self, trainer: Trainer) -> None:

@@ -1,3 +1,2 @@
-beam-size: 10
-ctc-weight: 0.7
-maxlenratio: 0.0
+beam-size: 5
+ctc-weight: 1.0

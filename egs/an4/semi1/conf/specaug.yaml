@@ -1,9 +1,10 @@
 process:
+  - type: utterance_cmvn
   - type: time_warp
-    max_time_warp: 5
+    max_time_warp: 10
   - type: freq_mask
-    F: 20
+    F: 6
     n_mask: 2
   - type: time_mask
-    T: 12
-    n_mask: 3
+    T: 10
+    n_mask: 4

@@ -1,12 +1,15 @@
+# Each system's model, and the training of `supervised`. Only heavy dropout keeps it from learning the noise.
 model-module: conformer
 transformer-input-layer: linear
-adim: 64
-aheads: 2
+transformer-encoder-pos-enc-layer-type: scaled_abs_pos
+adim: 128
+aheads: 1
 elayers: 1
-eunits: 256
+eunits: 128
+attention-window: 1
 use-cnn-module: true
-cnn-module-kernel: 11
-dropout-rate: 0.2
+cnn-module-kernel: 9
+dropout-rate: 0.5
 transformer-attn-dropout-rate: 0.0
 mtlalpha: 1.0
 
@@ -15,9 +18,10 @@ opt: muon
 lr: 0.01
 weight-decay: 0.1
 schedulers: lr=trapezoid
-epochs: 60
+lr-rise-share: 0.02
+lr-fall-share: 0.8
+epochs: 100
 patience: 0
 save-interval-iters: 100
 report-interval-iters: 100
-num-save-attention: 0
 num-save-ctc: 1

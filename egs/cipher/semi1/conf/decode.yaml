@@ -1,0 +1,2 @@
+beam-size: 3
+ctc-weight: 1.0

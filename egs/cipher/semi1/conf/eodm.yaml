@@ -1,0 +1,5 @@
+unpaired-weight: 2
+unpaired-batch-size: 48
+batch-size: 8
+dropout-rate: 0.1
+epochs: 24

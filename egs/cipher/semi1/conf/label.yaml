@@ -1,0 +1,2 @@
+beam-size: 1
+ctc-weight: 1.0

@@ -1,0 +1,3 @@
+enc-init-mods: encoder,ctc
+batch-size: 48
+epochs: 4
