@@ -80,8 +80,8 @@ class EodmUpdater(Updater):
         if self.iteration < self._options.supervised_iters:
             return
         main, twin = (self.get_optimizer(name).param_groups for name in ("main", NAME))
-        for settings, own in zip(main, twin, strict=True):  # such as an eps that has decayed
-            own.update(settings)
+        for settings, group in zip(main, twin, strict=True):  # such as an eps that has decayed
+            group.update(settings)
         self._counts = [torch.zeros_like(self._loss.earlier)]
         self.learn(NAME, self.next_batches(SPEECH))
         own = torch.stack(self._counts).sum(dim=0).cpu()
