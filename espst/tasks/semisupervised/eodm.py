@@ -21,7 +21,6 @@ from espst.text.dictionary import BLANK, Dictionary
 from espst.text.ngrams import read_ngrams
 from espst.training import distributed
 from espst.training.iterators import EpochIterator
-from espst.training.optimizers import Schedule
 from espst.training.updater import Updater
 
 NAME = "eodm"
@@ -50,22 +49,16 @@ class EodmUpdater(Updater):
         options: UnpairedOptions,
         *,
         loss: NgramLoss,
-        schedule: Schedule | None,
         **settings: Any,
     ) -> None:
         self._sentences, self._options, self._loss = sentences, options, loss
         self._counts: list[Tensor] = []
-
-        def rate(_: int) -> float:
-            return float(options.unpaired_weight * optimizer.param_groups[0]["lr"])
-
         twin = copy.deepcopy(optimizer, {id(p): p for p in sentences.model.parameters()})
         super().__init__(
             dict(iterators),
             {"main": optimizer, NAME: twin},
             {"main": sentences.model, NAME: loss},
             loss_func={NAME: self._mismatch},
-            schedule={NAME: rate} | ({"main": schedule} if schedule else {}),
             **settings,
         )
 
@@ -81,7 +74,7 @@ class EodmUpdater(Updater):
             return
         main, twin = (self.get_optimizer(name).param_groups for name in ("main", NAME))
         for settings, group in zip(main, twin, strict=True):  # such as an eps that has decayed
-            group.update(settings)
+            group.update(settings, lr=self._options.unpaired_weight * settings["lr"])
         self._counts = [torch.zeros_like(self._loss.earlier)]
         self.learn(NAME, self.next_batches(SPEECH))
         own = torch.stack(self._counts).sum(dim=0).cpu()
