@@ -27,6 +27,8 @@ class TensorBoard(Extension):
     def initialize(self, trainer: Trainer) -> None:
         from tensorboardX import SummaryWriter  # slow to import
 
+        # The writer's own way fails if a run beside this one makes the folder at the same time.
+        Path(self._folder).mkdir(parents=True, exist_ok=True)
         # Purging hides the events of a run that went further than the one now resumed.
         self.writer = SummaryWriter(str(self._folder), purge_step=trainer.updater.iteration + 1)
         self._written = len(log_of(trainer))
