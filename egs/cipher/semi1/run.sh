@@ -6,11 +6,11 @@ set -euo pipefail
 . ./cmd.sh
 . recipe_options.sh
 
-methods="adversarial eodm pseudo_label"
-n_seeds=3
-ngram_flags="--order 2 --top 2000"
-label_flags="--keep 0.5 --repeat 3"
-label_rounds=1
+methods="adversarial eodm pseudo_label"  # to train, beside supervised
+n_seeds=3           # runs of each system, whose results are pooled
+ngram_flags="--order 2 --top 2000"  # for espst count_ngrams
+label_flags="--keep 0.5 --repeat 3"  # for espst pseudo_label
+label_rounds=1      # how many times to label the speech, and train on it
 
 task=asr
 test_sets="test"    # or valid, for tuning

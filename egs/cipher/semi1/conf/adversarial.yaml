@@ -3,6 +3,5 @@ unpaired-batch-size: 48
 gan-units: 96
 batch-size: 8
 dropout-rate: 0.1
-epochs: 60
-save-interval-iters: 250
-report-interval-iters: 250
+lr: 0.01
+epochs: 30

@@ -1,2 +1,2 @@
-beam-size: 3
+beam-size: 1
 ctc-weight: 1.0

@@ -2,4 +2,5 @@ unpaired-weight: 2
 unpaired-batch-size: 48
 batch-size: 8
 dropout-rate: 0.1
-epochs: 24
+lr: 0.01
+epochs: 12

@@ -15,13 +15,13 @@ mtlalpha: 1.0
 
 batch-size: 16
 opt: muon
-lr: 0.01
+lr: 0.02
 weight-decay: 0.1
 schedulers: lr=trapezoid
 lr-rise-share: 0.02
 lr-fall-share: 0.8
-epochs: 100
+epochs: 250
 patience: 0
-save-interval-iters: 100
-report-interval-iters: 100
+save-interval-iters: 250
+report-interval-iters: 250
 num-save-ctc: 1
