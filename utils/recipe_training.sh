@@ -55,6 +55,13 @@ queue_training() {
         --tensorboard-dir "${board%/results}" --n-average "$n_average" "${start[@]}" "${@:6}")")
 }
 
+# The same for exp/SYSTEM, in a recipe that compares several.
+# usage: queue_system SYSTEM TASK CONFIG NUMBER [FLAG]...
+queue_system() {
+    local expname=$1 expdir=exp/$1
+    queue_training "$2" "$3" "$json" "$expdir/results" "$4" --dict "$dict" "${@:5}"
+}
+
 # Runs the queued trainings side by side, as far as there are cores.   usage: run_queued LOG_NAME
 run_queued() {
     local job stem=$expdir/$1 limit=()

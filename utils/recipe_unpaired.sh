@@ -11,11 +11,10 @@
 #
 # shellcheck disable=SC2034,SC2154  # the options, and the names that the other files use
 
-# usage: queue_system SYSTEM COMMAND NUMBER [FLAG]...
-queue_system() {
-    local expname=$1 expdir=exp/$1
-    queue_training "$2" "$train_config" "$json" "$expdir/results" "$3" --dict "$dict" \
-        ${src_bpemode:+--src-dict "$src_dict"} --preprocess-conf "$preprocess_config" "${@:4}"
+# usage: queue_run SYSTEM COMMAND NUMBER [FLAG]...
+queue_run() {
+    queue_system "$1" "$2" "$train_config" "$3" ${src_bpemode:+--src-dict "$src_dict"} \
+        --preprocess-conf "$preprocess_config" "${@:4}"
 }
 
 # Sets `model` to one run's.   usage: choose_run SYSTEM NUMBER
@@ -28,7 +27,7 @@ queue_unpaired() {
     local side=translation
     [ "$task" != asr ] || side=transcript
     choose_run supervised "$2"
-    queue_system "$1" "semi_$task" "$2" --config2 "conf/$1.yaml" --method "$1" --model-init "$model" \
+    queue_run "$1" "semi_$task" "$2" --config2 "conf/$1.yaml" --method "$1" --model-init "$model" \
         --unpaired-json "$speech" --unpaired-text exp/text.txt --ngrams exp/ngrams.txt --text-side "$side"
 }
 
@@ -43,8 +42,8 @@ queue_pseudo_label() {
     decode "$speech" "$labels"
     # shellcheck disable=SC2086  # several words
     espst pseudo_label "$speech" "$labels" "$labels/train.json" $label_flags \
-        --paired "$(dump_of "$training.filtered")/$json.json"
-    queue_system "$system" "$task" "$2" --config2 conf/pseudo_label.yaml --train-json "$labels/train.json" \
+        --paired "$(dump_of "$training.filtered")/$json.json" ${speeds:+--utt2uniq "data/$unpaired/utt2uniq"}
+    queue_run "$system" "$task" "$2" --config2 conf/pseudo_label.yaml --train-json "$labels/train.json" \
         --enc-init "$model"
 }
 
@@ -62,7 +61,7 @@ train_model() {
     tokens_of "$train_set" "$unpaired_text" >exp/text.txt
     # shellcheck disable=SC2086  # several words
     espst count_ngrams exp/text.txt exp/ngrams.txt $ngram_flags
-    each_seed queue_system supervised "$task"
+    each_seed queue_run supervised "$task"
     run_queued train_supervised
     for ((round = 1; round <= label_rounds; round++)); do
         queued=()

@@ -2,14 +2,19 @@
 
 import logging
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 from espst.base.errors import InputError, first_few
 from espst.base.options import argument, option
 from espst.base.writing import write_json
 from espst.data.data_json import read_utts
 from espst.inference.hypotheses import Entry, relabel
+from espst.kaldi.tables import read_table
+from espst.scoring.error_rates import character_error_rate
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +28,11 @@ class LabelOptions:
     out: Path = argument("the data.json to write")
     keep: float = option("the share to keep, from the most confident down", 0.8, low=0, high=1)
     min_confidence: float = option("and none that is less confident", 0.0, low=0, high=1)
+    utt2uniq: Path | None = option(
+        "a table of each copy's original, as speed perturbation writes: the copies share a label",
+        None,
+        bare=True,
+    )
     paired: Path | None = option("a data.json of real pairs, to add to them", None)
     repeat: int = option("how many times, to give them more weight", 1, low=1, high=1000)
 
@@ -36,13 +46,19 @@ def write_pseudo_labels(options: LabelOptions) -> None:
         raise InputError(f"{options.out}: is an input, which would be lost; give another file")
     utts, usable = relabel(options.json, options.decodedir)
     rated = {key: _confidence(own.result, key, options.decodedir) for key, own in usable.items()}
+    entries = {key: own.entry for key, own in usable.items()}
+    for copies in _copies(entries, options.utt2uniq) if options.utt2uniq else ():
+        label = _most_agreed([entries[key]["output"][0] for key in copies])
+        for key in copies:
+            entries[key] = entries[key] | {"output": [label, *entries[key]["output"][1:]]}
+        rated |= dict.fromkeys(copies, fmean(rated[key] for key in copies))
     best = sorted(rated, key=lambda key: (-rated[key], key))[: round(options.keep * len(utts))]
     if not (kept := [key for key in best if rated[key] >= options.min_confidence]):
         raise InputError(
             f"{options.decodedir}: no hypothesis is kept; raise --keep, lower --min-confidence, "
             "or decode with a better model"
         )
-    labelled = {key: usable[key].entry | {"confidence": round(rated[key], 4)} for key in kept}
+    labelled = {key: entries[key] | {"confidence": round(rated[key], 4)} for key in kept}
     pairs = _repeated(options.paired, options.repeat) if options.paired else {}
     if shared := sorted(pairs.keys() & utts.keys()):
         raise InputError(
@@ -51,6 +67,21 @@ def write_pseudo_labels(options: LabelOptions) -> None:
     write_json(options.out, {"utts": labelled | pairs})
     figures = len(kept), len(utts), rated[kept[-1]], len(pairs)
     logger.info("%s: %d of %d, down to a confidence of %.3f, and %d pairs", options.out, *figures)
+
+
+def _copies(keys: Iterable[str], path: Path) -> Iterable[list[str]]:
+    originals, groups = read_table(path), defaultdict(list)
+    for key in keys:
+        if key not in originals:
+            raise InputError(f"{path} lacks {key}; give the table of this speech")
+        groups[originals[key]].append(key)
+    return groups.values()
+
+
+def _most_agreed(labels: Sequence[Entry]) -> Entry:
+    """The copies' errors differ, so the one nearest to the others has the fewest."""
+    texts = [label["text"] for label in labels]
+    return min(labels, key=lambda own: character_error_rate([own["text"]] * len(texts), texts))
 
 
 def _confidence(result: Entry, key: str, folder: Path) -> float:

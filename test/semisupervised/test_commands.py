@@ -146,6 +146,26 @@ def test_pseudo_labels_of_translations(espst, decode, train, trained, corpus, un
     assert set(toy.read_json(out)["utts"]) == set(best[-3:])
 
 
+def test_the_copies_of_a_recording_share_the_label_that_most_agree_on(espst, refused, tmp_path):
+    heard = {"a1": ("xyq", -1), "a2": ("xyz", -9), "a3": ("wyz", -2), "b1": ("z", -1.5)}
+    entry = {"input": [{"feat": "unread.ark:1", "shape": [9, 2]}], "output": []}
+    results = {
+        key: {"output": [{"rec_token": " ".join(t), "rec_tokenid": "2 " * len(t), "score": score}]}
+        for key, (t, score) in heard.items()
+    }
+    (tmp_path / "speech.json").write_text(json.dumps({"utts": dict.fromkeys(heard, entry)}))
+    (tmp_path / "data.json").write_text(json.dumps({"utts": results}))
+    (table := tmp_path / "utt2uniq").write_text("".join(f"{key} {key[0]}\n" for key in heard))
+    files = [tmp_path / "speech.json", tmp_path, tmp_path / "out.json", "--utt2uniq", table]
+    espst("pseudo_label", *files, "--keep", 0.75)
+    utts = toy.read_json(tmp_path / "out.json")["utts"]
+    assert {key: own["output"][0]["text"] for key, own in utts.items()} == dict.fromkeys(
+        ["a1", "a2", "a3"], "xyz"
+    )
+    table.write_text("a1 a\n")
+    assert "utt2uniq lacks a2" in refused("pseudo_label", *files)
+
+
 def test_refusals(refused, semi, decode, trained, corpus, unpaired, tmp_path):
     def refusal(method, *flags, **choices):
         return refused(*command(corpus, unpaired, tmp_path / "out", method, *flags, **choices))

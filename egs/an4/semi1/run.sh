@@ -7,11 +7,11 @@ set -euo pipefail
 . recipe_options.sh
 
 n_valid=100         # the first this many training utterances are held out for validation
-methods="pseudo_label adversarial eodm"
-n_seeds=1
-ngram_flags="--order 2 --top 1000"
-label_flags="--keep 0.7 --repeat 2"
-label_rounds=2
+methods="pseudo_label adversarial eodm"  # to train, beside supervised
+n_seeds=1           # runs of each system, whose results are pooled
+ngram_flags="--order 2 --top 1000"  # for espst count_ngrams
+label_flags="--keep 0.85 --repeat 2"  # for espst pseudo_label
+label_rounds=3      # how many times to label the speech, and train on it
 
 task=asr
 train_set=train_nodev

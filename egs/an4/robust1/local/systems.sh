@@ -20,9 +20,7 @@ choose_system() {
 
 # usage: queue_recogniser SYSTEM COMMAND JSON [FLAG]...
 queue_recogniser() {
-    local expname=$1 expdir=exp/$1
-    queue_training "$2" "$train_config" "$3" "$expdir/results" 1 --dict "$dict" \
-        --preprocess-conf "$preprocess_config" "${@:4}"
+    json=$3 queue_system "$1" "$2" "$train_config" 1 --preprocess-conf "$preprocess_config" "${@:4}"
 }
 
 # usage: queue_enhancer SYSTEM [FLAG]...

@@ -1,3 +1,3 @@
 enc-init-mods: encoder,ctc
 batch-size: 16
-epochs: 10
+epochs: 14

@@ -3,8 +3,8 @@ process:
   - type: time_warp
     max_time_warp: 10
   - type: freq_mask
-    F: 6
+    F: 8
     n_mask: 2
   - type: time_mask
-    T: 10
-    n_mask: 4
+    T: 14
+    n_mask: 6

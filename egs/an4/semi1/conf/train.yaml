@@ -23,7 +23,7 @@ weight-decay: 0.1
 schedulers: lr=trapezoid
 lr-rise-share: 0.05
 lr-fall-share: 0.6
-epochs: 60
+epochs: 80
 patience: 0
-save-interval-iters: 200
-report-interval-iters: 200
+save-interval-iters: 400
+report-interval-iters: 400
