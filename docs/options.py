@@ -20,14 +20,18 @@ text. On a command line an option is `--NAME VALUE`, and in a training or decodi
 SECTIONS = {
     "espst new": ["new"],
     "espst translate and transcribe": ["translate"],
+    "espst speak": ["speak"],
     "espst pack": ["pack"],
     "espst report": ["report"],
     "Training": ["st_train.py", "asr_train.py", "mt_train.py", "lm_train.py"],
     "Enhancement": ["enh_train.py", "enh_asr_train.py"],
     "Unpaired speech and text": ["semi_st_train.py", "semi_asr_train.py"],
+    "Synthesis": ["tts_train.py"],
     "Decoding": ["st_trans.py", "asr_recog.py", "mt_trans.py"],
 }
-SHARED = dict.fromkeys(["Enhancement", "Unpaired speech and text"], SECTIONS["Training"])
+SHARED = dict.fromkeys(
+    ["Enhancement", "Unpaired speech and text", "Synthesis"], SECTIONS["Training"]
+)
 TABLE = "| Option | Default | Meaning |\n|---|---|---|"
 RECIPE_OPTIONS = Path(__file__).parents[1] / "utils/recipe_options.sh"
 

@@ -23,12 +23,13 @@ announce() {
 
 list_options() {
     echo "usage: $0 [--OPTION VALUE]..."
-    local line name
+    local line name listed=" "
     while IFS= read -r line; do
-        [[ $line =~ ^([A-Za-z_]+)=[^#]*(#\ (.*))?$ ]] || continue
+        [[ $line =~ ^([A-Za-z_]+)=[^#]*(#\ (.*))?$ && $listed != *" ${BASH_REMATCH[1]} "* ]] || continue
         name=${BASH_REMATCH[1]}
+        listed+="$name "
         printf '  %-42s %s\n' "--${name//_/-} '${!name}'" "${BASH_REMATCH[3]}"
-    done <"$(dirname "${BASH_SOURCE[0]}")/recipe_options.sh"
+    done < <(cat "$(dirname "${BASH_SOURCE[0]}")/recipe_options.sh" "$0")  # then the recipe's own
 }
 
 config_name() {

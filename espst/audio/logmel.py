@@ -49,19 +49,25 @@ class LogMel:
     def __call__(self, samples: Matrix) -> Matrix:
         if not len(samples):
             return np.zeros((0, self.n_mels), np.float32)
-        padded = np.pad(samples, self.n_fft // 2, mode="reflect")
-        frames = np.lib.stride_tricks.sliding_window_view(padded, self.n_fft)[:: self.n_shift]
-        magnitude = np.abs(np.fft.rfft(frames * self._window()))
-        features: Matrix = np.log10(np.maximum(self.eps, magnitude @ self._filters()))
+        features: Matrix = np.log10(np.maximum(self.eps, self.magnitudes(samples) @ self.filters()))
         return features
 
-    def _window(self) -> Matrix:
+    def magnitudes(self, samples: Matrix) -> Matrix:
+        """Return (frames, bins)."""
+        padded = np.pad(samples, self.n_fft // 2, mode="reflect")
+        frames = np.lib.stride_tricks.sliding_window_view(padded, self.n_fft)[:: self.n_shift]
+        magnitudes: Matrix = np.abs(np.fft.rfft(frames * self.taper()))
+        return magnitudes
+
+    def taper(self) -> Matrix:
+        """Return the window, padded to (n_fft,)."""
         length = self.win_length or self.n_fft
         periodic = (np.hanning if self.window == "hann" else np.hamming)(length + 1)[:-1]
         before = (self.n_fft - length) // 2
         return np.pad(periodic, (before, self.n_fft - length - before)).astype(np.float32)
 
-    def _filters(self) -> Matrix:
+    def filters(self) -> Matrix:
+        """Return (bins, n_mels)."""
         low, high = _to_mel(self.fmin), _to_mel(self.fmax or self.fs / 2)
         corners = _to_hertz(np.linspace(low, high, self.n_mels + 2))
         weights = triangles(np.fft.rfftfreq(self.n_fft, 1 / self.fs), corners)

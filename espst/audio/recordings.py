@@ -1,5 +1,6 @@
 """Read a recording from a file or a wav.scp pipe, as mono samples on one amplitude scale."""
 
+import io
 import re
 import signal
 import subprocess
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
+import soundfile
 import soxr
 
-from espst.audio.sound import BLOCK, Samples, gain, open_sound
+from espst.audio.sound import BLOCK, FULL_SCALE, Samples, gain, open_sound
 from espst.audio.wav_header import wav_at
 from espst.base.errors import InputError
 from espst.kaldi.datadir import Segment
@@ -31,6 +33,12 @@ class Recording(NamedTuple):
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.rate
+
+    def wav(self) -> bytes:
+        """Return it as a 16-bit file."""
+        whole = self.samples.round().clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+        soundfile.write(file := io.BytesIO(), whole, self.rate, format="WAV")
+        return file.getvalue()
 
     def cut(self, segment: Segment) -> "Recording":
         """Raises ValueError if the segment ends well past the recording."""

@@ -31,9 +31,9 @@ def is_out_of_memory(error: BaseException) -> bool:
     return said or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
 
 
-def first_few(names: Collection[object], limit: int = 5) -> str:
+def first_few(names: Collection[object], limit: int = 5, between: str = ", ") -> str:
     """List some names, and count the rest."""
-    shown = ", ".join(str(name) for name in islice(names, limit))
+    shown = between.join(str(name) for name in islice(names, limit))
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
 
 

@@ -82,6 +82,11 @@ def remove_partial_files(folder: Path) -> None:
         partial.unlink()
 
 
+def output_file(given: str, name: str) -> Path:
+    """Return the file that an `--output` means, which is `name` within it if it is a folder."""
+    return Path(given, name) if given.endswith("/") or Path(given).is_dir() else Path(given)
+
+
 def file_name(text: str) -> str:
     """Turn any text, such as an utterance id, into one harmless path component."""
     name = "".join(c if c.isalnum() else quote(c, safe="") for c in text)

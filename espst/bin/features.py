@@ -6,6 +6,7 @@ from pathlib import Path
 from espst.audio import cmvn, extraction
 from espst.audio.fbank import FbankOptions
 from espst.audio.front_end import FrontEnd, Waveforms
+from espst.audio.levels import Analysis, Levels
 from espst.audio.pitch import PitchOptions
 from espst.audio.pitch_features import PitchFeatureOptions
 from espst.base.options import argument, inert, option
@@ -118,6 +119,20 @@ class WaveformOptions(PlaceOptions):
 def make_waveforms(options: WaveformOptions) -> None:
     data, store = DataDir.read(options.datadir), StoreOptions(nj=options.nj, compress=False)
     extraction.extract(data, options.featdir or data.path / "data", Waveforms(), store)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpectraOptions(PlaceOptions):
+    """Arguments"""
+
+    spectra_config: Path = option("the rate and the frames", Path("conf/spectra.conf"))
+    store: StoreOptions
+
+
+def make_spectra(options: SpectraOptions) -> None:
+    front_end = Levels(read_config(Analysis, options.spectra_config))
+    data = DataDir.read(options.datadir)
+    extraction.extract(data, options.featdir or data.path / "data", front_end, options.store)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,6 +67,7 @@ class Inspector:
                 f", {sum(seconds) / 3600:.2f} h; {min(seconds):.2f} to {max(seconds):.2f} s each"
             )
             fact += f", median {median(seconds):.2f}"
+            fact += "" if self.options.data.is_dir() else ", if frames are 10 ms apart"
         self.found.facts.insert(0, fact)
         if self.frames and self.frames.keys() <= {
             *self.found.problems.get(findings.NOT_FINITE, ())

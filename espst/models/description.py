@@ -16,7 +16,7 @@ from espst.text.dictionary import Dictionary
 logger = logging.getLogger(__name__)
 
 FILE_NAME = "model.json"
-ENHANCEMENT = "enh"
+ENHANCEMENT, SYNTHESIS = "enh", "tts"
 _TASKS = "st", "asr", "mt"
 FORMAT = 1  # ESPnet1's files have no format key, and are read as format 0
 
@@ -70,6 +70,18 @@ class Description:
     @property
     def is_enhancer(self) -> bool:
         return self.arguments.get("espst_task") == ENHANCEMENT
+
+    @property
+    def is_for_synthesis(self) -> bool:
+        return self.arguments.get("espst_task") == SYNTHESIS
+
+    def require_text_output(self, model: Path) -> None:
+        if self.is_enhancer:
+            raise InputError(
+                f"{model}: is an enhancer, and writes no text; give it to `espst enhance`"
+            )
+        if self.is_for_synthesis:
+            raise InputError(f"{model}: makes speech, and writes no text; give it to `espst speak`")
 
     @property
     def reads_samples(self) -> bool:

@@ -58,8 +58,7 @@ def load_trained(
     description, json_path = describe(path, conf)
     if description.is_language_model:
         raise InputError(f"{path}: is a language model; give it as --rnnlm")
-    if description.is_enhancer:
-        raise InputError(f"{path}: is an enhancer, and writes no text; give it to `espst enhance`")
+    description.require_text_output(path)
     name = str(description.arguments.get("model_module") or "rnn")
     if is_foreign(name) and name != allowed:
         raise InputError(

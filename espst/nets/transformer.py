@@ -98,10 +98,17 @@ class DecoderLayer(nn.Module):
 
     def forward(self, x: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
         """Map x (batch, length, width) to the same shape."""
-        x = x + self.dropout(self.self_attn.look_back(self.norm1(x), None)[0])
-        x = x + self.dropout(self.src_attn(self.norm2(x), source, mask))
-        output: Tensor = x + self.dropout(self.feed_forward(self.norm3(x)))
-        return output
+        return self.look_back(x, None, source, mask)[0]
+
+    def look_back(
+        self, x: Tensor, past: KeysValues | None, source: KeysValues, mask: Tensor
+    ) -> tuple[Tensor, KeysValues, Tensor]:
+        """Return the output, the layer's own keys and values, and its queries to the source."""
+        attended, own = self.self_attn.look_back(self.norm1(x), past)
+        x = x + self.dropout(attended)
+        queries = self.norm2(x)
+        x = x + self.dropout(self.src_attn(queries, source, mask))
+        return x + self.dropout(self.feed_forward(self.norm3(x))), own, queries
 
 
 class Decoder(nn.Module):

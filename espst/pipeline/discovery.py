@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from espst.base.config import read_settings
 from espst.base.errors import InputError
 from espst.base.options import build, changed, flags
 from espst.models.description import FILE_NAME
+from espst.models.trained import describe
 from espst.pipeline.archive import is_archive, unpacked
 from espst.pipeline.experiment import Experiment, Root
 from espst.pipeline.features import is_normalised
@@ -48,6 +49,15 @@ def model_file(path: Path) -> Iterator[Path]:
             yield in_archive(Contents(model=path), folder).contents.model
     else:
         yield _weights(path)
+
+
+@contextmanager
+def with_vocoder(given: Contents) -> Iterator[Experiment]:
+    """As `located`, but the vocoder may be named by its folder or pack too."""
+    with located(given) as experiment:
+        named = experiment.contents.vocoder
+        with model_file(named) if named else nullcontext() as vocoder:
+            yield replace(experiment, contents=replace(experiment.contents, vocoder=vocoder))
 
 
 def _weights(path: Path) -> Path:
@@ -110,6 +120,9 @@ def recipe_of(path: Path) -> Path:
 def _in_recipe(given: Contents) -> Experiment:
     is_folder, model = given.model.is_dir(), _weights(given.model)
     root = Root(recipe_of(model))
+    if describe(model)[0].is_for_synthesis:
+        noted = _noted(model.parent.parent / "pack.yaml", root)
+        return Experiment(_filled(given, **noted | {"model": model}), root)
     configs = {"decode_config": "decode.yaml", "fbank_config": "fbank.conf"}
     configs["pitch_config"] = "pitch.conf"
     found: dict[str, Any] = {

@@ -36,8 +36,7 @@ class Experiment:
     @cached_property
     def description(self) -> Description:
         description = describe(self.contents.model)[0]
-        if description.is_enhancer:
-            raise InputError(f"{self.contents.model}: is an enhancer; give it to `espst enhance`")
+        description.require_text_output(self.contents.model)
         if description.is_language_model or description.task == "mt":
             raise InputError(
                 f"{self.contents.model}: reads text, not speech; give an ST or ASR model"

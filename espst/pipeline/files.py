@@ -2,13 +2,12 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
 from tqdm import tqdm
 
 from espst.base.errors import InputError, describe, first_few
-from espst.pipeline.delivery import Delivery
 from espst.pipeline.listening import Engine, listen
 from espst.pipeline.result import Result
 from espst.pipeline.sources import Survey, file_source
@@ -16,7 +15,9 @@ from espst.pipeline.sources import Survey, file_source
 logger = logging.getLogger(__name__)
 
 
-def listen_to_files(engine: Engine, files: Sequence[str], task: str, delivery: Delivery) -> None:
+def listen_to_files(
+    engine: Engine, files: Sequence[str], task: str, deliver: Callable[[Iterator[Result]], None]
+) -> None:
     """Raises InputError at the end, if any file could not be read."""
     started, surveys, failed = time.monotonic(), [], []
     with ExitStack() as copies:
@@ -29,7 +30,7 @@ def listen_to_files(engine: Engine, files: Sequence[str], task: str, delivery: D
                 logger.warning("%s", describe(error))
                 failed.append(name)
         if surveys:
-            delivery.write(_results(engine, surveys, task))
+            deliver(_results(engine, surveys, task))
             seconds, took = sum(survey.seconds for survey in surveys), time.monotonic() - started
             logger.info("%s of audio took %s", *map(tqdm.format_interval, (seconds, took)))
     if failed:

@@ -15,6 +15,7 @@ class Contents:
     model: Path = argument("an experiment's folder, a model in one, or a model.tar.gz")
     ensemble: tuple[str, ...] = option("further models, separated by commas", (), bare=True)
     rnnlm: Path | None = option("a language model to decode with", None)
+    vocoder: Path | None = option("for a synthesiser: the vocoder's model or folder", None)
     decode_config: Path | None = option("the options of the search", None)
     cmvn: Path | None = option("the statistics that the dump was made with, or none", None)
     fbank_config: Path | None = option("the options of the filterbanks", None)

@@ -1,4 +1,4 @@
-"""Put a model, and all that it needs to hear speech, into one file."""
+"""Put a model, and all that it needs to hear or to speak, into one file."""
 
 import logging
 import os
@@ -13,9 +13,11 @@ from espst.base.errors import InputError
 from espst.base.options import changed, flatten
 from espst.base.writing import write_json
 from espst.inference.pretrained_features import FrozenEncoder
+from espst.inference.voice import Voice
 from espst.models.description import FILE_NAME
+from espst.models.trained import describe
 from espst.pipeline.archive import is_archive, write_archive
-from espst.pipeline.discovery import located
+from espst.pipeline.discovery import with_vocoder
 from espst.pipeline.experiment import Experiment
 from espst.pipeline.manifest import MANIFEST, with_paths, write_manifest
 from espst.pipeline.options import Contents, RunOptions
@@ -57,13 +59,16 @@ def pack(
     given: Contents, output: Path, model_module: str | None = None, extras: Sequence[Path] = ()
 ) -> None:
     """`extras` are files and folders that go in as well."""
-    with located(given) as experiment, tempfile.TemporaryDirectory() as folder:
-        staging = Path(folder)
-        engine = TrainedEngine(experiment, RunOptions(model_module=model_module))
+    with with_vocoder(given) as experiment, tempfile.TemporaryDirectory() as folder:
+        staging, contents = Path(folder), experiment.contents
         members = _Members(experiment.root.folder, staging)
-        contents = _self_contained(experiment, engine, members, staging)
-        for model in filter(None, [contents.model, *contents.ensemble, contents.rnnlm]):
-            members.add_weights(Path(model))
+        if describe(contents.model)[0].is_for_synthesis or contents.vocoder:
+            Voice.load(contents.model, contents.vocoder)  # refuse two that do not fit
+        else:
+            engine = TrainedEngine(experiment, RunOptions(model_module=model_module))
+            contents = _self_contained(experiment, engine, members, staging)
+        for model in _models(contents):
+            members.add_weights(model)
         contents = with_paths(contents, members.add)
         for extra in extras:
             for path in sorted(extra.rglob("*")) if extra.is_dir() else [extra]:
@@ -77,14 +82,18 @@ def pack(
     logger.info("%s (%.1f MB) holds%s", output, output.stat().st_size / 1e6, listed)
 
 
+def _models(contents: Contents) -> list[Path]:
+    named = contents.model, *contents.ensemble, contents.rnnlm, contents.vocoder
+    return [Path(path) for path in named if path]
+
+
 def _shown(value: object) -> object:
     return ", ".join(value) if isinstance(value, list) else value
 
 
 def _refuse_to_replace(output: Path, experiment: Experiment, members: _Members) -> None:
-    contents = experiment.contents
-    inputs = [*members.files.values(), contents.model, *contents.ensemble, contents.rnnlm]
-    if output.resolve() in {Path(path).resolve() for path in inputs if path}:
+    inputs = [*members.files.values(), *_models(experiment.contents)]
+    if output.resolve() in {path.resolve() for path in inputs}:
         raise InputError(f"{output}: is one of the files to pack; give another --output")
     if output.is_file() and output.stat().st_size and not is_archive(output):
         raise InputError(f"{output}: exists, and is no pack; give another --output")

@@ -44,6 +44,8 @@ def sounds(decoding: Path, ids: Collection[str], pipes: bool) -> dict[str, bytes
 
 def _data_of(decoding: Path, ids: Collection[str]) -> DataDir | None:
     """Ids may recur between sets, so the one in the name `decode_SET_CONFIG` comes first."""
+    if (decoding / "wav.scp").is_file():  # a synthesiser's own speech
+        return DataDir.read(decoding)
     recipe = next((folder for folder in decoding.parents if (folder / "data").is_dir()), None)
     folders = sorted(path.parent for path in recipe.glob("data/*/wav.scp")) if recipe else []
     folders.sort(key=lambda own: -len(own.name) * (f"_{own.name}_" in f"{decoding.name}_"))

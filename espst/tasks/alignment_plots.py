@@ -1,6 +1,6 @@
 """Plots of the decoder's attention and of CTC's posteriors, for some validation utterances."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from espst.kaldi.matrices import Matrix
 from espst.models.seq2seq import Seq2Seq
 from espst.tasks.datasets import Datasets
 from espst.tasks.seq2seq_options import ValidationOptions
-from espst.text.dictionary import SPACE
+from espst.text.dictionary import SPACE, Dictionary
 from espst.training.extensions.figure_report import Painter, Plot
 from espst.training.randomness import evaluating
 from espst.training.trainer import Trainer
@@ -22,13 +22,15 @@ from espst.training.trainer import Trainer
 _MOST_LABELS = 100
 _INCHES_PER_LABEL = 0.13
 _VISIBLE_POSTERIOR = 0.05
+_FAINTEST = 1e-3  # a synthesiser may pass over a token
+
+
+def visible_tokens(dictionary: Dictionary) -> list[str]:
+    return ["\u2423" if token == SPACE else token for token in dictionary.tokens]
 
 
 def alignment_painters(data: Datasets, model: Seq2Seq, options: ValidationOptions) -> list[Painter]:
-    tokens, heard = (
-        ["\u2423" if token == SPACE else token for token in dictionary.tokens]
-        for dictionary in (data.dictionary, data.transcripts)
-    )
+    tokens, heard = visible_tokens(data.dictionary), visible_tokens(data.transcripts)
     decoder, ctc = model.parts.decoder, model.parts.ctc
 
     def attention(batch: Batch) -> Figure:
@@ -36,7 +38,10 @@ def alignment_painters(data: Datasets, model: Seq2Seq, options: ValidationOption
         inputs, outputs, _ = model.teacher_forcing(batch)
         weights = torch.cat(decoder.source_attention(inputs, model.encode(batch)))
         labels = [tokens[index] for index in outputs[0].tolist()]
-        return attention_figure(weights.float().cpu().numpy(), labels, batch.ids[0])
+        means = weights.float().mean(dim=1).cpu().numpy()
+        panels = {f"layer {number}": mean for number, mean in enumerate(means, 1)}
+        columns = "encoder frames per layer; mean of the heads"
+        return attention_figure(panels, labels, batch.ids[0], columns)
 
     def posteriors(batch: Batch) -> Figure:
         assert ctc is not None
@@ -44,7 +49,7 @@ def alignment_painters(data: Datasets, model: Seq2Seq, options: ValidationOption
         return ctc_figure(log_probs.exp().cpu().numpy(), heard, batch.ids[0])
 
     def painter(folder: str, draw: Callable[[Batch], Figure], count: int) -> Painter:
-        utterances = _chosen(data, options.plot_utts, count)
+        utterances = chosen_utterances(data, options.plot_utts, count)
 
         def paint(trainer: Trainer) -> Iterator[Plot]:
             for utterance in utterances:
@@ -61,34 +66,34 @@ def alignment_painters(data: Datasets, model: Seq2Seq, options: ValidationOption
     ]
 
 
-def _chosen(data: Datasets, ids: Sequence[str], count: int) -> list[Utterance]:
+def chosen_utterances(data: Datasets, ids: Sequence[str], count: int) -> list[Utterance]:
     by_id = {utterance.id: utterance for utterance in data.valid.utterances}
     if unknown := [key for key in ids if key not in by_id]:
         raise InputError(f"--plot-utts: {data.valid.path} has no usable {first_few(unknown)}")
     return [by_id[key] for key in ids or list(by_id)[:count]] if count else []
 
 
-def attention_figure(weights: Matrix, labels: Sequence[str], title: str) -> Figure:
-    """Draw weights (layers, heads, tokens, frames) side by side, the mean of each layer's heads.
+def attention_figure(
+    panels: Mapping[str, Matrix], labels: Sequence[str], title: str, columns: str
+) -> Figure:
+    """Draw weights (tokens, frames) side by side. `columns` says what the frames are.
 
     They are one image on one pair of axes, since matplotlib's time goes into axes and ticks.
     """
-    means = weights.mean(axis=1)
-    layers, rows, frames = means.shape
+    weights = np.stack(list(panels.values()))
+    count, rows, frames = weights.shape
     # Each row is scaled to its own peak, or a spread-out row would be invisible.
-    image = np.concatenate(means / means.max(axis=2, keepdims=True), axis=1)
+    image = np.concatenate(weights / weights.max(axis=2, keepdims=True).clip(_FAINTEST), axis=1)
     step = -(-rows // _MOST_LABELS)
-    width, height = 1.6 + max(2.6 * layers, 6), 1.2 + max(_INCHES_PER_LABEL * rows / step, 2)
+    width, height = 1.6 + max(2.6 * count, 6), 1.2 + max(_INCHES_PER_LABEL * rows / step, 2)
     figure = Figure(figsize=(width, height))
     axes = figure.add_axes((1.4 / width, 0.6 / height, 1 - 1.6 / width, 1 - 1.05 / height))
     axes.imshow(image, aspect="auto", interpolation="nearest", vmin=0, vmax=1)
-    axes.vlines(np.arange(1, layers) * frames - 0.5, -0.5, rows - 0.5, color="white")
+    axes.vlines(np.arange(1, count) * frames - 0.5, -0.5, rows - 0.5, color="white")
     axes.set_yticks(range(0, rows, step), labels[::step], fontsize=8)
-    axes.set_xticks((np.arange(layers) + 0.5) * frames, [f"layer {n + 1}" for n in range(layers)])
+    axes.set_xticks((np.arange(count) + 0.5) * frames, list(panels))
     axes.tick_params(length=0)
-    axes.set_xlabel(
-        f"{frames} encoder frames per layer; mean of the heads, rows scaled to their peak"
-    )
+    axes.set_xlabel(f"{frames} {columns}, rows scaled to their peak")
     axes.set_title(title, fontsize=10, y=1)
     return figure
 

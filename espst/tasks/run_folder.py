@@ -26,6 +26,9 @@ _RUN_FILES = (
     "spectra",
     "adversarial.png",
     "eodm.png",
+    "loss_parts.png",
+    "alpha.png",
+    "audio",
 )
 
 

@@ -1,14 +1,18 @@
 """Each real corpus's recipe, on a sample or on a miniature in its layout."""
 
+import itertools
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import soundfile
 
+import tones
 from espst.kaldi.tables import read_table
-from running import copy_recipe, run, scored
-from toy import read_json
+from running import copy_recipe, run, scored, shell
+from toy import CHECKOUT, read_json
 
 TINY = (
     "adim: 16\nelayers: 1\neunits: 16\ndlayers: 1\ndunits: 16\nepochs: 1\nnum-save-attention: 0\n"
@@ -168,3 +172,41 @@ def test_covost2(tmp_path):
     assert len(read_table(recipe / "data/train/wav.scp")) == 2
     (entry,) = scored(recipe, "test")[1].values()
     assert entry["output"][0]["text"] == "&quot; Yes , &quot; I said ."
+
+
+def tiny_synthesisers(name, folder):
+    recipe = copy_recipe(name, folder)
+    for kind in ("transformer", "fastspeech", "deepvoice3", "vocoder"):
+        with (recipe / f"conf/{kind}.yaml").open("a") as config:
+            config.write(TINY.replace("attention", "samples"))
+    (recipe / "conf/decode.yaml").write_text("griffin-lim-iters: 1\n")
+    return recipe
+
+
+@pytest.mark.full
+def test_lj_speech(tmp_path):
+    corpus, ids = tmp_path / "LJSpeech-1.1", [f"LJ001-{number:04}" for number in range(1, 5)]
+    for key in ids:
+        write(corpus / f"wavs/{key}.wav", 1, 22_050)
+    write(corpus / "metadata.csv", [f'{key}|"In 2, Müller|"In two, Müller' for key in ids])
+    recipe = tiny_synthesisers("ljspeech/tts1", tmp_path)
+    run(recipe, "--corpus", corpus, "--n-held-out", 1, "--judge", tones.PACK, *QUICK)
+    assert read_table(recipe / "data/test/text.lc.en") == {ids[3]: '"in two, müller'}
+    rated = {name: "rtf" in own for name, own in read_json(recipe / "exp/summary.json").items()}
+    names = "resynthesis", "transformer", "fastspeech", "deepvoice3"
+    assert rated == {"recordings": False} | dict.fromkeys(names, True)
+    shell("espst speak --model exp/model.espst Two", recipe)
+    assert soundfile.info(recipe / "speech.wav").samplerate == 22_050
+
+
+def test_strings_of_spoken_digits_keep_their_sets_apart(tmp_path):
+    for digit, speaker, take in itertools.product(range(2), ("ann", "bo"), range(50)):
+        write(tmp_path / f"recordings/{digit}_{speaker}_{take}.wav", 1, 8000)
+    script = CHECKOUT / "egs/fsdd/tts1/local/join_digits.py"
+    subprocess.run([sys.executable, script, tmp_path, tmp_path / "data", "2"], check=True)
+    train, test = (
+        read_table(tmp_path / f"data/{s}/text.lc.en").values() for s in ("train", "test")
+    )
+    assert [len(text.split()) for text in test] == [5] * 4
+    assert any(len(text.split()) >= 5 for text in train)
+    assert not any(unseen in text for unseen in test for text in train)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from espst.models.enhancement.options import EnhancerOptions
 from espst.models.enhancement.spectra import BINS, Sound, log_power, mean_over_time, power
+from espst.nets.both_ways import BothWays
 from espst.nets.dropout import Dropout
 
 _SPREAD = 3.0  # of log power within an utterance, roughly
@@ -40,33 +41,13 @@ class Enhanced(NamedTuple):
         return 10 * (error / scale + _BEST_RATIO).log10()
 
 
-class _BothWays(nn.Module):
-    """A bidirectional LSTM that padding cannot reach. Packing would forgo the CPU's fast kernel."""
-
-    def __init__(self, inputs: int, units: int) -> None:
-        super().__init__()
-        self.forwards = nn.LSTM(inputs, units, batch_first=True)
-        self.backwards = nn.LSTM(inputs, units, batch_first=True)
-
-    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        """Map (batch, time, inputs) to (batch, time, 2 units)."""
-        batch, time = x.shape[:2]
-        mirrored = (lengths[:, None] - 1 - torch.arange(time)) % time
-        order = (mirrored + time * torch.arange(batch)[:, None]).flatten().to(x.device)
-
-        def reverse(y: Tensor) -> Tensor:
-            return y.flatten(0, 1).index_select(0, order).view(batch, time, -1)
-
-        return torch.cat([self.forwards(x)[0], reverse(self.backwards(reverse(x))[0])], dim=2)
-
-
 class Enhancer(nn.Module):
     def __init__(self, options: EnhancerOptions) -> None:
         super().__init__()
         units = options.enhancer_units
         self.input = nn.Linear(2 * BINS, units)
         widths = [units, *[2 * units] * options.enhancer_layers]
-        self.layers = nn.ModuleList(_BothWays(inputs, units) for inputs in widths[:-1])
+        self.layers = nn.ModuleList(BothWays(nn.LSTM, inputs, units) for inputs in widths[:-1])
         self.dropout = Dropout(options.enhancer_dropout)
         self.output = nn.Linear(widths[-1], BINS)
 

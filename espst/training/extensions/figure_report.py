@@ -1,4 +1,4 @@
-"""Save figures during training, within a share of its time."""
+"""Save figures and sounds during training, within a share of its time."""
 
 import io
 import time
@@ -30,7 +30,14 @@ class Plot(NamedTuple):
     dated: bool = False
 
 
-Painter = Callable[[Trainer], Iterable[Plot]]
+class Clip(NamedTuple):
+    """A WAV file's bytes and its path in the output folder, less `.wav`. Each one is kept."""
+
+    name: str
+    wav: bytes
+
+
+Painter = Callable[[Trainer], Iterable[Plot | Clip]]
 
 
 class FigureReport(Extension):
@@ -39,7 +46,7 @@ class FigureReport(Extension):
     Args:
         time_share: a turn is skipped while drawing would take more than this share of the time.
             1 draws at every turn.
-        board: also receives the figures.
+        board: also receives them.
     """
 
     trigger = (1, "epoch")
@@ -75,22 +82,34 @@ class FigureReport(Extension):
         with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             for painter in self._painters:
-                for plot in painter(trainer):
-                    self._save(plot, trainer)
+                for made in painter(trainer):
+                    if isinstance(made, Clip):
+                        self._save_clip(made, trainer)
+                    else:
+                        self._save_plot(made, trainer)
         self._drawn_iteration, self._drawn_at = trainer.updater.iteration, time.monotonic()
         self._cost = self._drawn_at - started
 
-    def _save(self, plot: Plot, trainer: Trainer) -> None:
+    def _save_plot(self, plot: Plot, trainer: Trainer) -> None:
         canvas = FigureCanvasAgg(plot.figure)
         canvas.draw()
         pixels = np.asarray(canvas.buffer_rgba())
         imsave(png := io.BytesIO(), pixels, format="png", pil_kwargs={"compress_level": 1})
-        updater = trainer.updater
-        date = f".ep.{updater.epoch}" if updater.is_new_epoch else f".iter.{updater.iteration}"
-        with open_whole(trainer.out / f"{plot.name}{date if plot.dated else ''}.png") as file:
+        with open_whole(trainer.out / f"{plot.name}{_date(trainer) * plot.dated}.png") as file:
             file.write(png.getvalue())
         if self._board:
-            self._board.add_png(plot.name, png.getvalue(), pixels.shape, updater.iteration)
+            self._board.add_png(plot.name, png.getvalue(), pixels.shape, trainer.updater.iteration)
+
+    def _save_clip(self, clip: Clip, trainer: Trainer) -> None:
+        with open_whole(trainer.out / f"{clip.name}{_date(trainer)}.wav") as file:
+            file.write(clip.wav)
+        if self._board:
+            self._board.add_wav(clip.name, clip.wav, trainer.updater.iteration)
+
+
+def _date(trainer: Trainer) -> str:
+    updater = trainer.updater
+    return f".ep.{updater.epoch}" if updater.is_new_epoch else f".iter.{updater.iteration}"
 
 
 def curves(name: str, y_keys: Sequence[str], x_key: str) -> Painter:

@@ -43,11 +43,15 @@ class TensorBoard(Extension):
 
     def add_png(self, name: str, png: bytes, shape: tuple[int, ...], step: int) -> None:
         """Add an image of (height, width, channels), which the writer would encode again."""
+        sizes = dict(zip(("height", "width", "colorspace"), shape, strict=True))
+        self._add(step, tag=name, image={"encoded_image_string": png, **sizes})
+
+    def add_wav(self, name: str, wav: bytes, step: int) -> None:
+        self._add(step, tag=name, audio={"encoded_audio_string": wav, "content_type": "audio/wav"})
+
+    def _add(self, step: int, **value: Any) -> None:
         from tensorboardX.proto.summary_pb2 import Summary
 
-        sizes = dict(zip(("height", "width", "colorspace"), shape, strict=True))
-        image = Summary.Image(encoded_image_string=png, **sizes)
-        value = Summary.Value(tag=name, image=image)
         self.writer.file_writer.add_summary(Summary(value=[value]), step)
 
     def finalize(self) -> None:

@@ -1,0 +1,1 @@
+attention-window: 3

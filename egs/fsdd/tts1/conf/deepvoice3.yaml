@@ -1,0 +1,21 @@
+model-module: deepvoice3
+adim: 96
+elayers: 3
+dprenet-units: 96
+dlayers: 3
+converter-layers: 2
+converter-chans: 64
+reduction-factor: 4
+speaker-dim: 16
+dropout-rate: 0.0
+low-band-hz: 2000
+
+batch-size: 16
+opt: muon
+lr: 0.005
+beta2: 0.98
+weight-decay: 0.05
+schedulers: lr=trapezoid
+lr-rise-share: 0.03
+lr-fall-share: 0.6
+epochs: 14

@@ -1,0 +1,23 @@
+model-module: fastspeech
+adim: 128
+aheads: 2
+eprenet-layers: 0
+elayers: 2
+eunits: 192
+duration-chans: 64
+dlayers: 3
+dunits: 192
+postnet-layers: 0
+reduction-factor: 4
+speaker-dim: 16
+dropout-rate: 0.0
+
+batch-size: 16
+opt: muon
+lr: 0.005
+beta2: 0.98
+weight-decay: 0.05
+schedulers: lr=trapezoid
+lr-rise-share: 0.03
+lr-fall-share: 0.6
+epochs: 10

@@ -1,0 +1,24 @@
+model-module: transformer
+adim: 128
+aheads: 4
+eprenet-layers: 2
+elayers: 2
+eunits: 256
+dprenet-units: 128
+dlayers: 3
+dunits: 256
+postnet-layers: 3
+postnet-chans: 64
+reduction-factor: 4
+speaker-dim: 16
+dropout-rate: 0.0
+
+batch-size: 16
+opt: muon
+lr: 0.005
+beta2: 0.98
+weight-decay: 0.05
+schedulers: lr=trapezoid
+lr-rise-share: 0.03
+lr-fall-share: 0.6
+epochs: 14

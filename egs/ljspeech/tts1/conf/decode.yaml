@@ -1,0 +1,1 @@
+griffin-lim-iters: 64

@@ -1,0 +1,20 @@
+model-module: deepvoice3
+adim: 256
+elayers: 7
+dprenet-units: 128
+dlayers: 4
+converter-layers: 5
+converter-chans: 256
+reduction-factor: 4
+dropout-rate: 0.05
+
+batch-size: 16
+maxlen-in: 1000
+maxlen-out: 400
+opt: adam
+lr: 0.0005
+beta2: 0.98
+schedulers: lr=noam
+lr-noam-warmup: 4000
+epochs: 500
+keep-snapshots: 2

@@ -1,0 +1,23 @@
+model-module: transformer
+adim: 384
+aheads: 4
+eprenet-layers: 3
+elayers: 6
+eunits: 1536
+dprenet-units: 256
+dlayers: 6
+dunits: 1536
+postnet-layers: 5
+postnet-chans: 256
+reduction-factor: 2
+
+batch-size: 32
+maxlen-in: 1000
+maxlen-out: 400
+opt: adam
+lr: 0.0008
+beta2: 0.98
+schedulers: lr=noam
+lr-noam-warmup: 4000
+epochs: 500
+keep-snapshots: 2

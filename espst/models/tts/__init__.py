@@ -1,0 +1,1 @@
+"""Speech synthesis: text to spectra, and spectra to sound."""

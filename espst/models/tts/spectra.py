@@ -1,0 +1,73 @@
+"""Between linear spectra, mel spectra and sound. Spectra are levels, from 0 to 1."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from espst.audio.levels import Analysis
+from espst.audio.recordings import Recording
+from espst.audio.sound import FULL_SCALE
+from espst.models.tts.options import SpeakingOptions
+
+_MOMENTUM = 0.99
+
+
+def centred(levels: Tensor) -> Tensor:
+    """Scale for a network's input. Near the middle, this undoes the sigmoid of its output."""
+    return 4 * levels - 2
+
+
+class Spectra(nn.Module):
+    _averaging: Tensor
+    _spreading: Tensor
+    _taper: Tensor
+
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__()
+        self.analysis = analysis
+        self._floor = math.log(analysis.eps)
+        filters = torch.from_numpy(analysis.filters())
+        buffers = {
+            "_averaging": filters / filters.sum(dim=0),
+            "_spreading": filters.T / filters.sum(dim=1).clamp(min=1e-20),
+            "_taper": torch.from_numpy(analysis.taper()),
+        }
+        for name, tensor in buffers.items():
+            self.register_buffer(name, tensor, persistent=False)
+
+    def _magnitudes(self, levels: Tensor) -> Tensor:
+        return ((1 - levels) * self._floor).exp()
+
+    def mel(self, linear: Tensor) -> Tensor:
+        """Map (..., bins) to (..., mels)."""
+        with torch.autocast(linear.device.type, enabled=False):  # the floor is beyond float16
+            return (1 - (self._magnitudes(linear) @ self._averaging).log() / self._floor).clamp(
+                0, 1
+            )
+
+    def linear(self, mel: Tensor) -> Tensor:
+        """Map (..., mels) to (..., bins) by interpolation, which loses the higher harmonics."""
+        return mel @ self._spreading
+
+    def sound(self, linear: Tensor, options: SpeakingOptions) -> Recording:
+        """Give (frames, bins) a phase, by fast Griffin-Lim (Perraudin et al., 2013)."""
+        plain = self._magnitudes(linear).T * self.analysis.full_scale
+        sharp = plain**options.sharpness
+        magnitudes = sharp * (plain.norm() / sharp.norm())
+        size, shift, taper = self.analysis.n_fft, self.analysis.n_shift, self._taper
+
+        def samples(estimate: Tensor) -> Tensor:
+            length = len(linear) * shift - 1  # the most that give as many frames
+            return torch.istft(
+                magnitudes * estimate.sgn(), size, shift, window=taper, length=length
+            )
+
+        turns = torch.rand(plain.shape, generator=torch.Generator().manual_seed(0)).to(plain)
+        estimate = earlier = torch.polar(magnitudes, 2 * math.pi * turns)
+        for _ in range(options.griffin_lim_iters):
+            latest = torch.stft(
+                samples(estimate), size, shift, None, taper, True, "constant", return_complex=True
+            )
+            estimate, earlier = latest + _MOMENTUM * (latest - earlier), latest
+        return Recording(FULL_SCALE * samples(estimate).float().cpu().numpy(), self.analysis.fs)

@@ -1,0 +1,1 @@
+"""Training a synthesiser or a vocoder."""

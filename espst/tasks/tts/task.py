@@ -1,0 +1,95 @@
+"""The task of synthesis."""
+
+import functools
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from espst.base.errors import InputError
+from espst.base.options import flatten
+from espst.data.batch import Batch
+from espst.models.description import SYNTHESIS, Description
+from espst.models.tts.base import Loss, Synthesiser, TtsModel
+from espst.models.tts.durations import Teacher
+from espst.models.tts.trained import CORPUS, load_model, make_model
+from espst.models.tts.transformer import TransformerTts, head_name
+from espst.tasks.alignment_plots import chosen_utterances
+from espst.tasks.datasets import Datasets
+from espst.tasks.history import BEST_MODELS
+from espst.tasks.task import Identity, Task, model_digests
+from espst.tasks.tts.data import read_sets
+from espst.tasks.tts.options import TtsTrainOptions
+from espst.tasks.tts.samples import sample_painter
+from espst.training.extensions.evaluator import Evaluator
+from espst.training.updater import Updater
+
+logger = logging.getLogger(__name__)
+
+_UTTERANCES_FOR_THE_HEAD = 50
+_POOR_ALIGNMENT = 0.3
+
+
+def make_task(options: TtsTrainOptions) -> Task:
+    data, corpus = read_sets(options)
+    model = make_model(data.dictionary, options.model, corpus)
+    loss = _taught(model, options.teacher, data) if options.teacher else None
+    models = {"the teacher": options.teacher, "model-init's model": options.model_init}
+    digests = data.digests() | model_digests(models) | {"the spectra": repr(corpus.analysis)}
+    arguments = flatten(options) | {"espst_task": SYNTHESIS, CORPUS: flatten(corpus)}
+    spoken = chosen_utterances(data, options.plot_utts, options.num_save_samples)
+    return Task(
+        identity=Identity.of(SYNTHESIS, options, digests),
+        description=Description(data.width, data.dictionary, arguments),
+        model=model,
+        width=options.model.adim,
+        layers=model.layers(),
+        initialise=lambda: _start(model, options.model_init),
+        batches=data.training_loader(options.training.run),
+        updater=functools.partial(Updater, loss_func=loss),
+        evaluator=Evaluator(data.fixed_loader(data.valid), model, eval_func=loss),
+        curves={"loss": ["loss"], **model.curves()},
+        painters=[sample_painter(data, model, spoken)],
+        best_models={"loss": BEST_MODELS["loss"]},
+    )
+
+
+def _load_alike(path: Path, model: TtsModel) -> TtsModel:
+    other = load_model(path)
+    if other.corpus.analysis != model.corpus.analysis:
+        raise InputError(f"{path}: was trained on other spectra; give the same --spectra-config")
+    readers = (own for own in (model, other) if isinstance(own, Synthesiser))
+    if len({tuple(own.dictionary.tokens) for own in readers}) > 1:
+        raise InputError(f"{path}: was trained with another dictionary; give that as --dict")
+    return other
+
+
+def _start(model: TtsModel, path: Path | None) -> None:
+    if path:
+        try:
+            model.load_state_dict(_load_alike(path, model).state_dict())
+        except RuntimeError:
+            raise InputError(
+                f"{path}: has another kind, size or number of speakers; give the same config"
+            ) from None
+    model.begin_training()
+
+
+def _taught(model: TtsModel, path: Path, data: Datasets) -> Callable[[Batch], Loss]:
+    """Return FastSpeech's loss."""
+    aligner = _load_alike(path, model)
+    if not isinstance(aligner, TransformerTts):
+        raise InputError(f"{path}: is a {aligner.options.model_module}; give a transformer")
+    if aligner.corpus.speakers not in ((), model.corpus.speakers):
+        raise InputError(f"{path}: has other speakers; give the same data, and a --speaker-dim")
+    teacher = Teacher(aligner, model.options.reduction_factor)
+    # Not the loader's batches, which differ between the processes of a job.
+    reader, every = data.reader(data.train), data.train.utterances
+    sample = every.take(slice(0, None, -(-len(every) // _UTTERANCES_FOR_THE_HEAD)))
+    score = teacher.choose_head(filter(None, (reader.read([own]).batch for own in sample)))
+    head = head_name(teacher.head, aligner.options.stacks.aheads)
+    found = f"durations are from its {head}, which scores {score:.2f}"
+    if score < _POOR_ALIGNMENT:
+        logger.warning("%s: %s of 1; train it further, until its attention is sharp", path, found)
+    else:
+        logger.info("%s: %s of 1", path, found)
+    return lambda batch: model(batch, teacher.durations(batch))
