@@ -12,6 +12,7 @@ task=asr  # the data is laid out as a recogniser's
 bpemode=char
 frames_a_step=1
 metric=loss
+trans_model=model.loss.best
 
 make_features() {
     local name
@@ -42,6 +43,8 @@ train_model() {
     local gpus system queued=() expdir=exp
     require "$(dump_of "$train_set.filtered")/$json.json" 2
     gpus=$(gpus_or_default "$ngpu")
+    [[ -z $tag$train_config2 && $train_config = conf/train.yaml ]] ||
+        die "each system has its own config and folder; edit conf/SYSTEM.yaml, or copy the recipe"
     for system in $systems; do
         case $system in
             transformer | deepvoice3) queue_synthesis "$system" ;;

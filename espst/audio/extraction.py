@@ -41,7 +41,11 @@ def extract(data: DataDir, folder: Path, config: AnyFrontEnd, store: StoreOption
         sources.setdefault(source, []).append(_Clip(key, segment, _speed(data, key)))
     parts = split_evenly(list(sources.items()), min(store.nj, len(sources)))
     jobs = [functools.partial(_features_job, part, config, data.path) for part in parts]
-    store_features(jobs, folder / f"raw_{config.name}_{data.path.resolve().name}", data.path, store)
+    store_features(jobs, archive_stem(data, folder, config), data.path, store)
+
+
+def archive_stem(data: DataDir, folder: Path, config: AnyFrontEnd) -> Path:
+    return folder / f"raw_{config.name}_{data.path.resolve().name}"
 
 
 def _speed(data: DataDir, key: str) -> float:

@@ -1,6 +1,7 @@
 """Spectra for synthesis, as levels: decibels scaled so that the floor is 0 and full scale is 1."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -9,8 +10,12 @@ from espst.audio.logmel import LogMel
 from espst.audio.recordings import resample
 from espst.audio.sound import FULL_SCALE, RATES, Samples
 from espst.base.errors import InputError
-from espst.base.options import Overrides
+from espst.base.json_stream import read_json
+from espst.base.options import Overrides, build, flatten
+from espst.base.writing import write_json
 from espst.kaldi.matrices import Matrix
+
+_FORMAT = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,20 @@ class Analysis(LogMel):
             raise InputError("fmax must lie above fmin, and not above half of fs")
         if not self.filters().any(axis=0).all():
             raise InputError("some mel filters lie between two bins; lower n-mels, or raise n-fft")
+
+    def write_beside(self, stem: Path) -> None:
+        """Note how the archives `STEM.N.ark` were made, so that training cannot take them amiss."""
+        write_json(Path(f"{stem}.json"), {"format": _FORMAT, **flatten(self)})
+
+    @classmethod
+    def of_archive(cls, archive: Path) -> "Analysis":
+        path = archive.parent / f"{archive.name.rsplit('.', 2)[0]}.json"
+        values = read_json(path) if path.is_file() else None
+        if not isinstance(values, dict) or values.get("format") != _FORMAT:
+            raise InputError(
+                f"{archive} has no valid {path.name} beside it; make it with `espst make_spectra`"
+            )
+        return build(cls, values, path)
 
     @property
     def bins(self) -> int:

@@ -131,8 +131,9 @@ class SpectraOptions(PlaceOptions):
 
 def make_spectra(options: SpectraOptions) -> None:
     front_end = Levels(read_config(Analysis, options.spectra_config))
-    data = DataDir.read(options.datadir)
-    extraction.extract(data, options.featdir or data.path / "data", front_end, options.store)
+    data, folder = DataDir.read(options.datadir), options.featdir or options.datadir / "data"
+    extraction.extract(data, folder, front_end, options.store)
+    front_end.analysis.write_beside(extraction.archive_stem(data, folder, front_end))
 
 
 @dataclass(frozen=True, kw_only=True)

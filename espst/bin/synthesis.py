@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from espst.base.errors import InputError
 from espst.base.options import argument, option
 from espst.base.writing import output_file
 from espst.bin.models import run_training
@@ -69,6 +70,8 @@ def tts_decode(options: TtsDecodeOptions) -> None:
     with with_vocoder(Contents(model=own.model, vocoder=own.vocoder)) as experiment:
         path, vocoder = experiment.contents.model, experiment.contents.vocoder
         if isinstance(model := load_model(path), Vocoder):
+            if vocoder or own.speaker or own.speaking.speed != 1:
+                raise InputError(f"{path}: is a vocoder; remove --vocoder, --speaker and --speed")
             jobs = synthesising.resynthesis_jobs(model.to(device), options.json, own.speaking)
         else:
             voice = Voice.load(path, vocoder).to(device)

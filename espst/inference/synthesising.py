@@ -16,6 +16,7 @@ from espst.base.json_stream import read_json
 from espst.base.writing import file_name, open_whole, write_json
 from espst.data.batch import BatchReader
 from espst.data.data_json import DataJson, read_utts
+from espst.data.spectra import analysis_of
 from espst.data.utterances import Utterance
 from espst.inference.results import MERGED
 from espst.inference.voice import CAPPED, Speech, Voice
@@ -63,6 +64,9 @@ def _text(entry: Mapping[str, Any], where: str) -> str:
 
 def resynthesis_jobs(vocoder: Vocoder, path: Path, options: SpeakingOptions) -> Jobs:
     """Pass the true mel spectra through the vocoder: the best that a synthesiser could do."""
+    data = DataJson.read(path)
+    if data.utterances and analysis_of(data) != vocoder.corpus.analysis:
+        raise InputError(f"{path}: has other spectra than the vocoder's; use one spectra.conf")
     reader = BatchReader(path, Preprocess(), vocoder.corpus.analysis.bins)
 
     @torch.inference_mode()
@@ -73,7 +77,7 @@ def resynthesis_jobs(vocoder: Vocoder, path: Path, options: SpeakingOptions) -> 
         mel = vocoder.spectra.mel(batch.speech.values[0].to(vocoder.output.weight.device))
         return Speech(vocoder.spectra.sound(vocoder.convert(mel), options), capped=False)
 
-    return {u.id: functools.partial(speech, u) for u in DataJson.read(path).utterances}
+    return {u.id: functools.partial(speech, u) for u in data.utterances}
 
 
 def real_time_factor(folder: Path) -> float | None:
@@ -84,11 +88,17 @@ def real_time_factor(folder: Path) -> float | None:
     return None
 
 
+def _write_result(folder: Path, results: Mapping[str, Mapping[str, Any]], rtf: float) -> None:
+    write_json(folder / MERGED, {"synthesis": {"format": _FORMAT, "rtf": rtf}, "utts": results})
+    write_table(folder / "wav.scp", {key: result["wav"] for key, result in results.items()})
+
+
 def synthesise(jobs: Jobs, folder: Path) -> None:
     """Write wav/ID.wav for each, and then the result and wav.scp."""
-    taken = [name for name in ("wav.scp", MERGED) if (folder / name).exists()]
+    taken = [name for name in ("wav.scp", "wav", MERGED) if (folder / name).exists()]
     if taken and real_time_factor(folder) is None:
         raise InputError(f"{folder}: has a {taken[0]} of its own; give another --out")
+    _write_result(folder, {}, 0.0)  # so that an interrupted run leaves a folder known to be ours
     results, spent, seconds = {}, 0.0, 0.0
     for key, job in tqdm(sorted(jobs.items()), unit="utterance", disable=None, leave=False):
         started = time.perf_counter()
@@ -99,8 +109,7 @@ def synthesise(jobs: Jobs, folder: Path) -> None:
             file.write(recording.wav())
         results[key] = {"wav": str(wav), "seconds": round(recording.seconds, 3), "capped": capped}
     rtf = round(spent / seconds, 4) if seconds else 0.0
-    write_json(folder / MERGED, {"synthesis": {"format": _FORMAT, "rtf": rtf}, "utts": results})
-    write_table(folder / "wav.scp", {key: result["wav"] for key, result in results.items()})
+    _write_result(folder, results, rtf)
     logger.info("%s: %.1f s of speech, at a real-time factor of %.3f", folder, seconds, rtf)
     if cut := [key for key, result in results.items() if result["capped"]]:
-        logger.warning("%s: %s", first_few(cut), CAPPED)
+        logger.warning("%s: %s; raise --length-cap, or train further", first_few(cut), CAPPED)

@@ -18,7 +18,7 @@ from espst.models.tts.trained import load_model
 from espst.models.tts.vocoder import Vocoder
 from espst.text.speakable import Alphabet, Script
 
-CAPPED = "the cap on the length cut the speech short; raise --maxlenratio, or train further"
+CAPPED = "the cap on the length cut the speech short"
 _PAUSE = 0.25  # seconds between the pieces of a long text
 
 
@@ -50,8 +50,7 @@ class Voice:
             raise InputError(f"{vocoder_path}: is no vocoder; train one with that --model-module")
         if vocoder.corpus.analysis != model.corpus.analysis:
             raise InputError(
-                f"{vocoder_path}: was trained on other spectra than {path}; "
-                "train both with one --spectra-config"
+                f"{vocoder_path}: was trained on other spectra than {path}; train both on the same"
             )
         return cls(model, vocoder)
 

@@ -53,10 +53,11 @@ def model_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def with_vocoder(given: Contents) -> Iterator[Experiment]:
-    """As `located`, but the vocoder may be named by its folder or pack too."""
+    """As `located`, but the vocoder may be named by its folder too, or by a pack that holds it."""
     with located(given) as experiment:
         named = experiment.contents.vocoder
-        with model_file(named) if named else nullcontext() as vocoder:
+        with located(Contents(model=named)) if named else nullcontext() as other:
+            vocoder = (other.contents.vocoder or other.contents.model) if other else None
             yield replace(experiment, contents=replace(experiment.contents, vocoder=vocoder))
 
 

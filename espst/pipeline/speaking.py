@@ -35,12 +35,12 @@ def _unreadable(script: Script) -> str:
     return first_few([repr(c) for c in script.unknown if not is_punctuation(c)], 20)
 
 
-def _write(speech: Speech, path: Path) -> None:
+def _write(speech: Speech, path: Path, advice: str) -> None:
     with open_whole(path) as file:
         file.write(speech.recording.wav())
     logger.info("%s: %.1f s of speech", path, speech.recording.seconds)
     if speech.capped:
-        logger.warning("%s: %s", path, CAPPED)
+        logger.warning("%s: %s; %s", path, CAPPED, advice)
 
 
 def speak(voice: Voice, text: str, speaker: str | None, options: SpeakingOptions, to: Path) -> None:
@@ -56,12 +56,13 @@ def speak(voice: Voice, text: str, speaker: str | None, options: SpeakingOptions
         )
     if not script.pieces:
         raise InputError("the text has nothing to say; give some words")
-    _write(voice.say(script, voice.speaker(speaker), options), to)
+    speech = voice.say(script, voice.speaker(speaker), options)
+    _write(speech, to, "raise --length-cap, or train further")
 
 
 def spoken_paths(files: Sequence[str], wav: Path | None, delivery: Delivery) -> dict[str, Path]:
     """Say where each recording's translation is spoken: into `wav`, or else beside its text."""
-    output = delivery.output or Path("-")
+    output = delivery.output if delivery.output and not is_stream(delivery.output) else Path()
     folder = output if delivery.is_folder else output.parent
     paths = {name: wav or folder / (Path(name).stem + _SUFFIX) for name in files}
     taken = {Path(name).resolve() for name in files}
@@ -85,5 +86,5 @@ class Reader:
         if unreadable := _unreadable(script):
             logger.warning("%s: the synthesiser cannot read %s; left out", result.path, unreadable)
         speech = self.voice.say(script, self.speaker, SpeakingOptions())
-        _write(speech, self.paths[str(result.path)])
+        _write(speech, self.paths[str(result.path)], "give the text to `espst speak`")
         return result

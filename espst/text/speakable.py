@@ -10,6 +10,7 @@ from espst.text.normalise import normalise
 from espst.text.tokenisers import character_tokeniser
 
 _SENTENCE_END = re.compile(r"(?<=[.!?\u2026])\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n")
+_SOFT_HYPHEN = "\u00ad"
 _TWINS = {"\u2019": "'", "'": "\u2019"}
 
 
@@ -22,7 +23,7 @@ class Script(NamedTuple):
 
 def is_punctuation(character: str) -> bool:
     """`%`, `&` and their kin are read aloud, so they are more than punctuation."""
-    return unicodedata.category(character)[0] == "P" and character not in "%&#@\u00a7"
+    return unicodedata.category(character)[0] == "P" and character not in "%&#@*/\u00a7"
 
 
 class Alphabet:
@@ -37,7 +38,7 @@ class Alphabet:
     def script(self, text: str, most: int) -> Script:
         """Attention fails on lengths that it has not seen, so no piece has over `most` tokens."""
         pieces, unknown = [], []
-        for sentence in _SENTENCE_END.split(text):
+        for sentence in _SENTENCE_END.split(text.replace(_SOFT_HYPHEN, "")):
             known = []
             for token in self._tokenise(normalise(sentence)):
                 spelt = self._spelling(token)

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import shutil
 import sys
 
@@ -65,7 +66,7 @@ def letters_in(path):
 
 def command(folder, kind, out, *flags):
     sets = ["--train-json", folder / "data.json", "--valid-json", folder / "data.json"]
-    own = ["--dict", folder / "dict.txt", "--spectra-config", folder / "spectra.conf"]
+    own = ["--dict", folder / "dict.txt"]
     teacher = ["--teacher", folder / "transformer/model.loss.best"] * (kind == "fastspeech")
     settings = ["--config", folder / "train.yaml", "--model-module", kind, "--outdir", out]
     return ["tts_train.py", *sets, *own, *teacher, *settings, *flags]
@@ -137,6 +138,8 @@ def test_a_set_is_spoken_scored_and_shown(espst, refused, voices, tmp_path):
     espst("report", out, "-o", tmp_path / "report.html", "--examples", 1)
     assert (tmp_path / "report.html").read_text().count("<audio") == 2
     assert "has a wav.scp of its own" in refused("tts_decode.py", *files, voices / "data")
+    (tmp_path / "mine/wav").mkdir(parents=True)
+    assert "has a wav of its own" in refused("tts_decode.py", *files, tmp_path / "mine")
     assert "lacks" in refused("score_synthesis", out, voices / "dict.txt", *judge)
 
 
@@ -152,6 +155,15 @@ def test_a_run_resumes_exactly(tts, kind):
     resumed = tts(kind, *flags, "--resume", whole.folder / "snapshot.iter.4", out="resumed")
     assert whole.log == resumed.log
     assert toy.same_weights(whole.weights("snapshot.iter.12"), resumed.weights("snapshot.iter.12"))
+
+
+def test_validation_may_reuse_training_s_ids(tts, voices, tmp_path):
+    utts = toy.read_json(voices / "data.json")["utts"]
+    swapped = dict(zip(utts, reversed(utts.values()), strict=True))
+    (tmp_path / "valid.json").write_text(json.dumps({"utts": swapped}))
+    runs = tts("fastspeech"), tts("fastspeech", "--valid-json", tmp_path / "valid.json", out="b")
+    plain, renamed = (run.column("validation/main/loss") for run in runs)
+    assert renamed == pytest.approx(plain, rel=1e-4)
 
 
 @pytest.mark.full
@@ -227,11 +239,12 @@ def test_speak(espst, refused, voices, tmp_path, monkeypatch):
 
     plain, folder = said("abcd"), voices / "fastspeech"
     assert plain.equal(said("abcd", "--vocoder", voices / "vocoder", model=folder))
+    assert plain.equal(said("ab\u00adcd", "--vocoder", "v.espst", model=folder))
     assert not plain.equal(said("abcd", model=folder))
     assert len(said("abcd", "--speed", 0.5)) == pytest.approx(2 * len(plain), abs=1001)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"abcd. Abcd\n")))
     assert len(said("-")) == 2 * len(plain) + 2000
-    assert "the cap on the length" in espst("speak", "--model", folder, "ab", "--maxlenratio", 0.2)
+    assert "the cap on the length" in espst("speak", "--model", folder, "ab", "--length-cap", 0.2)
     (tmp_path / "speech.wav").unlink()
     for words, message in [
         ([""], "nothing to say"),
@@ -274,15 +287,19 @@ def test_training_refuses(refused, voices, corpus, tmp_path):
         return tmp_path / name
 
     def spectra(line):
-        return ["--spectra-config", written("spectra.conf", SPECTRA + line)]
+        data = shutil.copytree(voices / "data", tmp_path / "data", dirs_exist_ok=True)
+        return ["make_spectra", "--nj", 1, data, "--spectra-config", written("c", SPECTRA + line)]
 
     model, text = voices / "deepvoice3/model.loss.best", (voices / "data.json").read_text()
     stranger = written("valid.json", text.replace('"soft"', '"new"'))
     assert "training has no speaker new" in refusal("transformer", "--valid-json", stranger)
     assert "make_spectra" in refusal("vocoder", "--train-json", corpus.json)
-    assert "not a spectrum of 257 levels" in refusal("vocoder", *spectra("--n-fft=512"))
-    assert "lower n-mels" in refusal("vocoder", *spectra("--n-mels=900"))
-    assert "other spectra" in refusal("fastspeech", *spectra("--n-mels=20"))
+    assert "lower n-mels" in refused(*spectra("--n-mels=900"))
+    succeed(*spectra("--n-mels=20"))
+    other = written("other.json", text.replace(str(voices), str(tmp_path)))
+    assert "different settings" in refusal("vocoder", "--valid-json", other)
+    assert "other spectra" in refusal("fastspeech", "--train-json", other, "--valid-json", other)
+    assert "is a folder" in refusal("fastspeech", "--teacher", voices / "transformer")
     assert "give a transformer" in refusal("fastspeech", "--teacher", model)
     assert "as --teacher" in refusal("fastspeech", "--teacher", "")
     assert "other speakers" in refusal("fastspeech", "--speaker-dim", 0)

@@ -13,7 +13,7 @@ from espst.audio.sound import FULL_SCALE
 from espst.base.options import build
 from espst.data.batch import Batch, Padded
 from espst.models.tts import losses
-from espst.models.tts.durations import Teacher
+from espst.models.tts.durations import Teacher, most_diagonal_head
 from espst.models.tts.fastspeech import tokens_of_steps
 from espst.models.tts.options import Corpus, SpeakingOptions, TtsOptions
 from espst.models.tts.spectra import Spectra
@@ -49,7 +49,7 @@ def batch_of(*sizes):
 def loss_of(model, batch):
     if model.options.model_module != "fastspeech":
         return model(batch)
-    return model(batch, Teacher(make("transformer"), model.reduction).durations(batch))
+    return model(batch, Teacher(make("transformer"), 0, model.reduction).durations(batch))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -126,10 +126,10 @@ def test_the_length_regulator_repeats_each_token():
 def test_durations_come_from_the_most_diagonal_head(monkeypatch, reduction, expected):
     peaks = torch.tensor([[1] * 6, [2, 2, 1, 1, 0, 0], [0, 0, 1, 1, 2, 2]])
     heads = torch.cat([torch.eye(3)[peaks], torch.full((1, 6, 3), 1 / 3)])
-    teacher, batch = Teacher(make("transformer"), reduction), batch_of((19, 2))
-    monkeypatch.setattr(teacher, "_attention", lambda _: heads[None])
-    assert teacher.choose_head([batch]) > 0.9
-    assert (teacher.head, teacher.durations(batch).tolist()) == (2, [expected])
+    model, batch = make("transformer"), batch_of((19, 2))
+    monkeypatch.setattr("espst.models.tts.durations._attention", lambda *_: heads[None])
+    assert most_diagonal_head(model, [batch]) == (2, pytest.approx(0.92, abs=0.01))
+    assert Teacher(model, 2, reduction).durations(batch).tolist() == [expected]
 
 
 @torch.no_grad()
@@ -140,7 +140,7 @@ def test_speed_scales_the_length_and_the_cap_holds():
     prompt = model.prompt_of(batch_of((9, 9)))
     spoken = [model.speak(prompt, SpeakingOptions(speed=speed)) for speed in (0.5, 1, 2)]
     assert [(len(own.mel), own.capped) for own in spoken] == [(96, False), (48, False), (24, False)]
-    cut = model.speak(prompt, SpeakingOptions(maxlenratio=0.5))
+    cut = model.speak(prompt, SpeakingOptions(length_cap=0.5))
     assert (len(cut.mel), cut.capped) == (21, True)
 
 
@@ -153,7 +153,7 @@ def test_griffin_lim_finds_a_sound_with_the_spectrum():
     errors = []
     for rounds in (0, 32):
         sound = Spectra(ANALYSIS).sound(
-            wanted, SpeakingOptions(griffin_lim_iters=rounds, sharpness=1)
+            wanted, SpeakingOptions(griffin_lim_iters=rounds, griffin_lim_power=1)
         )
         errors.append((levels(sound.samples) - wanted)[wanted > 0.6].abs().mean())
     assert errors[1] < 0.01 < errors[0] / 3

@@ -85,7 +85,7 @@ class Attending(Synthesiser):
         if self.stop_out is not None:
             logits = self.stop_out(decoded.states)[..., 0]
             parts["loss_stop"] = stop_loss(logits, steps, own.stop_pos_weight)
-            total = total + own.stop_weight * parts["loss_stop"]
+            total = total + own.stop_loss_weight * parts["loss_stop"]
         return total, parts | {"loss_attention": astray}
 
     def generate(self, prompt: Prompt, options: SpeakingOptions) -> tuple[Decoded, bool]:

@@ -116,4 +116,4 @@ class Synthesiser(TtsModel):
 
     def most_steps(self, prompt: Prompt, options: SpeakingOptions) -> int:
         usual = self.steps_per_token * prompt.tokens.shape[1] / options.speed
-        return math.ceil(options.maxlenratio * usual)
+        return math.ceil(options.length_cap * usual)

@@ -1,5 +1,6 @@
 """Deep Voice 3 (Ping et al., 2018), with Griffin-Lim."""
 
+import logging
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -15,6 +16,8 @@ from espst.models.tts.spectra import centred
 from espst.nets.masks import key_mask
 from espst.nets.positions import sinusoids
 from espst.text.dictionary import Dictionary
+
+logger = logging.getLogger(__name__)
 
 
 class _Converter(nn.Module):
@@ -70,8 +73,11 @@ class DeepVoice3(Attending):
         """A converter that reads the decoder's states is of no use once those have changed."""
         if self._part != "converter":
             self.learnt[0] = 1
-        if self._part != "seq2seq" or not self.converter.reads_mel:
-            self.learnt[1] = self._part != "seq2seq"
+        if self._part != "seq2seq":
+            self.learnt[1] = 1
+        elif self.learnt[1] and not self.converter.reads_mel:
+            logger.warning("the converter will not be used until --train-part converter renews it")
+            self.learnt[1] = 0
 
     @property
     def can_speak(self) -> bool:

@@ -13,40 +13,41 @@ from espst.models.tts.transformer import TransformerTts
 _SIGMA = 0.2
 
 
-class Teacher:
-    """Gives durations in steps of `reduction` frames, by the head that `choose_head` found."""
+@torch.no_grad()
+def _attention(model: TransformerTts, batch: Batch) -> Tensor:
+    """Return (batch, heads, steps, tokens), with the heads of all the layers."""
+    model.to(batch.speech.values)
+    return model.teacher_forced(model.prompt_of(batch), model.targets(batch)[0]).attention
 
-    def __init__(self, model: TransformerTts, reduction: int) -> None:
-        self.head = 0  # counted through all the layers
+
+def most_diagonal_head(model: TransformerTts, batches: Iterable[Batch]) -> tuple[int, float]:
+    """Return the head whose peaks are highest and nearest the diagonal, and its score, up to 1.
+
+    Height alone would favour a head that stares at one token.
+    """
+    scores = []
+    for batch in batches:
+        weights, steps = _attention(model, batch), batch.speech.lengths // model.reduction
+        near = 1 - off_diagonal(steps, batch.target.lengths + 1, weights, _SIGMA)
+        peaks = (weights * near).amax(dim=3).unbind(dim=1)
+        scores.append(torch.stack([mean_within(head, steps) for head in peaks]))
+    means = torch.stack(scores).mean(dim=0)
+    return int(means.argmax()), float(means.max())
+
+
+class Teacher:
+    """Gives one set's durations, in steps of `reduction` frames. Another's ids may be the same."""
+
+    def __init__(self, model: TransformerTts, head: int, reduction: int) -> None:
         self._model = model
+        self._head = head
         self._reduction = reduction
         self._known: dict[str, Tensor] = {}
-
-    @torch.no_grad()
-    def _attention(self, batch: Batch) -> Tensor:
-        """Return (batch, heads, steps, tokens)."""
-        model = self._model.to(batch.speech.values)
-        return model.teacher_forced(model.prompt_of(batch), model.targets(batch)[0]).attention
-
-    def choose_head(self, batches: Iterable[Batch]) -> float:
-        """Choose the one whose peaks are highest and nearest the diagonal; return its score, to 1.
-
-        Height alone would favour a head that stares at one token.
-        """
-        scores = []
-        for batch in batches:
-            weights, steps = self._attention(batch), batch.speech.lengths // self._model.reduction
-            near = 1 - off_diagonal(steps, batch.target.lengths + 1, weights, _SIGMA)
-            peaks = (weights * near).amax(dim=3).unbind(dim=1)
-            scores.append(torch.stack([mean_within(head, steps) for head in peaks]))
-        means = torch.stack(scores).mean(dim=0)
-        self.head = int(means.argmax())
-        return float(means.max())
 
     def durations(self, batch: Batch) -> Tensor:
         """Return (batch, tokens). Each utterance is aligned once."""
         if not all(key in self._known for key in batch.ids):
-            peaks = self._attention(batch)[:, self.head].argmax(dim=2).cpu()
+            peaks = _attention(self._model, batch)[:, self._head].argmax(dim=2).cpu()
             sizes = batch.speech.lengths.tolist(), batch.target.lengths.tolist()
             for key, own, frames, tokens in zip(batch.ids, peaks, *sizes, strict=True):
                 self._known.setdefault(key, self._count(own, frames, tokens + 1))

@@ -113,7 +113,7 @@ class FastSpeech(Synthesiser):
         counts = durations.to(logs.dtype)
         deviances = logs.exp() - counts * logs - counts + counts.xlogy(counts)
         timing = mean_within(deviances, prompt.lengths)
-        total = sum(parts.values(), self.options.stacks.duration_weight * timing)
+        total = sum(parts.values(), self.options.stacks.duration_loss_weight * timing)
         return total, parts | {"loss_duration": timing}
 
     def speak(self, prompt: Prompt, options: SpeakingOptions) -> Spoken:

@@ -25,7 +25,7 @@ class StackOptions:
         "fastspeech: the kernel of the feed-forward layers", 3, **_DEPTH
     )
     duration_chans: int = option("fastspeech: width of the duration predictor", 256, **_WIDTH)
-    duration_weight: float = option("fastspeech: weight of its loss", 0.02, low=0)
+    duration_loss_weight: float = option("fastspeech: weight of its loss", 0.02, low=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class AttendingOptions:
     use_stop_token: bool = option(
         "predict the end, as deepvoice3's done flag does; otherwise attention shows it", True
     )
-    stop_weight: float = option("weight of that loss", 0.05, low=0)
+    stop_loss_weight: float = option("weight of that loss", 0.05, low=0)
     stop_pos_weight: float = option("and of the last step within it", 5.0, low=0)
     guided_attention_weight: float = option("weight of keeping attention diagonal", 0.1, low=0)
     guided_attention_sigma: float = option("how far it may stray, as a share", 0.2, low=0.001)
@@ -115,11 +115,13 @@ class SpeakingOptions:
     """Speaking"""
 
     speed: float = option("fastspeech: 2 is twice as fast", 1.0, low=0.1, high=10)
-    maxlenratio: float = option(
+    length_cap: float = option(
         "the cap on the length, in times what the text takes on average", 3.0, low=0.01, high=100
     )
     attention_window: int = option(
         "tokens by which guided attention may advance in a step; 0 leaves it free", 3, low=0
     )
     griffin_lim_iters: int = option("rounds of finding the phase", 32, low=0, high=10_000)
-    sharpness: float = option("a power on the magnitudes, before that", 1.2, low=0.5, high=3)
+    griffin_lim_power: float = option(
+        "a power on the magnitudes, before that", 1.2, low=0.5, high=3
+    )

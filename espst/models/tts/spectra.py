@@ -53,7 +53,7 @@ class Spectra(nn.Module):
     def sound(self, linear: Tensor, options: SpeakingOptions) -> Recording:
         """Give (frames, bins) a phase, by fast Griffin-Lim (Perraudin et al., 2013)."""
         plain = self._magnitudes(linear).T * self.analysis.full_scale
-        sharp = plain**options.sharpness
+        sharp = plain**options.griffin_lim_power
         magnitudes = sharp * (plain.norm() / sharp.norm())
         size, shift, taper = self.analysis.n_fft, self.analysis.n_shift, self._taper
 

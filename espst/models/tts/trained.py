@@ -30,6 +30,8 @@ def make_model(dictionary: Dictionary, options: TtsOptions, corpus: Corpus) -> T
 
 
 def load_model(path: Path) -> TtsModel:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; give a model in it, such as model.loss.best")
     weights, (description, json_path) = load_weights(path), describe(path)
     if not (description.is_for_synthesis and isinstance(description.arguments.get(CORPUS), dict)):
         raise InputError(f"{path}: makes no speech; give a model that tts_train.py made")

@@ -8,18 +8,16 @@ from espst.audio.preprocess import Preprocess
 from espst.base.errors import InputError, first_few
 from espst.data.batch import BatchReader
 from espst.data.data_json import DataJson, DictionaryCheck
+from espst.data.spectra import analysis_of
 from espst.data.utterances import NO_TEXT, Text, Utterance, Utterances
-from espst.kaldi.config import read_config
 from espst.models.tts.options import Corpus
 from espst.tasks.datasets import Datasets, check_size
 from espst.tasks.tts.options import TtsTrainOptions
 from espst.text.dictionary import WORD_START, Dictionary
 
-_OVERSHOOT = 0.05  # by which compression may carry a level beyond 0 or 1
-
 
 def read_sets(options: TtsTrainOptions) -> tuple[Datasets, Corpus]:
-    analysis, dictionary = read_config(Analysis, options.spectra_config), _dictionary(options)
+    dictionary = _dictionary(options)
     reader = BatchReader(options.valid_json, Preprocess(), max_frames=options.limits.max_frames)
     fits = dictionary and DictionaryCheck(dictionary, options.dict)
 
@@ -31,7 +29,7 @@ def read_sets(options: TtsTrainOptions) -> tuple[Datasets, Corpus]:
     sets = [DataJson.read(path, check=check) for path in (options.train_json, options.valid_json)]
     for own in sets:
         check_size(own)
-        _check_spectra(own, reader, analysis, options)
+    analysis = analysis_of(*sets)
     named = dictionary and options.model.speaker_dim
     speakers = sorted({str(u.speaker) for u in sets[0].utterances}) if named else []
     train, valid = (_with_speakers(own, speakers) for own in sets)
@@ -55,18 +53,6 @@ def _dictionary(options: TtsTrainOptions) -> Dictionary | None:
     if any(WORD_START in token for token in dictionary.tokens):
         raise InputError(f"{options.dict}: holds pieces of words; make it with --bpemode char")
     return dictionary
-
-
-def _check_spectra(
-    data: DataJson, reader: BatchReader, analysis: Analysis, options: TtsTrainOptions
-) -> None:
-    first = data.utterances[0]
-    levels = replace(reader, path=data.path).features(first)
-    if levels.shape[1] != analysis.bins or (abs(levels - 0.5) > 0.5 + _OVERSHOOT).any():
-        raise InputError(
-            f"{data.path}: {first.id} is not a spectrum of {analysis.bins} levels from 0 to 1; "
-            f"make it with `espst make_spectra --spectra-config {options.spectra_config}`"
-        )
 
 
 def _with_speakers(data: DataJson, speakers: Sequence[str]) -> DataJson:

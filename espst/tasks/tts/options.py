@@ -27,10 +27,7 @@ class TtsTrainOptions:
     train_json: Path = option("the training set: spectra, and their texts", free=True)
     valid_json: Path = option("the validation set", free=True)
     dict: Path | None = option("a dictionary of characters; the vocoder has none", None, free=True)
-    spectra_config: Path = option(
-        "what `espst make_spectra` was given", Path("conf/spectra.conf"), free=True
-    )
-    teacher: Path | None = option("fastspeech: a transformer to take durations from", None)
+    teacher: Path | None = option("fastspeech: a transformer's file, for the durations", None)
     model_init: Path | None = option("a model to take all the weights from", None, bare=True)
     num_save_samples: int = option("utterances that validation speaks", 2, low=0, free=True)
     plot_utts: tuple[str, ...] = option("their ids, rather than the first ones", (), free=True)
