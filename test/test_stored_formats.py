@@ -1,5 +1,7 @@
 """What an earlier release stored still opens whole."""
 
+import json
+
 import pytest
 import soundfile
 
@@ -43,3 +45,22 @@ def test_an_enhancer_and_a_joint_model_hear_as_they_did(espst, tmp_path):
     assert si_sdr(soundfile.read(tmp_path / "out.wav")[0], clean) == pytest.approx(26.88, abs=0.02)
     (segment,) = load("joint.espst").transcribe(noisy).segments
     assert (segment.text, segment.confidence) == ("c d b", pytest.approx(0.807, abs=0.002))
+
+
+@pytest.mark.parametrize(
+    ("kind", "level"), [("transformer", 0.0493), ("fastspeech", 0.1219), ("deepvoice3", 0.0907)]
+)
+def test_a_voice_speaks_as_it_did(espst, tmp_path, kind, level):
+    espst("speak", "--model", f"voices/{kind}.espst", "cadb", "-o", wav := tmp_path / "a.wav")
+    samples = soundfile.read(wav)[0]
+    assert (tones.letters_in(wav), len(samples)) == ("cadb", 8999)
+    assert samples.std() == pytest.approx(level, rel=0.02)
+
+
+def test_spectra_train_a_vocoder(espst, tmp_path):
+    entry = {"input": [{"feat": "voices/raw_spectra_one.1.ark:2", "shape": [26, 201]}]}
+    (data := tmp_path / "data.json").write_text(json.dumps({"utts": {"u": entry}}))
+    small = ["--model-module", "vocoder", "--adim", 4, "--epochs", 1, "--num-save-samples", 0]
+    espst("tts_train.py", "--train-json", data, "--valid-json", data, "--outdir", tmp_path, *small)
+    espst("tts_decode.py", "--model", tmp_path, "--json", data, "--out", tmp_path / "out")
+    assert tones.letters_in(tmp_path / "out/wav/u.wav") == "cd"

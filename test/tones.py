@@ -1,5 +1,7 @@
 """A language of tones, which a tiny model learns from sound. Each letter means a colour."""
 
+import itertools
+
 import av
 import numpy as np
 import soundfile
@@ -46,6 +48,15 @@ def write(path, samples, rate=RATE, **details):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, samples, rate, **details)
     return path
+
+
+def letters_in(path):
+    """Hear speech at 8 kHz: name the pitch of each 25 ms that is loud, and keep those that last."""
+    samples, rate = soundfile.read(path)
+    spectra = abs(np.fft.rfft(samples[: len(samples) // 200 * 200].reshape(-1, 200)))
+    peaks = spectra.argmax(axis=1)[spectra.max(axis=1) > 0.05 * spectra.max()] * rate / 200
+    heard = (min(PITCHES, key=lambda own: abs(PITCHES[own] - peak)) for peak in peaks)
+    return "".join(letter for letter, run in itertools.groupby(heard) if len(list(run)) > 2)
 
 
 def write_video(path, samples, delay):

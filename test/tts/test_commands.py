@@ -1,12 +1,10 @@
 """Training and using synthesisers, on the language of tones."""
 
 import io
-import itertools
 import json
 import shutil
 import sys
 
-import numpy as np
 import pytest
 import soundfile
 import torch
@@ -53,15 +51,6 @@ DRAW = "espst.training.extensions.figure_report.FigureReport._draw"
 
 def succeed(*words):
     assert main.run(list(map(str, words))) == 0
-
-
-def letters_in(path):
-    """Name the pitch of each 25 ms that is loud, and keep those that last."""
-    samples, rate = soundfile.read(path)
-    spectra = abs(np.fft.rfft(samples[: len(samples) // 200 * 200].reshape(-1, 200)))
-    peaks = spectra.argmax(axis=1)[spectra.max(axis=1) > 0.05 * spectra.max()] * rate / 200
-    heard = (min(tones.PITCHES, key=lambda own: abs(tones.PITCHES[own] - peak)) for peak in peaks)
-    return "".join(letter for letter, run in itertools.groupby(heard) if len(list(run)) > 2)
 
 
 def command(folder, kind, out, *flags):
@@ -117,7 +106,7 @@ def test_each_model_says_what_it_has_not_seen_in_either_voice(espst, voices, tmp
         printed = espst("speak", "--model", voices / kind, "--speaker", speaker, "-o", wav, "CADB!")
         assert "cap" not in printed.replace(str(tmp_path), "")
         levels.append(soundfile.read(wav)[0].std())
-    assert letters_in(wav) == "cadb"
+    assert tones.letters_in(wav) == "cadb"
     assert levels[1] > 3 * levels[0]
 
 
@@ -133,7 +122,7 @@ def test_a_set_is_spoken_scored_and_shown(espst, refused, voices, tmp_path):
         espst("score_synthesis", out, tmp_path / "text", *judge)
         scores = toy.read_json(tmp_path / "summary.json")[kind]
         assert scores["wer"] < 70  # the stored recogniser has heard only recordings
-        assert letters_in(out / f"wav/soft-{distinct}.wav") == distinct
+        assert tones.letters_in(out / f"wav/soft-{distinct}.wav") == distinct
         assert scores["rtf"] > 0
     espst("report", out, "-o", tmp_path / "report.html", "--examples", 1)
     assert (tmp_path / "report.html").read_text().count("<audio") == 2
@@ -269,7 +258,7 @@ def test_a_translation_is_spoken(espst, refused, voices, tmp_path, monkeypatch):
     printed = espst(*chain)
     assert "Bleu doré." in printed
     assert "cannot read 'l', 'e', 'u', 'o', 'r', 'é'; left out" in printed
-    assert letters_in("talk.spoken.wav") == "bd"
+    assert tones.letters_in("talk.spoken.wav") == "bd"
     espst(*chain, "-o", "own.wav", "--speaker", "soft")
     espst(*chain, "-o", "all/")
     assert soundfile.read("own.wav")[0].std() < soundfile.read("all/talk.spoken.wav")[0].std() / 3
