@@ -58,13 +58,13 @@ def flag_row(own: dict[str, Flag], commands: Sequence[str]) -> str:
     return row(name, defaults, first.help + choices + only)
 
 
-def section(commands: Sequence[str], known_already: Collection[str]) -> Iterator[str]:
-    """List each new flag once, under the title of the first group that has it."""
+def section(commands: Sequence[str], known_already: Collection[Flag]) -> Iterator[str]:
+    """List each new or changed flag once, under the title of the first group that has it."""
     tables: dict[str, dict[str, dict[str, Flag]]] = defaultdict(lambda: defaultdict(dict))
     titles: dict[str, str] = {}
     for command in commands:
         known = {
-            k: f for k, f in flags(options_of(command)).items() if f.help and k not in known_already
+            k: f for k, f in flags(options_of(command)).items() if f.help and f not in known_already
         }
         for group in groups(options_of(command)):
             title = (inspect.getdoc(group) or "").rstrip(".") if len(commands) > 1 else ""
@@ -93,8 +93,9 @@ def page() -> str:
     for heading, commands in SECTIONS.items():
         parts.append(f"## {heading}\n")
         if shared := SHARED.get(heading):
-            parts.append("These commands also take options of [training](#training).\n")
-        parts += section(commands, flags(*map(options_of, shared or [])))
+            parts.append("Beside the options of [training](#training), these are new or differ.\n")
+        listed = [flag for own in shared or [] for flag in flags(options_of(own)).values()]
+        parts += section(commands, listed)
     return "\n".join(parts)
 
 

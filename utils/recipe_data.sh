@@ -61,7 +61,7 @@ make_features() {
 
 list_features() {
     local name
-    for name in "$training.filtered" "$valid_set.filtered" $test_sets ${unpaired:+"$unpaired.filtered"}; do
+    for name in "${dumped_sets[@]}"; do
         mkdir -p "$(dump_of "$name")"
         cp "data/$name/feats.scp" "$(dump_of "$name")"
     done
@@ -70,7 +70,7 @@ list_features() {
 dump_features() {
     local name
     compute-cmvn-stats "scp:data/$training.filtered/feats.scp" "data/$training/cmvn.ark"
-    for name in "$training.filtered" "$valid_set.filtered" $test_sets ${unpaired:+"$unpaired.filtered"}; do
+    for name in "${dumped_sets[@]}"; do
         dump.sh --nj "$nj" --do_delta "$do_delta" --filetype "$filetype" "data/$name/feats.scp" \
             "data/$training/cmvn.ark" "exp/dump_feats/$name" "$(dump_of "$name")"
     done

@@ -64,6 +64,8 @@ name_dictionaries() {
 derive_names() {
     training=$train_set${speeds:+_sp}
     unpaired=${unpaired_set:+$unpaired_set${speeds:+_sp}}
+    # shellcheck disable=SC2206  # several words
+    dumped_sets=("$training.filtered" "$valid_set.filtered" $test_sets ${unpaired:+"$unpaired.filtered"})
     target_text=${tgt_lang:+text.$tgt_case.$tgt_lang}
     source_text=${src_lang:+text.$src_case.$src_lang}
     encoder_name=${pretrained:+_${pretrained//[^[:alnum:].-]/_}${pretrained_layers:+_$pretrained_layers}}

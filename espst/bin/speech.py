@@ -48,7 +48,7 @@ class TranslateOptions(ListenOptions):
     """Recordings"""
 
     speak: Path | None = option(
-        "a synthesiser that reads each translation into NAME.spoken.wav, or --output FILE.wav", None
+        "translate: a synthesiser, to read each into NAME.spoken.wav or --output FILE.wav", None
     )
     speaker: str | None = option("whose voice, if it has several; by default the first", None)
 

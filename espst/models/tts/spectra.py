@@ -42,9 +42,8 @@ class Spectra(nn.Module):
     def mel(self, linear: Tensor) -> Tensor:
         """Map (..., bins) to (..., mels)."""
         with torch.autocast(linear.device.type, enabled=False):  # the floor is beyond float16
-            return (1 - (self._magnitudes(linear) @ self._averaging).log() / self._floor).clamp(
-                0, 1
-            )
+            means = self._magnitudes(linear) @ self._averaging
+        return (1 - means.log() / self._floor).clamp(0, 1)
 
     def linear(self, mel: Tensor) -> Tensor:
         """Map (..., mels) to (..., bins) by interpolation, which loses the higher harmonics."""
@@ -56,12 +55,11 @@ class Spectra(nn.Module):
         sharp = plain**options.griffin_lim_power
         magnitudes = sharp * (plain.norm() / sharp.norm())
         size, shift, taper = self.analysis.n_fft, self.analysis.n_shift, self._taper
+        length = len(linear) * shift - 1  # the most samples that give as many frames
 
         def samples(estimate: Tensor) -> Tensor:
-            length = len(linear) * shift - 1  # the most that give as many frames
-            return torch.istft(
-                magnitudes * estimate.sgn(), size, shift, window=taper, length=length
-            )
+            spectrum = magnitudes * estimate.sgn()
+            return torch.istft(spectrum, size, shift, window=taper, length=length)
 
         turns = torch.rand(plain.shape, generator=torch.Generator().manual_seed(0)).to(plain)
         estimate = earlier = torch.polar(magnitudes, 2 * math.pi * turns)

@@ -34,8 +34,9 @@ _LossOf = Callable[[Batch], Loss]
 def make_task(options: TtsTrainOptions) -> Task:
     data, corpus = read_sets(options)
     model = make_model(data.dictionary, options.model, corpus)
-    losses = _taught(model, options.teacher, data) if options.teacher else (None, None)
-    models = {"the teacher": options.teacher, "model-init's model": options.model_init}
+    teacher = options.teacher
+    training, validation = _taught(model, teacher, data) if teacher else (None, None)
+    models = {"the teacher": teacher, "model-init's model": options.model_init}
     digests = data.digests() | model_digests(models) | {"the spectra": repr(corpus.analysis)}
     arguments = flatten(options) | {"espst_task": SYNTHESIS, CORPUS: flatten(corpus)}
     spoken = chosen_utterances(data, options.plot_utts, options.num_save_samples)
@@ -47,8 +48,8 @@ def make_task(options: TtsTrainOptions) -> Task:
         layers=model.layers(),
         initialise=lambda: _start(model, options.model_init),
         batches=data.training_loader(options.training.run),
-        updater=functools.partial(Updater, loss_func=losses[0]),
-        evaluator=Evaluator(data.fixed_loader(data.valid), model, eval_func=losses[1]),
+        updater=functools.partial(Updater, loss_func=training),
+        evaluator=Evaluator(data.fixed_loader(data.valid), model, eval_func=validation),
         curves={"loss": ["loss"], **model.curves()},
         painters=[sample_painter(data, model, spoken)],
         best_models={"loss": BEST_MODELS["loss"]},
