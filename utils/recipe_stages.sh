@@ -29,7 +29,7 @@ list_options() {
         name=${BASH_REMATCH[1]}
         listed+="$name "
         printf '  %-42s %s\n' "--${name//_/-} '${!name}'" "${BASH_REMATCH[3]}"
-    done < <(cat "$(dirname "${BASH_SOURCE[0]}")/recipe_options.sh" "$0")  # then the recipe's own
+    done < <(cat "$(dirname "${BASH_SOURCE[0]}")/recipe_options.sh"; [ ! -f "$0" ] || cat "$0")  # then its own
 }
 
 config_name() {

@@ -63,9 +63,9 @@ def test_log_mel_is_centred_and_its_filters_have_unit_area():
     spectrum = torch.stft(
         torch.tensor(SPEECH), 512, 160, 400, torch.hann_window(400), return_complex=True
     )
-    expected = np.log10(spectrum.abs().numpy().T @ step._filters())
+    expected = np.log10(spectrum.abs().numpy().T @ step.filters())
     np.testing.assert_allclose(step(SPEECH), expected, atol=1e-3)
-    np.testing.assert_allclose(step._filters().sum(axis=0) * 16000 / 512, 1, atol=0.02)
+    np.testing.assert_allclose(step.filters().sum(axis=0) * 16000 / 512, 1, atol=0.02)
 
 
 def test_statistics_add_up_and_normalise():

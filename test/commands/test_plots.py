@@ -14,13 +14,13 @@ from toy import read_json, same_weights
 @pytest.fixture
 def figures(monkeypatch):
     """The axes of each plot that was saved last, by name."""
-    saved, save = {}, FigureReport._save
+    saved, save = {}, FigureReport._save_plot
 
     def spy(report, plot, trainer):
         saved[plot.name] = plot.figure.axes[0]
         save(report, plot, trainer)
 
-    monkeypatch.setattr(FigureReport, "_save", spy)
+    monkeypatch.setattr(FigureReport, "_save_plot", spy)
     return saved
 
 

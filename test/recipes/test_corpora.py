@@ -200,13 +200,13 @@ def test_lj_speech(tmp_path):
 
 
 def test_strings_of_spoken_digits_keep_their_sets_apart(tmp_path):
-    for digit, speaker, take in itertools.product(range(2), ("ann", "bo"), range(50)):
+    for digit, speaker, take in itertools.product(range(5), ("ann", "bo"), range(20)):
         write(tmp_path / f"recordings/{digit}_{speaker}_{take}.wav", 1, 8000)
     script = CHECKOUT / "egs/fsdd/tts1/local/join_digits.py"
-    subprocess.run([sys.executable, script, tmp_path, tmp_path / "data", "2"], check=True)
+    subprocess.run([sys.executable, script, tmp_path, tmp_path / "data", "20"], check=True)
     train, test = (
         read_table(tmp_path / f"data/{s}/text.lc.en").values() for s in ("train", "test")
     )
-    assert [len(text.split()) for text in test] == [5] * 4
+    assert [len(text.split()) for text in test] == [5] * 10
     assert any(len(text.split()) >= 5 for text in train)
     assert not any(unseen in text for unseen in test for text in train)
