@@ -6,8 +6,10 @@ import pytest
 import torch
 from hypothesis import settings
 
-import toy
-from espst.bin import main
+pytest.register_assert_rewrite("running", "stored", "toy")
+
+import toy  # noqa: E402
+from espst.bin import main  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,6 +18,12 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    """Random tensors must not depend on which tests a worker ran before."""
+    torch.manual_seed(toy.SEED)
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +46,11 @@ def reference_program():
         return path
 
     return find
+
+
+@pytest.fixture
+def in_stored_files(monkeypatch):
+    monkeypatch.chdir(toy.STORED)  # the paths in its files are relative
 
 
 @pytest.fixture(scope="session")
@@ -89,8 +102,7 @@ def train(corpus, espst, tmp_path, monkeypatch):
     def run(*flags, out="out", plots=False, task="st"):
         with monkeypatch.context() as patch:
             if not plots:
-                figure_report = "espst.training.extensions.figure_report.FigureReport"
-                patch.setattr(f"{figure_report}._draw", lambda *_: None)
+                patch.setattr(toy.DRAW, lambda *_: None)
             printed = espst(*corpus.train_command(tmp_path / out, *flags, task=task))
         return toy.Run(tmp_path / out, printed)
 

@@ -22,8 +22,21 @@ def shrink_demo(recipe):
     config.write_text(config.read_text().replace("epochs: 9", "epochs: 1\nnum-save-attention: 0"))
 
 
+def shortened(recipe):
+    for config in recipe.glob("conf/*.yaml"):
+        config.write_text(re.sub(r"epochs: \d+", "epochs: 1", config.read_text()))
+    return recipe
+
+
 def examples(page, language="sh"):
     return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text("utf-8"), re.S)
+
+
+def versions(name):
+    """Return a page of the docs, and also the last release's if its examples were different."""
+    pages = [f"docs/{name}", f"test/fixtures/release/docs/{name}"]
+    today, released = ([examples(page, kind) for kind in ("sh", "python", "csv")] for page in pages)
+    return pages[:1] if today == released else pages
 
 
 def shell(commands, folder, environment=None):

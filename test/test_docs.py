@@ -3,6 +3,7 @@
 import re
 import runpy
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -10,16 +11,27 @@ import espst
 import tones
 from espst import training
 from espst.bin.commands import COMMANDS
-from running import copy_recipe, examples, shell, shrink_demo
+from running import copy_recipe, examples, shell, shrink_demo, versions
 from toy import CHECKOUT, Run, read_json
 
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("egs/*/*/RESULTS.md")]
-TEXT = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
-def test_the_trainer_example(tmp_path, monkeypatch):
+def names_in_code_font(*pages):
+    """Whole names alone count, since `report` or `load` would be found in any page's prose."""
+    text = "".join((CHECKOUT / page).read_text(encoding="utf-8") for page in pages)
+    spans = re.findall(r"`([^`\n]+)`", re.sub(r"```.*?```", "", text, flags=re.S))
+    return {re.sub(r"^espst[ .]|^training\.|\(.*", "", span) for span in spans}
+
+
+def folders(*names):
+    return sorted({Path(page).parent for name in names for page in versions(name)})
+
+
+@pytest.mark.parametrize("page", versions("trainer.md"))
+def test_the_trainer_example(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (program,) = examples("docs/trainer.md", "python")
+    (program,) = examples(page, "python")
     exec(program, {})
     last = read_json("result/log")[-1]
     assert last["validation/main/acc"] > 0.9
@@ -27,12 +39,13 @@ def test_the_trainer_example(tmp_path, monkeypatch):
     assert (tmp_path / "result/snapshot.ep.5").exists()
 
 
-def test_the_examples_of_an_extension_and_a_model(corpus, tmp_path):
-    (tmp_path / "my_code.py").write_text("".join(examples("docs/extending.md", "python")))
+@pytest.mark.parametrize("page", versions("extending.md"))
+def test_the_examples_of_an_extension_and_a_model(page, corpus, tmp_path):
+    (tmp_path / "my_code.py").write_text("".join(examples(page, "python")))
     files = {"train.yaml": "st.yaml", "train.json": "data.json", "valid.json": "data.json"}
     for name, source in (files | {"dict.txt": "dict.txt"}).items():
         shutil.copy(corpus.folder / source, tmp_path / name)
-    shell(*examples("docs/extending.md"), tmp_path)
+    shell(*examples(page), tmp_path)
     (movement,) = Run(tmp_path / "results").column("movement")
     assert movement > 0
     assert len(read_json(tmp_path / "result.json")["utts"]) == 20
@@ -47,29 +60,32 @@ def recordings(tmp_path):
     return tmp_path
 
 
-def test_the_examples_of_translating(recordings, monkeypatch, capsys):
-    assert tones.translation("cadb") in shell(examples("docs/translating.md")[0], recordings)
+@pytest.mark.parametrize("page", versions("translating.md"))
+def test_the_examples_of_translating(page, recordings, monkeypatch, capsys):
+    assert tones.translation("cadb") in shell(examples(page)[0], recordings)
     assert "-->" in (recordings / "film.srt").read_text(encoding="utf-8")
     assert read_json(recordings / "results/talk.json")[0]["text"] == "c a d b"
     monkeypatch.chdir(recordings)
-    exec(*examples("docs/translating.md", "python"), {})
+    exec(*examples(page, "python"), {})
     assert capsys.readouterr().out.endswith(f"%: {tones.translation('cadb')}\n")
 
 
 @pytest.mark.full
 @pytest.mark.xdist_group("hub")
-def test_the_example_of_whisper(recordings):
-    command = examples("docs/translating.md")[1].replace("whisper-base", "whisper-tiny")
+@pytest.mark.parametrize("page", versions("translating.md"))
+def test_the_example_of_whisper(page, recordings):
+    command = examples(page)[1].replace("whisper-base", "whisper-tiny")
     assert "of audio took" in shell(command, recordings)
 
 
 @pytest.mark.full
-def test_the_examples_of_a_recipe_its_pack_and_its_report(tmp_path):
+@pytest.mark.parametrize("docs", folders("recipes.md", "translating.md", "report.md"))
+def test_the_examples_of_a_recipe_its_pack_and_its_report(docs, tmp_path):
     shrink_demo(recipe := copy_recipe("demo/st1", tmp_path))
-    shell(*examples("docs/recipes.md"), recipe)
+    shell(*examples(docs / "recipes.md"), recipe)
     for name in ("NAME", "OTHER"):
         (recipe / "exp" / name).symlink_to("train_tc_pytorch_second")
-    shell(examples("docs/translating.md")[2] + "".join(examples("docs/report.md")), recipe)
+    shell(examples(docs / "translating.md")[2] + "".join(examples(docs / "report.md")), recipe)
     assert espst.load(recipe / "my.espst").translate(recipe / "corpus/test_voice1.opus").segments
     assert (recipe / "comparison.html").read_text(encoding="utf-8").count("<audio") == 80
 
@@ -88,9 +104,9 @@ def test_the_page_of_options_is_current():
 
 @pytest.mark.parametrize("module", [espst, training, training.extensions, training.triggers])
 def test_every_public_name_is_documented(module):
-    for name in module.__all__:
-        assert getattr(module, name)
-        assert name in TEXT
+    documented = names_in_code_font("docs/trainer.md", "docs/extending.md", "docs/translating.md")
+    assert all(getattr(module, name) for name in module.__all__)
+    assert set(module.__all__) - documented == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
@@ -100,4 +116,4 @@ def test_links(page):
 
 
 def test_every_command_is_documented():
-    assert [name for name in COMMANDS if name not in TEXT] == []
+    assert COMMANDS.keys() - names_in_code_font("docs/commands.md") == set()

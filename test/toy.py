@@ -5,6 +5,7 @@ transcript reversed, in capitals.
 """
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,11 +15,17 @@ import pytest
 import torch
 
 CHECKOUT = Path(__file__).parents[1]
+# Training rounds differently on each kind of CPU, much as if its seed had changed. So a test of a
+# model that the suite trains must pass with any seed.
+SEED = int(os.environ.get("ESPST_TEST_SEED", 1))
+STORED = CHECKOUT / "test/fixtures/format1"
+DRAW = "espst.training.extensions.figure_report.FigureReport._draw"  # slower than training
 LETTERS = "abcd"
 TOKENS = ["<blank>", "<unk>", "<space>", *LETTERS.upper(), *LETTERS, "<eos>"]
 WIDTH = 12
 
-CONFIG = """\
+CONFIG = f"""\
+seed: {SEED}
 model-module: transformer
 adim: 32
 aheads: 2
@@ -41,7 +48,8 @@ CONFIGS = {
     "st": CONFIG + "asr-weight: 0.3\nmtlalpha: 0.5\nmt-weight: 0.2\n",
     "asr": CONFIG,
     "mt": CONFIG,
-    "lm": "layer: 1\nunit: 32\nopt: adam\nlr: 0.01\nbatchsize: 8\nepoch: 2\nngpu: 0\n",
+    "lm": f"seed: {SEED}\nngpu: 0\n"
+    "layer: 1\nunit: 32\nopt: adam\nlr: 0.01\nbatchsize: 8\nepoch: 2\n",
 }
 DECODERS = {
     "st": ["st_trans.py", "--trans-json"],

@@ -88,8 +88,10 @@ def test_decoding_shrinks_its_batch(espst, command, tmp_path, monkeypatch):
     ("flags", "changes", "rounding"),
     [(["--batchsize", 3], 0, 1e-4), (["--quantize", "int8"], 1, 0.1)],
 )
-def test_threads_and_int8_change_only_near_ties(decode, trained, flags, changes, rounding):
-    options = "st", trained / "model.acc.best", "--beam-size", 2
+def test_threads_and_int8_change_only_near_ties(decode, monkeypatch, flags, changes, rounding):
+    """The model is a stored one, since how far int8 moves a score depends on the weights."""
+    monkeypatch.chdir(toy.STORED)
+    options = "st", "run/model.acc.best", "--beam-size", 2, "--trans-json", "data.json"
     expected = decode(*options)
     torch.set_num_threads(2)
     try:

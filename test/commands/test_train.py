@@ -110,7 +110,7 @@ def test_each_precision_is_used_and_learns(train, monkeypatch, name, computed):
         ["--grad-clip", "0.001"],
         ["--dropout-rate", "0.2"],
         ["--sortagrad", "1"],
-        ["--seed", "2"],
+        ["--seed", str(toy.SEED + 1)],
         ["--opt", "adamw"],
         ["--weight-decay", "0"],
     ],

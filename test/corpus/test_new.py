@@ -10,7 +10,7 @@ import tones
 from espst.corpus.entries import Entry
 from espst.corpus.measuring import Measured
 from espst.corpus.sizing import choose
-from running import run, scored
+from running import run, scored, shortened
 from toy import CHECKOUT
 
 
@@ -75,12 +75,6 @@ def test_long_recordings_need_times(refused, tmp_path):
         "audio,translation,split,end,start\na.wav,un,,5\nb.wav,deux,dev\nc.wav,trois,test"
     )
     assert "no utterance of the set valid is under 30 s" in refused(*new)
-
-
-def shortened(recipe):
-    for config in recipe.glob("conf/*.yaml"):
-        config.write_text(re.sub(r"epochs: \d+", "epochs: 1", config.read_text()))
-    return recipe
 
 
 def test_a_recipe_without_transcripts_runs_from_any_path(espst, tmp_path):

@@ -16,9 +16,9 @@ from espst.bin import main
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
 from espst.scoring.sound_quality import si_sdr
-from running import assert_two_processes_resume_exactly, examples
+from running import assert_two_processes_resume_exactly, examples, versions
 
-SMALL = ["--enhancer-layers", 1, "--enhancer-units", 16, "--ngpu", 0]
+SMALL = ["--enhancer-layers", 1, "--enhancer-units", 16, "--ngpu", 0, "--seed", toy.SEED]
 GAN = ["--gan-weight", 0.5, "--gan-units", 8]
 SPECAUG = "process:\n- {type: time_mask, T: 5}\n- {type: time_warp, max_time_warp: 3}\n"
 
@@ -80,9 +80,7 @@ def command(sets, corpus, task, out, *flags, data="clean"):
 
 @pytest.fixture
 def train(espst, sets, corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "espst.training.extensions.figure_report.FigureReport._draw", lambda *_: None
-    )
+    monkeypatch.setattr(toy.DRAW, lambda *_: None)
 
     def run(task, *flags, out="out", data="clean"):
         printed = espst(*command(sets, corpus, task, tmp_path / out, *flags, data=data))
@@ -284,7 +282,8 @@ def test_a_resumed_discriminator_takes_a_new_rate(train):
     assert toy.same_weights(first["discriminator"], second["discriminator"])
 
 
-def test_the_examples_in_the_docs(espst, train, sets, corpus, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", versions("enhancement.md"))
+def test_the_examples_in_the_docs(page, espst, train, sets, corpus, tmp_path, monkeypatch):
     for name in ("train", "valid"):
         shutil.copytree(sets / "clean", tmp_path / "data" / name)
         shutil.copy(sets / "clean.asr.json", tmp_path / f"{name}.json")
@@ -298,7 +297,7 @@ def test_the_examples_in_the_docs(espst, train, sets, corpus, tmp_path, monkeypa
         (tmp_path / name).symlink_to(target)
     monkeypatch.chdir(tmp_path)
     espst(*corpus.train_command("asr", task="asr"))
-    for line in "".join(examples("docs/enhancement.md")).replace("\\\n", "").splitlines():
+    for line in "".join(examples(page)).replace("\\\n", "").splitlines():
         said = espst(*line.removeprefix("espst ").split())
     assert "of audio took" in said
     assert soundfile.info("clean.wav").frames == soundfile.info("talk.wav").frames

@@ -102,6 +102,31 @@ def test_int8_is_close_and_each_row_is_on_its_own(unsigned):
     assert torch.equal(quantised(x)[:1], quantised(x[:1]))
 
 
+def on_the_grid(shape, lowest, highest):
+    """Return whole numbers that int8 holds exactly. The first two rows are all at the limits."""
+    values = torch.randint(lowest, highest + 1, shape).float()
+    values[:, 0], values[0], values[1, 1:] = highest, highest, lowest
+    return values
+
+
+@pytest.mark.parametrize("unsigned", [False, True])
+@torch.no_grad()
+def test_this_cpu_s_int8_kernels_add_exactly(unsigned):
+    """The largest products would saturate the 16-bit sums of a CPU without VNNI."""
+    layer = torch.nn.Linear(256, 64, bias=False)
+    layer.weight.copy_(on_the_grid((64, 256), -127, 127))
+    x = on_the_grid((40, 256), *((0, 127) if unsigned else (-63, 63)))
+    assert torch.equal(Int8Linear(layer, unsigned)(x), layer(x))
+
+
+@torch.no_grad()
+def test_this_cpu_s_int8_convolution_adds_exactly():
+    layer = torch.nn.Conv2d(16, 16, 3, 2, bias=False)
+    layer.weight.copy_(on_the_grid((16, 144), -127, 127).view(16, 16, 3, 3))
+    x = on_the_grid((16, 189), 0, 127).view(1, 16, 21, 9)
+    torch.testing.assert_close(Int8Convolution(layer)(x), layer(x), rtol=1e-6, atol=0.5)
+
+
 @torch.no_grad()
 def test_the_int8_convolution_is_close():
     layer, x = torch.nn.Conv2d(16, 16, 3, 2), torch.randn(1, 16, 21, 9).relu()

@@ -1,12 +1,15 @@
 """Each real corpus's recipe, on a sample or on a miniature in its layout."""
 
+import html
 import itertools
 import re
 import subprocess
 import sys
 
+import kaldialign
 import numpy as np
 import pytest
+import sacrebleu
 import soundfile
 
 import tones
@@ -38,6 +41,19 @@ def write(path, content, rate=16000):
         soundfile.write(path, np.random.default_rng(0).normal(0, 0.1, content * rate), rate)
 
 
+def rescored(metric, entries):
+    """Score a result without espst. chrF passes over spaces, and so over tokenisation."""
+    best = [entry["output"][0] for entry in entries]
+    spaces = str.maketrans("\u2581", " ")
+    found = [html.unescape(o["rec_text"].replace("<eos>", "").translate(spaces)) for o in best]
+    expected = [html.unescape(output["text"]) for output in best]
+    if metric == "chrf":
+        return sacrebleu.CHRF(lowercase=True).corpus_score(found, [expected]).score
+    pairs = zip(expected, (" ".join(text.split()) for text in found), strict=True)
+    errors = sum(kaldialign.edit_distance(*pair, sclite_mode=True)["total"] for pair in pairs)
+    return 100 * errors / sum(map(len, expected))
+
+
 @pytest.mark.full
 def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
     options = ["--corpus", shared / "mboshi-sample", "--n-valid", 10, *QUICK]
@@ -53,10 +69,10 @@ def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
         run(recipe, *options)
     recordings = (shared / "mboshi-sample/full_corpus_newsplit/dev").glob("*.wav")
     ids = {path.stem for path in recordings}
-    for recipe, name, metric in [(st, "dev", "bleu"), (asr, "dev", "cer"), (mt, "dev", "bleu")]:
+    for recipe, name, metric in [(st, "dev", "chrf"), (asr, "dev", "cer"), (mt, "dev", "chrf")]:
         entry, utts = scored(recipe, name)
         assert set(utts) == ids
-        assert entry[metric] >= 0
+        assert entry[metric] == pytest.approx(rescored(metric, utts.values()), abs=0.01)
     assert set(scored(mt, "dev_pipeline")[1]) == ids
     assert len(read_table(st / "data/train_nodev_sp/feats.scp")) == 150
 

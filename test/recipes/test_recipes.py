@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import tones
-from running import copy_recipe, examples, run, scored, shell, shrink_demo
+from running import copy_recipe, examples, run, scored, shell, shrink_demo, versions
 from toy import CHECKOUT
 
 
@@ -90,13 +90,15 @@ def test_an_installed_package_runs_a_recipe_anywhere(tmp_path, clean_venv, sourc
         run(recipe, environment=environment)
         assert len(scored(recipe, "test")[1]) == 100
     else:
-        follow_the_page_on_your_own_corpus(tmp_path, environment)
+        for number, page in enumerate(versions("corpus.md")):
+            follow_the_page_on_your_own_corpus(page, tmp_path / f"user{number}", environment)
 
 
-def follow_the_page_on_your_own_corpus(folder, environment):
-    (folder / "recordings.csv").write_text(*examples("docs/corpus.md", "csv"), encoding="utf-8")
+def follow_the_page_on_your_own_corpus(page, folder, environment):
+    folder.mkdir()
+    (folder / "recordings.csv").write_text(*examples(page, "csv"), encoding="utf-8")
     tones.write(folder / "story1.wav", tones.talk(["abcdabcdabc", "dcbadcbadc"], pause=0.5)[0])
     tones.write(folder / "words/12.flac", tones.say("bad"))
-    (commands,) = examples("docs/corpus.md")
+    (commands,) = examples(page)
     assert "use the model" in shell(f"{commands}espst report .", folder, environment)
     assert "<audio" in (folder / "my-model/report.html").read_text(encoding="utf-8")

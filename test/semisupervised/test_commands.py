@@ -9,7 +9,7 @@ import torch
 
 import toy
 from espst.bin import main
-from running import assert_two_processes_resume_exactly, examples
+from running import assert_two_processes_resume_exactly, examples, versions
 
 METHODS = ["adversarial", "eodm"]
 COMPRESSION = ["--upper-layers", 1, "--ctc-compression", "true", "--mtlalpha", 1]
@@ -41,8 +41,7 @@ def semi(espst, corpus, unpaired, tmp_path, monkeypatch):
     def run(method, *flags, out="semi", plots=False, **choices):
         with monkeypatch.context() as patch:
             if not plots:
-                figure_report = "espst.training.extensions.figure_report.FigureReport"
-                patch.setattr(f"{figure_report}._draw", lambda *_: None)
+                patch.setattr(toy.DRAW, lambda *_: None)
             printed = espst(*command(corpus, unpaired, tmp_path / out, method, *flags, **choices))
         return toy.Run(tmp_path / out, printed)
 
@@ -193,7 +192,8 @@ def test_refusals(refused, semi, decode, trained, corpus, unpaired, tmp_path):
     assert "would be lost" in refused("count_ngrams", *[unpaired / "transcript.txt"] * 2)
 
 
-def test_the_examples_in_the_docs(espst, corpus, unpaired, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", versions("unpaired.md"))
+def test_the_examples_in_the_docs(page, espst, corpus, unpaired, tmp_path, monkeypatch):
     files = {"train.yaml": "asr.yaml", "train.json": "asr.json", "valid.json": "asr.json"}
     for name, source in (files | {"dict.txt": "dict.txt"}).items():
         shutil.copy(corpus.folder / source, tmp_path / name)
@@ -205,11 +205,9 @@ def test_the_examples_in_the_docs(espst, corpus, unpaired, tmp_path, monkeypatch
     places = (f"{key} {entry['input'][0]['feat']}\n" for key, entry in utts.items())
     (tmp_path / "dump/speech/feats.scp").write_text("".join(places))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        "espst.training.extensions.figure_report.FigureReport._draw", lambda *_: None
-    )
+    monkeypatch.setattr(toy.DRAW, lambda *_: None)
     espst(*corpus.train_command("supervised", "--epochs", 8, task="asr"))
-    for line in "".join(examples("docs/unpaired.md")).replace("\\\n", "").splitlines():
+    for line in "".join(examples(page)).replace("\\\n", "").splitlines():
         espst(*line.removeprefix("espst ").split())
     trained = sorted(path.parent.name for path in tmp_path.glob("*/model.loss.best"))
     assert trained == ["adversarial", "eodm", "pseudo", "supervised"]

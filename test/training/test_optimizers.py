@@ -63,7 +63,8 @@ def test_averaging_changes_what_is_saved_and_not_how_training_goes(train):
 
 
 def test_an_average_that_begins_on_resuming_starts_from_the_trained_weights(train):
-    flags = ["--ema-decay", 0.999, "--resume", "auto", "--on-change", "continue", "--seed", 2]
+    flags = ["--ema-decay", 0.999, "--resume", "auto", "--on-change", "continue"]
+    flags += ["--seed", toy.SEED + 1]
     state = torch.load(path := train("--epochs", 1).folder / "snapshot.ep.1")
     state["trainer"]["updater"]["iteration"] = 100_000
     torch.save(state, path)

@@ -14,11 +14,12 @@ import tones
 import toy
 from espst.bin import main
 from espst.kaldi.datadir import DataDir
-from running import assert_two_processes_resume_exactly, examples
+from running import assert_two_processes_resume_exactly, examples, versions
 
 KINDS = ["transformer", "fastspeech", "deepvoice3", "vocoder"]
 SPECTRA = "--fs=8000\n--n-fft=400\n--n-shift=200\n--n-mels=24\n--eps=1e-4\n"
-CONFIG = """
+CONFIG = f"""
+seed: {toy.SEED}
 adim: 32
 aheads: 2
 eprenet-layers: 0
@@ -46,7 +47,6 @@ schedulers: lr=trapezoid
 epochs: 1
 ngpu: 0
 """
-DRAW = "espst.training.extensions.figure_report.FigureReport._draw"
 
 
 def succeed(*words):
@@ -79,7 +79,7 @@ def voices(tmp_path_factory):
     files = ["--feat", data / "feats.scp", "--out", folder / "data.json", data, folder / "dict.txt"]
     succeed("data2json.sh", *files)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(DRAW, lambda *_: None)
+        patch.setattr(toy.DRAW, lambda *_: None)
         for kind, epochs in zip(KINDS, (60, 30, 60, 4), strict=True):
             once = ["--epochs", epochs, "--save-interval-iters", 1000]
             succeed(*command(folder, kind, folder / kind, *once))
@@ -91,7 +91,7 @@ def tts(espst, voices, tmp_path, monkeypatch):
     def run(kind, *flags, out="out", plots=False):
         with monkeypatch.context() as patch:
             if not plots:
-                patch.setattr(DRAW, lambda *_: None)
+                patch.setattr(toy.DRAW, lambda *_: None)
             return toy.Run(tmp_path / out, espst(*command(voices, kind, tmp_path / out, *flags)))
 
     return run
@@ -298,7 +298,8 @@ def test_training_refuses(refused, voices, corpus, tmp_path):
     assert not list(tmp_path.glob("out/[!.]*"))
 
 
-def test_the_examples_in_the_docs(espst, voices, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", versions("synthesis.md"))
+def test_the_examples_in_the_docs(page, espst, voices, tmp_path, monkeypatch):
     for name in ("train", "valid"):
         shutil.copytree(voices / "data", tmp_path / "data" / name)
     (tmp_path / "conf").mkdir()
@@ -306,9 +307,9 @@ def test_the_examples_in_the_docs(espst, voices, tmp_path, monkeypatch):
     for kind in ("transformer", "vocoder"):
         (tmp_path / f"conf/{kind}.yaml").write_text(f"{CONFIG}model-module: {kind}")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(DRAW, lambda *_: None)
+    monkeypatch.setattr(toy.DRAW, lambda *_: None)
     monkeypatch.setattr("espst.kaldi.feature_store.map_in_processes", lambda f, x: [*map(f, x)])
-    for line in "".join(examples("docs/synthesis.md")[1:3]).replace("\\\n", "").splitlines():
+    for line in "".join(examples(page)[1:3]).replace("\\\n", "").splitlines():
         espst(*line.removeprefix("espst ").split())
     assert len(list(tmp_path.glob("spoken/wav/*.wav"))) == 48
     assert (tmp_path / "voice.espst").is_file()
