@@ -19,8 +19,8 @@ from espst.audio.preprocess import Preprocess
 from espst.base.json_stream import read_json
 from espst.data.batch import Batch, BatchReader
 from espst.data.data_json import DataJson
-from espst.models.searching import Searcher
-from espst.models.trained import load_trained
+from espst.decoding.searcher import Searcher
+from espst.models.loading import load_model
 from espst.search.options import LengthRatios, SearchOptions
 
 CONF = Path(__file__).absolute().with_name("conf")
@@ -75,7 +75,7 @@ def compare_training(name: str, repeats: int, rate: float) -> None:
     for product in list(PRODUCTS) * repeats:
         memory[product].append(train(product, name, *quiet, "--num-save-ctc", 0).gigabytes)
         seconds[product].append(step_seconds(name, product))
-    model = load_trained(model_of(name), TASKS[name]).model
+    model = load_model(model_of(name), TASKS[name]).model
     batch, times = sample(f"{TASKS[name]}.train.json")
     needed = 3 * operations(lambda: model(batch)) * times / STEPS  # forward, and two gradients
     print_row(
@@ -103,7 +103,7 @@ def decode(system: str, name: str, part: str) -> Run:
 
 
 def decoding_operations(name: str) -> float:
-    model = load_trained(model_of(name), TASKS[name]).model
+    model = load_model(model_of(name), TASKS[name]).model
     options = SearchOptions(beam_size=10, penalty=0.6, lengths=LengthRatios(maxlenratio=0.3))
     search = Searcher(model, options, model.parts.decoder, CTC_WEIGHT * (TASKS[name] == "asr"))
     batch, times = sample(f"{name}.json")

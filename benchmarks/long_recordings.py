@@ -20,7 +20,7 @@ from sacrebleu import corpus_bleu
 from espst.audio.recordings import read_source, resample
 from espst.audio.sound import Samples
 from espst.kaldi.datadir import DataDir
-from espst.report.scored import Scored
+from espst.report.scored import ScoredDecoding
 
 RATE = 16_000
 PAUSES = 0.5, 1.5  # seconds
@@ -57,7 +57,7 @@ def main() -> None:
     took = time.monotonic() - started
     print(f"{result['duration'] / 60:.0f} min of audio took {took:.0f} s and {peak:.2f} GB")
 
-    scored = Scored.read(arguments.decoding)
+    scored = ScoredDecoding.read(arguments.decoding)
     texts: list[list[str]] = [[] for _ in range(len(ends) + 1)]  # the last is for the repeats
     for segment in result["segments"]:
         texts[np.searchsorted(ends, (segment["start"] + segment["end"]) / 2)].append(

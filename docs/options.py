@@ -1,6 +1,5 @@
 """Print options.md, from the options of the commands and recipes. `make docs` runs this."""
 
-import inspect
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -8,6 +7,7 @@ from dataclasses import MISSING
 from pathlib import Path
 
 from espst.base.options import Flag, flags, groups, own_flags
+from espst.base.options import title as group_title
 from espst.bin.main import options_of
 
 INTRODUCTION = """\
@@ -67,7 +67,7 @@ def section(commands: Sequence[str], known_already: Collection[Flag]) -> Iterato
             k: f for k, f in flags(options_of(command)).items() if f.help and f not in known_already
         }
         for group in groups(options_of(command)):
-            title = (inspect.getdoc(group) or "").rstrip(".") if len(commands) > 1 else ""
+            title = group_title(group) if len(commands) > 1 else ""
             title = "Models and files" if title in ("Translation", "Recognition") else title
             for flag in (known[own.name] for own in own_flags(group) if own.name in known):
                 task = command.rpartition("_")[0].upper()

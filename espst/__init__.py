@@ -13,11 +13,11 @@ _HOMES = {
     "AsrModel": "models.asr",
     "MtModel": "models.mt",
     "StModel": "models.st",
-    "load": "pipeline.model",
-    "SpeechModel": "pipeline.model",
-    "Result": "pipeline.result",
-    "Segment": "pipeline.segments",
-    "Word": "pipeline.segments",
+    "load": "translate.speech_model",
+    "SpeechModel": "translate.speech_model",
+    "Result": "annotations.result",
+    "Segment": "annotations.segments",
+    "Word": "annotations.segments",
 }
 __all__ = ["__version__", *_HOMES]
 

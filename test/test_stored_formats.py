@@ -10,7 +10,7 @@ import stored
 import tones
 import toy
 from espst import load
-from espst.inference.journal import Journal
+from espst.decoding.journal import Journal
 
 pytestmark = pytest.mark.usefixtures("in_stored_files")
 

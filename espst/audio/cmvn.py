@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from espst.base.errors import InputError, describe
+from espst.base.errors import InputError, error_message
 from espst.kaldi.matrices import Matrix, read_ark, read_matrix
 from espst.kaldi.tables import read_table
 
@@ -29,7 +29,7 @@ def global_statistics(scp: Path) -> Matrix:
         try:
             features = read_matrix(location)
         except (InputError, OSError) as error:
-            raise InputError(f"{scp}: {key}: {describe(error)}") from None
+            raise InputError(f"{scp}: {key}: {error_message(error)}") from None
         if not len(features):
             continue
         stats = statistics(features)

@@ -10,9 +10,9 @@ import numpy as np
 
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
-from espst.audio.front_end import AnyFrontEnd
+from espst.audio.extractors import FeatureExtractor
 from espst.audio.recordings import Recording, read_source
-from espst.base.errors import InputError, describe
+from espst.base.errors import InputError, error_message
 from espst.base.parallel import split_evenly
 from espst.base.writing import write_text
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
@@ -31,7 +31,7 @@ class _Clip(NamedTuple):
     speed: float
 
 
-def extract(data: DataDir, folder: Path, config: AnyFrontEnd, store: StoreOptions) -> None:
+def extract(data: DataDir, folder: Path, config: FeatureExtractor, store: StoreOptions) -> None:
     """Write the archives into `folder`, and feats.scp and utt2num_frames into the directory."""
     data.validate(ignore=FEATURE_TABLES)
     sources: dict[_Source, list[_Clip]] = {}
@@ -44,7 +44,7 @@ def extract(data: DataDir, folder: Path, config: AnyFrontEnd, store: StoreOption
     store_features(jobs, archive_stem(data, folder, config), data.path, store)
 
 
-def archive_stem(data: DataDir, folder: Path, config: AnyFrontEnd) -> Path:
+def archive_stem(data: DataDir, folder: Path, config: FeatureExtractor) -> Path:
     return folder / f"raw_{config.name}_{data.path.resolve().name}"
 
 
@@ -56,7 +56,7 @@ def _speed(data: DataDir, key: str) -> float:
 
 
 def _features_job(
-    sources: Sequence[tuple[_Source, list[_Clip]]], config: AnyFrontEnd, folder: Path
+    sources: Sequence[tuple[_Source, list[_Clip]]], config: FeatureExtractor, folder: Path
 ) -> Iterator[Outcome]:
     for source, clips in sources:
         try:
@@ -68,7 +68,9 @@ def _features_job(
             yield from (_clip_features(clip, recording, config, folder) for clip in clips)
 
 
-def _clip_features(clip: _Clip, recording: Recording, config: AnyFrontEnd, folder: Path) -> Outcome:
+def _clip_features(
+    clip: _Clip, recording: Recording, config: FeatureExtractor, folder: Path
+) -> Outcome:
     try:
         samples, rate = recording.cut(clip.segment)
     except ValueError as error:
@@ -96,9 +98,8 @@ def dump(scp: Path, stats: Path, folder: Path, deltas: bool, store: StoreOptions
         raise InputError(f"{scp}: lists no features")
     job = functools.partial(_dump_job, scp, cmvn.read_statistics(stats), deltas)
     parts = split_evenly(entries, min(store.nj, len(entries)))
-    store_features(
-        [functools.partial(job, part) for part in parts], folder / "feats", folder, store
-    )
+    jobs = [functools.partial(job, part) for part in parts]
+    store_features(jobs, folder / "feats", folder, store)
     write_text(folder / "filetype", f"{store.filetype}\n")
 
 
@@ -109,5 +110,5 @@ def _dump_job(
         try:
             features = cmvn.normalise(read_matrix(location), stats, means=True, variances=True)
         except (InputError, OSError) as error:
-            raise InputError(f"{scp}: {key}: {describe(error)}") from None
+            raise InputError(f"{scp}: {key}: {error_message(error)}") from None
         yield _checked(key, add_deltas(features) if deltas else features, scp)

@@ -48,11 +48,8 @@ class PitchOptions:
     simulate_first_pass_online: bool = unsupported(False)
 
     def __post_init__(self) -> None:
-        if (
-            not self.min_f0
-            < self.max_f0
-            <= 2 * self.resample_frequency / self.upsample_filter_width
-        ):
+        highest = 2 * self.resample_frequency / self.upsample_filter_width
+        if not self.min_f0 < self.max_f0 <= highest:
             raise InputError("min-f0 must be below max-f0, and that well below resample-frequency")
         if 2 * self.lowpass_cutoff > min(self.resample_frequency, self.sample_frequency):
             raise InputError("lowpass-cutoff must be within half of both rates")
@@ -163,9 +160,7 @@ def track_pitch(samples: Samples, options: PitchOptions) -> Matrix:
     if not len(frames):
         return np.zeros((0, 2), np.float32)
     ballast = (float(signal.var(dtype=np.float64)) * size) ** 2 * options.nccf_ballast
-    blocks = (
-        frames[start : start + _BLOCK_FRAMES] for start in range(0, len(frames), _BLOCK_FRAMES)
-    )
+    blocks = (frames[at : at + _BLOCK_FRAMES] for at in range(0, len(frames), _BLOCK_FRAMES))
     damped, plain = np.concatenate(
         [_correlations(b, size, ballast, options) for b in blocks], axis=1
     )

@@ -56,9 +56,8 @@ def _voicing_probability(nccf: Matrix) -> Matrix:
 def _local_sums(values: Matrix, options: PitchFeatureOptions) -> Matrix:
     running, frames = np.concatenate([[0], values.cumsum()]), np.arange(len(values))
     ends = np.minimum(frames + options.normalization_right_context + 1, len(values))
-    sums: Matrix = (
-        running[ends] - running[np.maximum(frames - options.normalization_left_context, 0)]
-    )
+    starts = np.maximum(frames - options.normalization_left_context, 0)
+    sums: Matrix = running[ends] - running[starts]
     return sums
 
 

@@ -112,9 +112,8 @@ class Preprocess:
         steps: list[Any] = []
         for node in process.value:
             nodes = entries(path, node)
-            step = _step_class(
-                nodes.pop("type").value if "type" in nodes else None, place(path, node)
-            )
+            kind = nodes.pop("type").value if "type" in nodes else None
+            step = _step_class(kind, place(path, node))
             steps.append(build(step, settings(path, nodes, flags(step)), place(path, node)))
         return cls(steps)
 

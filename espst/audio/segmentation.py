@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espst.audio.activity import DEAD, FRAME, decibels, speech
+from espst.audio.vad import DEAD, FRAME, decibels, speech_regions
 from espst.kaldi.matrices import Matrix
 
 LONGEST = 28.0  # seconds; recipes train on up to 30, which is also Whisper's window
@@ -20,14 +20,14 @@ _STRETCH = 100  # frames; speech with no pause may be cut once in this many
 
 
 @dataclass(frozen=True)
-class Lengths:
+class DurationPrior:
     """Utterances' median length in seconds, and the standard deviation of its logarithm."""
 
     typical: float = 6.0
     spread: float = 0.7
 
     @classmethod
-    def of(cls, seconds: Matrix) -> "Lengths":
+    def of(cls, seconds: Matrix) -> "DurationPrior":
         return cls(float(np.median(seconds)), max(float(np.log(seconds).std()), 0.25))
 
     def cost(self, seconds: float) -> float:
@@ -43,13 +43,14 @@ class Span(NamedTuple):
     last: int
 
 
-def find_spans(power: Matrix, lengths: Lengths) -> list[Span]:
+def find_spans(power: Matrix, lengths: DurationPrior) -> list[Span]:
     """Choose the cuts that best trade long pauses against likely lengths, by dynamic programming.
 
     No fixed pause would serve: one speaker's hesitation is longer than another's full stop.
     """
     levels = decibels(power)
-    atoms = _with_margins([part for own in speech(power) for part in _parts(own, levels)], levels)
+    regions = [part for own in speech_regions(power) for part in _parts(own, levels)]
+    atoms = _with_margins(regions, levels)
     pauses = [(after.start - before.end) * FRAME for before, after in pairwise(atoms)]
     gains = [0.0, *(_PAUSE_WEIGHT * math.log(max(p, FRAME) / _EVEN_PAUSE) for p in pauses)]
     costs, starts = [0.0], []

@@ -37,18 +37,18 @@ _queue: ContextVar[_Queue | None] = ContextVar("queue", default=None)
 
 
 @contextmanager
-def in_background() -> Iterator[None]:
-    """Within the block `in_turn` returns at once, and a step's failure is raised later."""
+def background_writes() -> Iterator[None]:
+    """Within the block `enqueue_write` returns at once, and a step's failure is raised later."""
     with ThreadPoolExecutor(1) as thread:
         token = _queue.set(_Queue(thread))
         try:
             yield
-            catch_up()
+            wait_for_writes()
         finally:
             _queue.reset(token)
 
 
-def in_turn(step: Callable[[], None], clean_up: Callable[[], None] = lambda: None) -> None:
+def enqueue_write(step: Callable[[], None], clean_up: Callable[[], None] = lambda: None) -> None:
     """Run a step after all the earlier ones, and then `clean_up` in any case."""
     if queue := _queue.get():
         queue.add(step, clean_up)
@@ -59,7 +59,7 @@ def in_turn(step: Callable[[], None], clean_up: Callable[[], None] = lambda: Non
         clean_up()
 
 
-def catch_up() -> None:
+def wait_for_writes() -> None:
     """Wait for every step so far, as before reading a file that one of them puts in place."""
     if queue := _queue.get():
         queue.wait()

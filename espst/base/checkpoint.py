@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from espst.base.errors import InputError, is_out_of_memory
-from espst.base.writing import open_whole
+from espst.base.writing import atomic_open
 
 Weights = dict[str, torch.Tensor]
 
@@ -23,7 +23,7 @@ class DamagedFileError(InputError):
 
 
 def save(path: Path, content: object) -> None:
-    with open_whole(path) as file:
+    with atomic_open(path) as file:
         try:
             torch.save(content, file)
         except RuntimeError as error:
@@ -53,10 +53,9 @@ def load(path: Path) -> Any:
             with torch.serialization.safe_globals(_numpy_types()):
                 return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # arbitrary bytes make an unpickler raise almost anything
-            if _is_passing(error):
-                raise OSError(
-                    getattr(error, "errno", errno.ENOMEM), str(error), str(path)
-                ) from None
+            if _is_transient(error):
+                number = getattr(error, "errno", errno.ENOMEM)
+                raise OSError(number, str(error), str(path)) from None
             if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
                 raise InputError(
                     f"{path}: holds pickled Python objects, which could run code; "
@@ -67,7 +66,7 @@ def load(path: Path) -> Any:
             ) from error
 
 
-def _is_passing(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     """Say whether the fault is the machine's. A bad offset in a file gives EINVAL."""
     if isinstance(error, OSError):
         return error.errno not in (None, errno.EINVAL)

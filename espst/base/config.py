@@ -61,9 +61,7 @@ def entries(path: Path, node: yaml.Node | None) -> dict[str, yaml.Node]:
     if node is None:
         return {}
     if not isinstance(node, yaml.MappingNode):
-        raise InputError(
-            f"{place(path, node)}: expected `key: value`, with a space after the colon"
-        )
+        raise InputError(f"{place(path, node)}: expected `key: value`, with a space after `:`")
     found: dict[str, yaml.Node] = {}
     merged: dict[str, yaml.Node] = {}
     for key, value in node.value:

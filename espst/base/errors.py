@@ -1,7 +1,9 @@
 """The one exception for mistakes that a user can mend, and helpers for its messages."""
 
 import difflib
+import logging
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NoReturn
 
@@ -11,14 +13,14 @@ class InputError(Exception):
 
 
 # Takes a message. A reader that is given one reports each fault and goes on, rather than stop.
-Report = Callable[[str], None]
+ErrorHandler = Callable[[str], None]
 
 
 def refuse(message: str) -> NoReturn:
     raise InputError(message) from None
 
 
-def describe(error: BaseException) -> str:
+def error_message(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
@@ -41,3 +43,22 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """Return "; did you mean X or Y?" if known words are close, else an empty string."""
     matches = difflib.get_close_matches(word, list(known), n=3, cutoff=0.7)
     return f"; did you mean {' or '.join(matches)}?" if matches else ""
+
+
+@dataclass
+class FailedFiles:
+    """Lets a command go on past the files that it cannot read, and fail at the end."""
+
+    total: int
+    names: list[object] = field(default_factory=list)
+
+    def add(self, name: object, error: Exception) -> None:
+        if self.total == 1:
+            raise error
+        logging.getLogger(__name__).warning("%s", error_message(error))
+        self.names.append(name)
+
+    def raise_if_any(self) -> None:
+        if self.names:
+            count = f"{len(self.names)} of {self.total}"
+            raise InputError(f"{count} files were left out: {first_few(self.names)}")

@@ -132,6 +132,11 @@ def unsupported(default: Any, **details: Any) -> Any:
     return option("", default, fixed=True, **details)
 
 
+def internal(default: Any) -> Any:
+    """Declare a field that the program fills in, and that no flag or config can set."""
+    return dataclasses.field(default=default, metadata={"internal": True})
+
+
 def own_flags(cls: type) -> Iterator[Flag]:
     """Yield the flags of an options class, without those of its groups."""
     for field in dataclasses.fields(cls):
@@ -144,7 +149,11 @@ def own_flags(cls: type) -> Iterator[Flag]:
 
 
 def _members(cls: type) -> dict[str, Any]:
-    return {f.name: f.type for f in dataclasses.fields(cls) if "flag" not in f.metadata}
+    return {f.name: f.type for f in dataclasses.fields(cls) if not f.metadata}
+
+
+def _internal(cls: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(cls) if "internal" in field.metadata]
 
 
 def groups(cls: type) -> Iterator[type]:
@@ -152,6 +161,12 @@ def groups(cls: type) -> Iterator[type]:
     yield cls
     for member in _members(cls).values():
         yield from groups(member)
+
+
+def title(cls: type) -> str:
+    """Return a group's heading in the help. A dataclass with no docstring gets its signature."""
+    doc = cls.__doc__ or ""
+    return "Arguments" if doc.startswith(f"{cls.__name__}(") else doc.rstrip(".")
 
 
 def flags(*classes: type) -> dict[str, Flag]:
@@ -177,7 +192,7 @@ def build(cls: type[T], values: Mapping[str, object], source: object = None) -> 
 
 
 def _build(cls: type[T], values: Mapping[str, object], known: Mapping[str, Flag], prefix: str) -> T:
-    fields = {}
+    fields = {name: values[name] for name in _internal(cls) if name in values}
     for flag in (known[own.name] for own in own_flags(cls)):
         try:
             fields[flag.name] = value = flag.convert(values.get(flag.name))
@@ -185,13 +200,20 @@ def _build(cls: type[T], values: Mapping[str, object], known: Mapping[str, Flag]
             raise InputError(f"{prefix or '--'}{flag.key}: {error}") from None
         if value is MISSING:
             raise InputError(f"{prefix or '--'}{flag.key} is required: {flag.help}")
-    fields |= {
-        name: _build(member, values, known, prefix) for name, member in _members(cls).items()
-    }
+    fields |= {name: _build(own, values, known, prefix) for name, own in _members(cls).items()}
     try:
         return cls(**fields)
     except InputError as error:
         raise InputError(f"{prefix}{error}") from None
+
+
+def updated(options: T, values: Mapping[str, object]) -> T:
+    """Return a copy of the options and their groups with some of `flatten`'s values replaced."""
+    members = _members(type(options))
+    changes = {name: updated(getattr(options, name), values) for name in members}
+    for name in (vars(options).keys() - members.keys()) & values.keys():
+        changes[name] = tuple(value) if isinstance(value := values[name], list) else value
+    return dataclasses.replace(options, **changes)  # type: ignore[type-var]
 
 
 def find_flag(key: str, known: Mapping[str, Flag], where: str) -> Flag:

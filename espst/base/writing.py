@@ -1,7 +1,10 @@
-"""Write files whole or not at all."""
+"""Write files atomically, and lock them against other processes."""
 
+import errno
+import fcntl
 import itertools
 import json
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +12,13 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
 
-from espst.base.background import in_turn
+from espst.base.background import enqueue_write
+from espst.base.errors import InputError
 
 _PARTIAL = ".partial"
 _serial = itertools.count()
+
+logger = logging.getLogger(__name__)
 
 
 def is_stream(path: Path) -> bool:
@@ -22,7 +28,7 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def staged(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden path beside `path`, which replaces it only if the block succeeds."""
     if is_stream(path):
         yield path
@@ -41,7 +47,7 @@ def staged(path: Path) -> Iterator[Path]:
     except BaseException:
         partial.unlink(missing_ok=True)
         raise
-    in_turn(publish, lambda: partial.unlink(missing_ok=True))
+    enqueue_write(publish, lambda: partial.unlink(missing_ok=True))
 
 
 @contextmanager
@@ -56,14 +62,14 @@ def _naming(path: Path, partial: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_whole(path: Path) -> Iterator[BinaryIO]:
+def atomic_open(path: Path) -> Iterator[BinaryIO]:
     """Open `path` for writing; it keeps its old content until the block succeeds."""
-    with staged(path) as partial, partial.open("wb") as file:
+    with atomic_path(path) as partial, partial.open("wb") as file:
         yield file
 
 
 def write_text(path: Path, text: str) -> None:
-    with open_whole(path) as file:
+    with atomic_open(path) as file:
         file.write(text.encode("utf-8", "surrogateescape"))
 
 
@@ -87,8 +93,22 @@ def output_file(given: str, name: str) -> Path:
     return Path(given, name) if given.endswith("/") or Path(given).is_dir() else Path(given)
 
 
-def file_name(text: str) -> str:
+def safe_file_name(text: str) -> str:
     """Turn any text, such as an utterance id, into one harmless path component."""
     name = "".join(c if c.isalnum() else quote(c, safe="") for c in text)
     name = "%2E" + name[1:] if name.startswith(".") else name
     return name.encode()[:200].decode(errors="ignore")
+
+
+@contextmanager
+def file_lock(path: Path, busy: str) -> Iterator[BinaryIO]:
+    """Open a file to read and append, or refuse with `busy`. The lock ends with the process."""
+    with path.open("a+b") as file:
+        try:
+            # Unlike flock, lockf is not inherited by loader workers, which outlive a kill briefly.
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno in (errno.EACCES, errno.EAGAIN):
+                raise InputError(busy) from None
+            logger.warning("%s: this file system has no locks; run one job at a time", path.parent)
+        yield file

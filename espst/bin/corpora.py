@@ -1,4 +1,4 @@
-"""Commands that turn someone's own corpus into a recipe, and into that recipe's data."""
+"""Commands that turn a corpus into a recipe and its data, and that check a data set."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,10 @@ from pathlib import Path
 
 from espst.base.errors import InputError
 from espst.base.options import argument, option
+from espst.bin.streams import print_lines
+from espst.checking.directory import check_directory
+from espst.checking.json_file import check_json
+from espst.checking.options import CheckOptions
 from espst.corpus.entries import SPLITS, Languages
 from espst.text.moses import CASES
 
@@ -30,22 +34,18 @@ class CorpusOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class NewOptions:
-    """Arguments"""
-
     dir: Path = argument("the folder to make")
     source: CorpusOptions
 
 
 def new(options: NewOptions) -> None:
-    from espst.corpus.recipe import make_recipe
+    from espst.recipe.new import make_recipe
 
     print(make_recipe(options.dir, options.source.corpus, options.source.languages), end="")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
-    """Arguments"""
-
     dir: Path = argument("where to write train, valid and test")
     src_case: str = option("lc.rm drops case, and the marks around words", "lc.rm", choices=CASES)
     tgt_case: str = option("likewise; tc keeps them", "tc", choices=CASES)
@@ -66,3 +66,11 @@ def make_data(options: DataOptions) -> None:
     if source == target:
         raise InputError("the transcripts and translations would share a file; change --src-lang")
     write_sets(entries, options.dir, source, target)
+
+
+def check(options: CheckOptions) -> None:
+    found = (check_directory if options.data.is_dir() else check_json)(options)
+    print_lines(found.lines(options.list))
+    errors, warnings = found.count(fatal=True), found.count(fatal=False)
+    if errors or (options.strict and warnings):
+        raise InputError(f"{options.data}: {errors} errors and {warnings} warnings, listed above")

@@ -6,7 +6,7 @@ from pathlib import Path
 from espst.base.errors import InputError
 from espst.base.options import argument, inert, option
 from espst.base.reading import read_symbols
-from espst.kaldi import combination, selection, subsets
+from espst.kaldi import combination, selection
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir
 from espst.kaldi.tables import read_ids
 from espst.text.tokenisers import character_tokeniser
@@ -17,15 +17,11 @@ _LANGUAGES = 'the languages, such as "en de"'
 
 @dataclass(frozen=True, kw_only=True)
 class DirectoryOptions:
-    """Arguments"""
-
     datadir: Path = argument("the data directory")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CopyOptions(DirectoryOptions):
-    """Arguments"""
-
     destdir: Path = argument("the directory to write")
 
 
@@ -37,8 +33,6 @@ def write_copy(data: DataDir, destination: Path) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class ValidateOptions(DirectoryOptions):
-    """Arguments"""
-
     no_feats: bool = option("there need be no feats.scp", False, switch=True)
     no_text: bool = option("there need be no text", False, switch=True)
     no_wav: bool = option("there need be no wav.scp", False, switch=True)
@@ -58,8 +52,6 @@ def validate_data_dir(options: ValidateOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class FixOptions(DirectoryOptions):
-    """Arguments"""
-
     utt_extra_files: str = option(_EXTRA, "")
 
 
@@ -83,43 +75,33 @@ class SubsetOptions:
 
 
 def subset_data_dir(options: SubsetOptions) -> None:
-    ways = [
-        way for way in (*subsets.BY_COUNT, "utt_list", "spk_list") if getattr(options, way, None)
-    ]
+    ways = [w for w in (*selection.BY_COUNT, "utt_list", "spk_list") if getattr(options, w, None)]
     listed = options.utt_list or options.spk_list
     *count, destination = options.rest
-    if (
-        len(ways) > 1
-        or len(count) != (not listed)
-        or not all(n.isdecimal() and int(n) for n in count)
-    ):
+    is_counted = len(count) == (not listed) and all(n.isdecimal() and int(n) for n in count)
+    if len(ways) > 1 or not is_counted:
         raise InputError("expected one way to choose, as in `--first DATADIR COUNT DESTDIR`")
     data = DataDir.read(options.datadir)
     if listed:
-        chosen = subsets.listed(data, read_ids(listed), by_speaker=bool(options.spk_list))
+        chosen = selection.listed(data, read_ids(listed), by_speaker=bool(options.spk_list))
     else:
-        chosen = subsets.counted(data, int(count[0]), ways[0] if ways else "spread")
+        chosen = selection.counted(data, int(count[0]), ways[0] if ways else "spread")
     write_copy(chosen, Path(destination))
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReduceOptions(DirectoryOptions):
-    """Arguments"""
-
     ids: Path = argument("a file whose lines start with the utterances to keep")
     destdir: Path = argument("the directory to write")
 
 
 def reduce_data_dir(options: ReduceOptions) -> None:
-    write_copy(
-        subsets.listed(DataDir.read(options.datadir), read_ids(options.ids)), options.destdir
-    )
+    data = DataDir.read(options.datadir)
+    write_copy(selection.listed(data, read_ids(options.ids)), options.destdir)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CombineOptions:
-    """Arguments"""
-
     destdir: Path = argument("the directory to write")
     datadirs: list[Path] = argument("the directories to join")
     extra_files: str = option(_EXTRA, "")
@@ -136,8 +118,6 @@ def combine_data(options: CombineOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class FilterOptions(CopyOptions):
-    """Arguments"""
-
     limits: selection.LengthLimits
     nlsyms: Path | None = option("symbols that count as one character", None, bare=True)
 
@@ -149,8 +129,6 @@ def remove_longshortdata(options: FilterOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class CleanOptions:
-    """Arguments"""
-
     prefix: Path = argument("the directories, less their `.LANG`; they are changed in place")
     langs: str = argument(_LANGUAGES)
     maxframes: int = option("drop utterances with this many frames or more", 3000)
@@ -174,8 +152,6 @@ def clean_corpus(options: CleanOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class DivideOptions:
-    """Arguments"""
-
     set: str = argument("the set, as in data/SET; this writes data/SET.LANG")
     langs: str = argument(_LANGUAGES)
 
@@ -188,8 +164,6 @@ def divide_lang(options: DivideOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class SpeedOptions(CopyOptions):
-    """Arguments"""
-
     speeds: str = option("factors from 0.1 to 10, separated by spaces", "0.9 1.0 1.1")
 
 
@@ -200,8 +174,6 @@ def perturb_speed(options: SpeedOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class OneSpeedOptions:
-    """Arguments"""
-
     factor: str = argument("the speed, from 0.1 to 10")
     copy: CopyOptions
 

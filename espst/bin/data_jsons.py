@@ -30,15 +30,14 @@ class TextOptions:
     allow_one_column: bool = inert(False)
     verbose: int = inert(0)
 
-    def texts(self) -> make_json.Texts:
-        tokenise = tokenisers.load_tokeniser(
-            self.bpecode, read_symbols(self.nlsyms), self.trans_type
-        )
+    def texts(self) -> make_json.TextTable:
+        symbols = read_symbols(self.nlsyms)
+        tokenise = tokenisers.load_tokeniser(self.bpecode, symbols, self.trans_type)
         dictionary = Dictionary.read(self.dict)
         if self.oov not in dictionary.ids:
             raise InputError(f"{self.dict}: lacks {self.oov}; add it, or give another --oov")
         path = self.text or self.datadir / "text"
-        return make_json.Texts(path, tokenise, dictionary, self.oov, self.multilingual)
+        return make_json.TextTable(path, tokenise, dictionary, self.oov, self.multilingual)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +45,7 @@ class JsonOptions:
     """Features and output"""
 
     feat: Path | None = option("the feats.scp of the dump; text translation has none", None)
-    filetype: str | None = option(
-        "the features' kind, such as sound, if it is not mat or hdf5", None
-    )
+    filetype: str | None = option("the features' kind if not mat or hdf5, such as sound", None)
     preprocess_conf: Path | None = option("steps to apply before measuring their shapes", None)
     category: str | None = option("utterances of different categories never share a batch", None)
     untranscribed: bool = option("there is no text, so the entries get no output", False)
@@ -63,7 +60,7 @@ def data2json(options: JsonOptions) -> None:
     if options.feat:
         if "," in str(options.feat) and not options.feat.exists():
             raise InputError("--feat: espst does not have several encoders; give one feats.scp")
-        features = make_json.Features(
+        features = make_json.FeatureTable(
             options.feat, options.filetype, Preprocess.read(options.preprocess_conf)
         )
     labels = {"lang": source.lang, "category": options.category}
@@ -79,8 +76,6 @@ def data2json(options: JsonOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class UpdateOptions:
-    """Arguments"""
-
     json: Path = argument("the data.json to change; a copy goes into .backup/ beside it")
     source: TextOptions
 
@@ -91,8 +86,6 @@ def update_json(options: UpdateOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class SplitOptions:
-    """Arguments"""
-
     json: Path = argument("the data.json; the parts go into splitNutt/ beside it")
     parts: int = option("how many parts", low=1, high=10_000, aliases=("-p",))
 
@@ -103,8 +96,6 @@ def splitjson(options: SplitOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class JoinOptions:
-    """Arguments"""
-
     jsons: list[Path] = argument("the files to join, onto standard output")
 
 

@@ -4,32 +4,30 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from espst.audio.noise import NoiseOptions, Noises
 from espst.base.errors import InputError
 from espst.base.options import Overrides, argument, option
 from espst.bin.models import run_training
-from espst.inference import noisy_sets
-from espst.inference.summary import update_summary
+from espst.enhancement import noisy_sets
+from espst.enhancement.noise import NoiseOptions, Noises
+from espst.enhancement.options import EnhAsrTrainOptions, EnhStTrainOptions, EnhTrainOptions
+from espst.evaluation.score_files import update_summary
 from espst.kaldi.datadir import DataDir
-from espst.tasks.enhancement.options import EnhAsrTrainOptions, EnhStTrainOptions, EnhTrainOptions
 
 
 def enh_train(options: EnhTrainOptions) -> None:
-    run_training(enh_train, options, options.training, "enhancement.alone")
+    run_training(enh_train, options, "espst.enhancement.task:EnhancementTask")
 
 
 def enh_asr_train(options: EnhAsrTrainOptions) -> None:
-    run_training(enh_asr_train, options, options.effective_training(), "enhancement.joint")
+    run_training(enh_asr_train, options, "espst.enhancement.joint_task:JointTask")
 
 
 def enh_st_train(options: EnhStTrainOptions) -> None:
-    run_training(enh_st_train, options, options.training, "enhancement.joint")
+    run_training(enh_st_train, options, "espst.enhancement.joint_task:JointTask")
 
 
 @dataclass(frozen=True, kw_only=True)
 class EnhanceOptions:
-    """Arguments"""
-
     files: list[Path] = argument("sound or video files, at any rate and of any length")
     model: Path = option("an enhancer or a joint model: its file, folder or pack")
     output: str = option("a .wav or .flac file, or a FOLDER/ for one each", aliases=("-o",))
@@ -37,12 +35,11 @@ class EnhanceOptions:
 
 
 def enhance(options: EnhanceOptions) -> None:
-    from espst.base.device import choose_device
-    from espst.inference.enhancing import enhance_files, plan
-    from espst.models.enhancement.trained import load_enhancer
-    from espst.pipeline.discovery import model_file
+    from espst.devices.selection import choose_device
+    from espst.enhancement.enhance import enhance_files, load_enhancer, plan_outputs
+    from espst.packs.discovery import model_file
 
-    sources = plan(options.files, options.output)
+    sources = plan_outputs(options.files, options.output)
     with model_file(options.model) as path:
         enhancer = load_enhancer(path)
     enhance_files(enhancer.to(choose_device(options.ngpu)), sources)
@@ -50,8 +47,6 @@ def enhance(options: EnhanceOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class MakeNoiseOptions:
-    """Arguments"""
-
     dir: Path = argument("a new folder, for train, valid and test")
     speech: Path | None = option("a data directory to make babble of, beside synthetic noise", None)
     recordings: Path | None = option("or else a folder of your own noise, to divide", None)
@@ -75,8 +70,6 @@ def make_noise(options: MakeNoiseOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class MixOptions:
-    """Arguments"""
-
     OVERRIDES: ClassVar[Overrides] = {"noise": {"default": MISSING}}
     clean: Path = argument("a data directory")
     noisy: Path = argument("a new one, with its recordings in wav/")
@@ -93,12 +86,10 @@ def mix_noise(options: MixOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
-    """Arguments"""
-
     clean: Path = argument("a data directory")
-    other: Path = argument("its noisy or enhanced twin")
+    other: Path = argument("its noisy or enhanced copy")
     summary: Path | None = option("a summary.json to record the scores in", None)
-    set: str | None = option("the name to record them under; by default the twin's", None)
+    set: str | None = option("the name to record them under; by default the copy's", None)
 
 
 def score_enhancement(options: ScoreOptions) -> None:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from espst.audio import cmvn, extraction
+from espst.audio.extractors import FbankExtractor, WaveformExtractor
 from espst.audio.fbank import FbankOptions
-from espst.audio.front_end import FrontEnd, Waveforms
-from espst.audio.levels import Analysis, Levels
 from espst.audio.pitch import PitchOptions
 from espst.audio.pitch_features import PitchFeatureOptions
 from espst.base.options import argument, inert, option
@@ -30,8 +29,8 @@ class FeatureOptions:
     write_utt2dur: bool = inert(True)
     store: StoreOptions
 
-    def front_end(self) -> FrontEnd:
-        return FrontEnd(read_config(FbankOptions, self.fbank_config))
+    def front_end(self) -> FbankExtractor:
+        return FbankExtractor(read_config(FbankOptions, self.fbank_config))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,9 +41,9 @@ class PitchedOptions(FeatureOptions):
     pitch_postprocess_config: Path | None = option("those for process-kaldi-pitch-feats", None)
     paste_length_tolerance: int = option("frames by which the two kinds may differ", 2, low=0)
 
-    def front_end(self) -> FrontEnd:
+    def front_end(self) -> FbankExtractor:
         config = self.pitch_postprocess_config
-        return FrontEnd(
+        return FbankExtractor(
             read_config(FbankOptions, self.fbank_config),
             read_config(PitchOptions, self.pitch_config),
             read_config(PitchFeatureOptions, config) if config else PitchFeatureOptions(),
@@ -54,8 +53,6 @@ class PitchedOptions(FeatureOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class PlaceOptions:
-    """Arguments"""
-
     datadir: Path = argument("the data directory, which gains feats.scp and utt2num_frames")
     logdir: Path | None = argument(_NO_LOGS, None)
     featdir: Path | None = argument("folder for the archives; by default DATADIR/data", None)
@@ -63,8 +60,6 @@ class PlaceOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class MakeFbankOptions(PlaceOptions):
-    """Arguments"""
-
     features: FeatureOptions
 
 
@@ -81,8 +76,6 @@ def make_fbank(options: MakeFbankOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class MakeFbankPitchOptions(MakeFbankOptions):
-    """Arguments"""
-
     features: PitchedOptions
 
 
@@ -92,54 +85,33 @@ def make_fbank_pitch(options: MakeFbankPitchOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainedOptions(PlaceOptions):
-    """Arguments"""
-
     model: str = option("a wav2vec 2.0 or Whisper model, by its name on the hub or its folder")
     layers: int | None = option("how many of its layers; by default all", None, low=1, bare=True)
     store: StoreOptions
 
 
 def make_pretrained(options: PretrainedOptions) -> None:
-    from espst.inference.pretrained_features import PretrainedFrontEnd
-    from espst.nets.pretrained import describe
+    from espst.pretrained.encoder import encoder_settings
+    from espst.pretrained.features import PretrainedExtractor
 
     data, threads = DataDir.read(options.datadir), max(usable_cores() // options.store.nj, 1)
-    describe(options.model, options.layers)  # refuse a wrong name before the workers start
-    front_end = PretrainedFrontEnd(options.model, options.layers, threads)
+    encoder_settings(options.model, options.layers)  # refuse a wrong name before the workers start
+    front_end = PretrainedExtractor(options.model, options.layers, threads)
     extraction.extract(data, options.featdir or data.path / "data", front_end, options.store)
 
 
 @dataclass(frozen=True, kw_only=True)
 class WaveformOptions(PlaceOptions):
-    """Arguments"""
-
     nj: int = option("number of archives", 4, low=1)
 
 
 def make_waveforms(options: WaveformOptions) -> None:
     data, store = DataDir.read(options.datadir), StoreOptions(nj=options.nj, compress=False)
-    extraction.extract(data, options.featdir or data.path / "data", Waveforms(), store)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpectraOptions(PlaceOptions):
-    """Arguments"""
-
-    spectra_config: Path = option("the rate and the frames", Path("conf/spectra.conf"))
-    store: StoreOptions
-
-
-def make_spectra(options: SpectraOptions) -> None:
-    front_end = Levels(read_config(Analysis, options.spectra_config))
-    data, folder = DataDir.read(options.datadir), options.featdir or options.datadir / "data"
-    extraction.extract(data, folder, front_end, options.store)
-    front_end.analysis.write_beside(extraction.archive_stem(data, folder, front_end))
+    extraction.extract(data, options.featdir or data.path / "data", WaveformExtractor(), store)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PerturbOptions(SpeedOptions):
-    """Arguments"""
-
     featdir: Path | None = argument("folder for the archives; by default DESTDIR/data", None)
     features: PitchedOptions
     cases: str = inert("")  # every text table is copied
@@ -155,8 +127,6 @@ def speed_perturb(options: PerturbOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class CmvnOptions:
-    """Arguments"""
-
     feats: str = argument("a feats.scp, with or without Kaldi's `scp:` before it")
     stats: Path = argument("the statistics to write, such as cmvn.ark")
 
@@ -167,8 +137,6 @@ def compute_cmvn_stats(options: CmvnOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class DumpOptions:
-    """Arguments"""
-
     feats: Path = argument("a feats.scp")
     stats: Path = argument("the statistics from compute-cmvn-stats")
     logdir: Path = argument(_NO_LOGS)

@@ -9,13 +9,13 @@ import logging
 import os
 import sys
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import espst
-from espst.base.errors import InputError, describe, is_out_of_memory, suggestion
-from espst.bin.commands import COMMANDS
+from espst.base.errors import InputError, error_message, is_out_of_memory, suggestion
+from espst.bin.commands import COMMANDS, EVERYDAY, SECTIONS
 from espst.bin.parser import UsageError, parse
 
 
@@ -23,17 +23,19 @@ def _function_name(name: str) -> str:
     return name.partition(".")[0].replace("-", "_")
 
 
-def _listing() -> str:
-    rows = (f"  {name:<28}{command.summary}" for name, command in COMMANDS.items())
-    return "\n".join(
-        [
-            "usage: espst COMMAND [--help] ...",
-            "",
-            "The extension may be left out, as in `espst st_train`.",
-            "",
-            *rows,
-        ]
-    )
+def _listing(sections: Mapping[str, Iterable[str]], ending: str) -> str:
+    lines = ["usage: espst COMMAND [--help] ..."]
+    width = max(len(name) for names in sections.values() for name in names)
+    for title, names in sections.items():
+        lines += ["", f"{title}:", *(f"  {n:<{width}}  {COMMANDS[n].summary}" for n in names)]
+    return "\n".join([*lines, "", ending])
+
+
+def _help(flag: str) -> str:
+    if flag != "--help-all":
+        return _listing(EVERYDAY, "`espst --help-all` also lists the tools that recipes call.")
+    every = {t: [n for n in COMMANDS if COMMANDS[n].module in own] for t, own in SECTIONS.items()}
+    return _listing(every, "A command's extension may be left out, as in `espst st_train`.")
 
 
 class _Messages(logging.Handler):
@@ -57,21 +59,24 @@ def options_of(name: str) -> Any:
 
 
 def _call(name: str, argv: Sequence[str]) -> None:
-    command, cls = COMMANDS[name], options_of(name)
-    _function(name)(parse(cls, argv, name, command.summary, command.takes_config) if cls else argv)
+    examples = (f"example: espst {name} {own[name]}" for own in EVERYDAY.values() if name in own)
+    description = "\n\n".join([COMMANDS[name].summary, *examples])
+    takes_config = name.endswith(("_train.py", "_trans.py", "_recog.py", "_decode.py"))
+    cls = options_of(name)
+    _function(name)(parse(cls, argv, name, description, takes_config) if cls else argv)
 
 
 def run(argv: Sequence[str]) -> int:
     """Run a command, and return its exit status."""
-    if not argv or argv[0] in ("-h", "--help", "--version"):
-        print(espst.__version__ if "--version" in argv else _listing())
+    if (first := argv[0] if argv else "--help") in ("-h", "--help", "--help-all", "--version"):
+        print(espst.__version__ if first == "--version" else _help(first))
         return 0
     name = next((n for n in COMMANDS if _function_name(n) == _function_name(argv[0])), None)
     return guarded(name or "espst", lambda: _call(name, argv[1:]) if name else _unknown(argv[0]))
 
 
 def _unknown(word: str) -> None:
-    hint = suggestion(word, COMMANDS) or "; run `espst` for the list"
+    hint = suggestion(word, COMMANDS) or "; run `espst --help-all` for the list"
     raise UsageError(f"unknown command {word!r}{hint}")
 
 
@@ -96,7 +101,7 @@ def guarded(name: str, work: Callable[[], None]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (InputError, OSError) as error:
-        print(f"{name}: error: {describe(error)}", file=sys.stderr)
+        print(f"{name}: error: {error_message(error)}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130

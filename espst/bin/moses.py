@@ -9,8 +9,6 @@ from espst.text import moses
 
 @dataclass(frozen=True, kw_only=True)
 class FilterOptions:
-    """Options"""
-
     lang: str = option("the language's code", "en", aliases=("-l",))
     quiet: bool = inert(False, aliases=("-q",), switch=True)
     unbuffered: bool = inert(False, aliases=("-b",), switch=True)
@@ -23,11 +21,9 @@ def normalize_punctuation(options: FilterOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizerOptions(FilterOptions):
-    """Options"""
-
     aggressive: bool = option("split at hyphens too", False, aliases=("-a",), switch=True)
     no_escape: bool = option(
-        "leave ', \" and & as they are", False, aliases=("-no-escape",), switch=True
+        "do not escape ', \" and &", False, aliases=("-no-escape",), switch=True
     )
 
 

@@ -1,7 +1,6 @@
 """Parse a command line, and any YAML configs on it, into an options class."""
 
 import argparse
-import inspect
 import logging
 import re
 import typing
@@ -10,7 +9,7 @@ from dataclasses import MISSING
 from typing import Any, NoReturn, TypeVar
 
 from espst.base.errors import InputError, suggestion
-from espst.base.options import Flag, build, changed, flags, groups, own_flags
+from espst.base.options import Flag, build, changed, flags, groups, own_flags, title
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +20,12 @@ _LONG_FLAG = re.compile(r"^--[\w-]+")
 
 class UsageError(InputError):
     """A command line that cannot be parsed."""
+
+
+class _Formatter(argparse.HelpFormatter):
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        """Leave an example on one line, so that it can be copied."""
+        return text if "\nexample: " in text else super()._fill_text(text, width, indent)
 
 
 def _refuse(message: str) -> NoReturn:
@@ -49,6 +54,7 @@ def parse(
     known = flags(cls)
     details = {"prog": program, "description": summary, "usage": _usage(known)}
     parser = _empty_parser(known, configs, allow_abbrev=False, **details)
+    parser.formatter_class = _Formatter
     for group in groups(cls):
         _add_group(parser, group, known)
     words = [_LONG_FLAG.sub(lambda match: match[0].replace("_", "-"), word) for word in argv]
@@ -56,12 +62,11 @@ def parse(
         values, unknown = parser.parse_known_args(words)
     except UsageError:
         # An unknown flag's value is taken for an argument, which would hide the real mistake.
-        _refuse_unknown(
-            [w for w in words if w.startswith("--") and not _declared(parser, w)], known
-        )
+        _refuse_unknown([w for w in words if w[:2] == "--" and not _declared(parser, w)], known)
         raise
     _refuse_unknown(unknown, known)
-    options = build(cls, vars(values))
+    given = frozenset(name for name, value in vars(values).items() if value is not None)
+    options = build(cls, vars(values) | {"given": given})
     for flag in changed(options) if any(flag.ignored for flag in known.values()) else ():
         if flag.ignored:
             logger.warning("--%s has no effect: %s", flag.key, flag.ignored)
@@ -96,11 +101,9 @@ def _usage(known: Mapping[str, Flag]) -> str:
 
 def _add_group(parser: argparse.ArgumentParser, cls: type, known: Mapping[str, Flag]) -> None:
     members = [known[flag.name] for flag in own_flags(cls)]
-    without_effect = [
-        f"--{f.key}" for f in members if not f.help and not f.fixed and not f.positional
-    ]
+    without_effect = [f"--{f.key}" for f in members if not (f.help or f.fixed or f.positional)]
     note = f"Accepted, with no effect: {', '.join(without_effect)}" if without_effect else None
-    group = parser.add_argument_group((inspect.getdoc(cls) or "").rstrip("."), note)
+    group = parser.add_argument_group(title(cls), note)
     for flag in members:
         details: dict[str, Any] = {"help": _help(flag)}
         if flag.switch:

@@ -65,8 +65,6 @@ def run(argv: Sequence[str]) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class YamlOptions:
-    """Arguments"""
-
     config: Path = argument("a YAML or JSON file")
     key: str = argument("the key whose value to print; dots lead into mappings and lists")
 

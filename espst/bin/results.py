@@ -1,4 +1,4 @@
-"""Commands that score and convert the results of decoding."""
+"""Commands that score, convert and report the results of decoding."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,13 +7,14 @@ from pathlib import Path
 from espst.base.errors import InputError
 from espst.base.options import argument, inert, option, unsupported
 from espst.base.reading import read_symbols
+from espst.base.writing import output_file
 from espst.data.data_json import read_utts
-from espst.inference import score_recognition as recognition
-from espst.inference import transcripts
-from espst.inference.distilling import distil
-from espst.inference.results import MERGED
-from espst.inference.summary import update_summary
-from espst.inference.timing import Timing
+from espst.decoding import transcripts
+from espst.decoding.relabel import distil
+from espst.decoding.results import MERGED_RESULT
+from espst.decoding.timing import Timing
+from espst.evaluation import recognition as recognition
+from espst.evaluation.score_files import LineFilter, line_filter, update_summary, write_trn
 from espst.kaldi.tables import write_table
 from espst.text.moses import CASES
 
@@ -33,13 +34,16 @@ class ScoreOptions:
     bpemodel: str | None = inert(None)
     bpe: str | None = inert(None)
 
-    def clean(self) -> transcripts.LineFilter:
-        return transcripts.line_filter(read_symbols(self.nlsyms), self.filter)
+    def clean(self) -> LineFilter:
+        return line_filter(read_symbols(self.nlsyms), self.filter)
 
     def record(self, figures: Mapping[str, float]) -> None:
         if self.summary:
             update_summary(
-                self.summary, self.set or self.decodedir.name, figures, self.decodedir / MERGED
+                self.summary,
+                self.set or self.decodedir.name,
+                figures,
+                self.decodedir / MERGED_RESULT,
             )
 
 
@@ -55,19 +59,17 @@ class BleuOptions(ScoreOptions):
     character_level: bool = option("compute BLEU over characters", False)
     remove_nonverbal: bool = option("drop text in round brackets, such as (Applause)", False)
     confidence: bool = option("add 95% confidence intervals, by the bootstrap", False)
-    baseline: Path | None = option(
-        "another decoding of this set, for a paired bootstrap test", None
-    )
+    baseline: Path | None = option("a decoding of this set, for a paired bootstrap test", None)
 
 
 def score_bleu(options: BleuOptions) -> None:
-    from espst.inference.score import Scoring  # sacreBLEU is slow to import
-    from espst.scoring.translation import Protocol
+    from espst.evaluation.translation import TranslationScorer  # sacreBLEU is slow to import
+    from espst.scoring.translation import ScoringProtocol
 
-    protocol = Protocol(
+    protocol = ScoringProtocol(
         options.lang, options.case, options.character_level, options.confidence, options.detokenize
     )
-    scoring = Scoring(protocol, options.clean(), options.remove_nonverbal)
+    scoring = TranslationScorer(protocol, options.clean(), options.remove_nonverbal)
     comparison = scoring.compare(options.decodedir, options.baseline) if options.baseline else []
     scores = scoring.score(options.decodedir)
     options.record({name: score.value for name, score in scores.items()})
@@ -93,7 +95,7 @@ class ScliteCaseOptions(ScliteOptions):
 
 def _score_levels(options: ScliteOptions, levels: Sequence[tuple[recognition.Level, ...]]) -> None:
     """Each pair of levels is one for tokens and one for words. The first goes into the summary."""
-    results = recognition.Recognitions.gather(options.decodedir, options.clean())
+    results = recognition.AsrResults.gather(options.decodedir, options.clean())
     for level in (level for pair in levels for level in pair[: 1 + options.wer]):
         path, report = results.write(level)
         print(path, *report.table(by_speaker=False), sep="\n")
@@ -112,8 +114,6 @@ def score_sclite_case(options: ScliteCaseOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class ResultOptions:
-    """Arguments"""
-
     json: Path = argument("a result JSON")
     dict: Path = argument(_NO_DICTIONARY)
 
@@ -123,8 +123,6 @@ class ResultOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TextOptions(ResultOptions):
-    """Arguments"""
-
     ref: Path = argument("the table of references to write")
     hyp: Path = argument("the table of hypotheses to write")
     words: bool = option("write words rather than tokens", False)
@@ -138,8 +136,6 @@ def json2text(options: TextOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class TrnOptions(ResultOptions):
-    """Arguments"""
-
     refs: Path | None = option("the references to write", None)
     hyps: Path | None = option("the hypotheses to write", None)
     srcs: Path | None = option("the sources to write; results hold none, so lines are empty", None)
@@ -150,9 +146,8 @@ class TrnOptions(ResultOptions):
 def _write_trn(options: TrnOptions, reference_field: str) -> None:
     if not (options.refs or options.hyps):
         raise InputError("there is nothing to write; give --refs or --hyps")
-    read = options.read(
-        *["rec_token"] * bool(options.hyps), *[reference_field] * bool(options.refs)
-    )
+    needed = ["rec_token"] * bool(options.hyps) + [reference_field] * bool(options.refs)
+    read = options.read(*needed)
     references = [t.text if reference_field == "text" else " ".join(t.reference) for t in read]
     hypotheses = [" ".join(t.hypothesis) for t in read]
     for path, lines in (
@@ -161,7 +156,7 @@ def _write_trn(options: TrnOptions, reference_field: str) -> None:
         (options.srcs, [""] * len(read)),
     ):
         if path:
-            transcripts.write_trn(path, read, lines)
+            write_trn(path, read, lines)
 
 
 def json2trn(options: TrnOptions) -> None:
@@ -174,8 +169,6 @@ def json2trn_mt(options: TrnOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class DistilOptions:
-    """Arguments"""
-
     json: Path = argument("the training set's data.json")
     decodedir: Path = argument("the folder of a teacher's decoding of it")
     out: Path = argument("the data.json to write")
@@ -197,3 +190,22 @@ class RtfOptions:
 
 def calculate_rtf(options: RtfOptions) -> None:
     print(Timing.of_logs(options.log_dir, options.log_name).report(options.input_shift))
+
+
+_PAGE = "report.html"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    expdirs: list[Path] = argument("folders such as exp/NAME, or a recipe's for all of its own")
+    output: str = option("the page to write", _PAGE, aliases=("-o",))
+    examples: int = option("how many of the best to show, and of the worst", 5, low=0, high=500)
+    pipes: bool = option("run the commands in wav.scp, to get the examples' audio", False)
+
+
+def report(options: ReportOptions) -> None:
+    from espst.report.page import write_report
+
+    page = output_file(options.output, _PAGE)
+    write_report(options.expdirs, page, options.examples, options.pipes)
+    print(page)

@@ -7,24 +7,22 @@ from espst.base.errors import InputError
 from espst.base.options import argument, option
 from espst.base.reading import numbered_lines
 from espst.bin.models import run_training
-from espst.inference.pseudo_labels import LabelOptions, write_pseudo_labels
-from espst.tasks.semisupervised.options import SemiAsrTrainOptions, SemiStTrainOptions
-from espst.text.ngrams import commonest, write_ngrams
+from espst.semisupervised.ngrams import top_ngrams, write_ngrams
+from espst.semisupervised.options import SemiAsrTrainOptions, SemiStTrainOptions
+from espst.semisupervised.pseudo_labels import LabelOptions, write_pseudo_labels
 from espst.text.normalise import normalise
 
 
 def semi_asr_train(options: SemiAsrTrainOptions) -> None:
-    run_training(semi_asr_train, options, options.effective_training(), "semisupervised.task")
+    run_training(semi_asr_train, options, "espst.semisupervised.task:SemiSupervisedTask")
 
 
 def semi_st_train(options: SemiStTrainOptions) -> None:
-    run_training(semi_st_train, options, options.training, "semisupervised.task")
+    run_training(semi_st_train, options, "espst.semisupervised.task:SemiSupervisedTask")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CountOptions:
-    """Arguments"""
-
     text: Path = argument("one sentence a line, as tokens separated by spaces")
     out: Path = argument("the file to write, with a count and its tokens on each line")
     order: int = option("tokens in an n-gram", 3, low=1, high=10)
@@ -35,7 +33,7 @@ def count_ngrams(options: CountOptions) -> None:
     if options.out.resolve() == options.text.resolve():
         raise InputError(f"{options.out}: is the input, which would be lost; give another file")
     sentences = (normalise(line).split() for _, line in numbered_lines(options.text))
-    if not (ngrams := commonest(sentences, options.order, options.top)):
+    if not (ngrams := top_ngrams(sentences, options.order, options.top)):
         raise InputError(
             f"{options.text}: has no {options.order}-grams; "
             "give sentences that text2token.py or spm_encode has split"

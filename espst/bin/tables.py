@@ -20,8 +20,6 @@ _FIELDS = "the fields to change, counted from 1, such as 1, 2- or 2-4"
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
-    """Arguments"""
-
     table: Path | None = argument(_INPUT, None)
 
     def rows(self) -> list[list[str]]:
@@ -45,8 +43,6 @@ def spk2utt_to_utt2spk(options: TableOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class FilterOptions:
-    """Arguments"""
-
     ids: Path = argument("a file whose lines start with the ids")
     source: TableOptions
     exclude: bool = option("keep the other lines instead", False, switch=True)
@@ -56,15 +52,12 @@ class FilterOptions:
 def filter_scp(options: FilterOptions) -> None:
     ids, index = read_ids(options.ids), options.field - 1
     rows = ((line, split_fields(line)) for line in read_lines(options.source.table))
-    print_lines(
-        line for line, row in rows if len(row) > index and (row[index] in ids) != options.exclude
-    )
+    has_id = ((line, row[index] in ids) for line, row in rows if len(row) > index)
+    print_lines(line for line, is_listed in has_id if is_listed != options.exclude)
 
 
 @dataclass(frozen=True, kw_only=True)
 class MapOptions:
-    """Arguments"""
-
     map: Path = argument("a table of `old new` lines")
     source: TableOptions
     field: str = option(_FIELDS, "1-", aliases=("-f",))
@@ -105,8 +98,6 @@ sym2int = apply_map
 
 @dataclass(frozen=True, kw_only=True)
 class WordOptions:
-    """Arguments"""
-
     words: Path = argument("the words to keep, one a line")
     source: TableOptions
     exclude: bool = option("drop them instead", False, aliases=("-v",), switch=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from espst.base.errors import InputError
 from espst.base.options import argument, option
-from espst.base.writing import open_whole, write_text
+from espst.base.writing import atomic_open, write_text
 from espst.kaldi.tables import read_table, write_table
 from espst.text import moses, tokenisers
 from espst.text.dictionary import Dictionary
@@ -14,8 +14,6 @@ from espst.text.normalise import normalise
 
 @dataclass(frozen=True, kw_only=True)
 class TokenizeOptions:
-    """Arguments"""
-
     text: Path = argument("a table of `id text` lines")
     out: Path = argument("the table to write")
     lang: str = option("the language's code, such as de")
@@ -24,16 +22,12 @@ class TokenizeOptions:
 
 def tokenize_text(options: TokenizeOptions) -> None:
     texts = read_table(options.text).items()
-    tokenised = {
-        k: moses.tokenise(normalise(text), options.lang, options.case) for k, text in texts
-    }
+    tokenised = {k: moses.tokenise(normalise(v), options.lang, options.case) for k, v in texts}
     write_table(options.out, tokenised)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DictOptions:
-    """Arguments"""
-
     texts: list[Path] = argument("tables of `id text` lines, in both languages")
     out: Path = option("the dictionary to write")
     bpemode: str = option("the units", "char", choices=("char", "bpe", "unigram"))
@@ -43,9 +37,7 @@ class DictOptions:
 
 
 def make_dict(options: DictOptions) -> None:
-    texts = [
-        normalise(text) for path in options.texts for text in read_table(path).values() if text
-    ]
+    texts = [normalise(t) for path in options.texts for t in read_table(path).values() if t]
     if not texts:
         raise InputError(f"{options.texts[0]}: holds no text; write `id text` lines")
     symbols = {s for text in texts for s in moses.escapes_in(text)} if options.nlsyms else set()
@@ -56,7 +48,7 @@ def make_dict(options: DictOptions) -> None:
     else:
         model = tokenisers.train_pieces(texts, options.bpemode, options.nbpe, symbols)
         tokenise = tokenisers.piece_tokeniser(model, options.bpemodel)
-        with open_whole(options.bpemodel) as file:
+        with atomic_open(options.bpemodel) as file:
             file.write(model)
     if options.nlsyms:
         write_text(options.nlsyms, "".join(f"{symbol}\n" for symbol in sorted(symbols)))

@@ -17,16 +17,12 @@ _INPUT = "the text; by default standard input"
 
 @dataclass(frozen=True, kw_only=True)
 class TokenOptions:
-    """Arguments"""
-
     text: Path | None = argument(_INPUT, None)
     skip_ncols: int = option("leading fields to leave as they are", 0, low=0, aliases=("-s",))
     nchar: int = option("characters in a token", 1, low=1, aliases=("-n",))
     non_lang_syms: Path | None = option("symbols to keep whole, one a line", None, aliases=("-l",))
     space: str = option("the token for a space", SPACE)
-    trans_type: str = option(
-        "phn splits at spaces", "char", choices=("char", "phn"), aliases=("-t",)
-    )
+    trans_type: str = option("phn: at spaces", "char", choices=("char", "phn"), aliases=("-t",))
 
 
 def text2token(options: TokenOptions) -> None:
@@ -63,8 +59,6 @@ def spm_train(argv: Sequence[str]) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class PieceOptions:
-    """Arguments"""
-
     model: Path = option("the SentencePiece model")
     input: Path | None = option(_INPUT, None, aliases=("--inputs",))
     format: str = option(
@@ -78,9 +72,7 @@ class PieceOptions:
 def spm_encode(options: PieceOptions) -> None:
     processor = tokenisers.load_pieces(options.model.read_bytes(), options.model)
     kind = str if options.format == "piece" else int
-    encoded = (
-        processor.encode(normalise(line), out_type=kind) for line in read_lines(options.input)
-    )
+    encoded = (processor.encode(normalise(x), out_type=kind) for x in read_lines(options.input))
     print_lines(" ".join(map(str, pieces)) for pieces in encoded)
 
 

@@ -63,15 +63,13 @@ class Inspector:
     def finish(self, utterances: int) -> findings.Findings:
         fact = f"{self.options.data}: {utterances} utterances"
         if seconds := [frames / FRAMES_A_SECOND for frames in self.frames.values()]:
-            fact += (
-                f", {sum(seconds) / 3600:.2f} h; {min(seconds):.2f} to {max(seconds):.2f} s each"
-            )
+            fact += f", {sum(seconds) / 3600:.2f} h"
+            fact += f"; {min(seconds):.2f} to {max(seconds):.2f} s each"
             fact += f", median {median(seconds):.2f}"
             fact += "" if self.options.data.is_dir() else ", if frames are 10 ms apart"
         self.found.facts.insert(0, fact)
-        if self.frames and self.frames.keys() <= {
-            *self.found.problems.get(findings.NOT_FINITE, ())
-        }:
+        not_finite = self.found.problems.get(findings.NOT_FINITE, ())
+        if self.frames and self.frames.keys() <= set(not_finite):
             self.found.add(findings.NOTHING_USABLE, "every one has NaN or infinite values")
         for width, keys in self._widths.items() if len(self._widths) > 1 else ():
             self.found.add(findings.WIDTHS, f"{width} dimensions: {first_few(keys)}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from espst.audio.recordings import Recording, is_command, read_source
-from espst.base.errors import InputError, describe, first_few
+from espst.base.errors import InputError, error_message, first_few
 from espst.base.parallel import usable_cores
 from espst.base.reading import read_symbols
 from espst.checking import findings
@@ -50,7 +50,7 @@ def _check_tables(data: DataDir, found: findings.Findings) -> dict[str, Segment]
     return segments
 
 
-class _Heard(NamedTuple):
+class _AudioCheck(NamedTuple):
     """A recording's rate, or 0 if it has none; its utterances' frames; and the problems."""
 
     rate: int
@@ -66,12 +66,12 @@ def _check_audio(data: DataDir, segments: Mapping[str, Segment], inspector: Insp
             parts[source, segment.channel].append((key, segment))
     rates = defaultdict(list)
     with ThreadPoolExecutor(min(usable_cores(), _MOST_READERS)) as pool:
-        outcomes = pool.map(lambda item: _listen(item[0][0], item[1]), parts.items())
-        for own, heard in zip(parts.values(), outcomes, strict=True):
-            rates[heard.rate].append(own[0][1].recording)
-            for key, frames in heard.frames.items():
+        outcomes = pool.map(lambda item: _check_recording(item[0][0], item[1]), parts.items())
+        for own, checked in zip(parts.values(), outcomes, strict=True):
+            rates[checked.rate].append(own[0][1].recording)
+            for key, frames in checked.frames.items():
                 inspector.length(key, frames)
-            for problem in heard.problems:
+            for problem in checked.problems:
                 inspector.found.add(*problem)
     rates.pop(0, None)
     for rate, names in sorted(rates.items()) if len(rates) > 1 else ():
@@ -80,27 +80,27 @@ def _check_audio(data: DataDir, segments: Mapping[str, Segment], inspector: Insp
         inspector.found.facts.append(f"  audio at {min(rates)} Hz")
 
 
-def _listen(source: str, segments: Sequence[tuple[str, Segment]]) -> _Heard:
+def _check_recording(source: str, segments: Sequence[tuple[str, Segment]]) -> _AudioCheck:
     first = segments[0][1]
     try:
         recording = read_source(source, first.channel)
     except InputError as error:
-        return _Heard(0, {}, [(findings.UNREADABLE, f"wav.scp: {first.recording}: {error}")])
-    heard = _Heard(recording.rate if recording.seconds else 0, {}, [])
+        return _AudioCheck(0, {}, [(findings.UNREADABLE, f"wav.scp: {first.recording}: {error}")])
+    checked = _AudioCheck(recording.rate if recording.seconds else 0, {}, [])
     for key, segment in segments:
         try:
-            _note_clip(key, recording.cut(segment), heard)
+            _check_clip(key, recording.cut(segment), checked)
         except ValueError as error:
-            heard.problems.append((findings.OVERSHOOTS, f"segments: {key} {error}"))
-    return heard
+            checked.problems.append((findings.OVERSHOOTS, f"segments: {key} {error}"))
+    return checked
 
 
-def _note_clip(key: str, clip: Recording, heard: _Heard) -> None:
-    heard.frames[key] = int(clip.seconds * FRAMES_A_SECOND)
+def _check_clip(key: str, clip: Recording, checked: _AudioCheck) -> None:
+    checked.frames[key] = int(clip.seconds * FRAMES_A_SECOND)
     if not np.isfinite(clip.samples).all():
-        heard.problems.append((findings.NOT_FINITE, key))
+        checked.problems.append((findings.NOT_FINITE, key))
     elif clip.seconds and not clip.samples.any():
-        heard.problems.append((findings.EMPTY_INPUTS, f"{key}: every sample is zero"))
+        checked.problems.append((findings.EMPTY_INPUTS, f"{key}: every sample is zero"))
 
 
 def _check_features(data: DataDir, inspector: Inspector) -> None:
@@ -108,7 +108,7 @@ def _check_features(data: DataDir, inspector: Inspector) -> None:
         try:
             features = read_matrix(location)
         except (InputError, OSError) as error:
-            inspector.found.add(findings.UNREADABLE, f"feats.scp: {key}: {describe(error)}")
+            inspector.found.add(findings.UNREADABLE, f"feats.scp: {key}: {error_message(error)}")
             continue
         inspector.features(key, features)
         if key not in inspector.frames:

@@ -9,7 +9,7 @@ class Kind(NamedTuple):
     """A `fatal` problem would stop a later stage. The others cost only their own utterances."""
 
     title: str
-    mend: str
+    advice: str
     fatal: bool = False
 
 
@@ -54,7 +54,7 @@ class Findings:
         yield from self.facts
         for kind in sorted(self.problems, key=lambda kind: kind.fatal):
             found, level = self.problems[kind], "ERROR" if kind.fatal else "WARNING"
-            yield f"{level}: {kind.title} ({len(found)}); {kind.mend}"
+            yield f"{level}: {kind.title} ({len(found)}); {kind.advice}"
             yield from (f"  {detail}" for detail in found[:most])
             if len(found) > most:
                 yield f"  and {len(found) - most} more; see --list"

@@ -35,9 +35,8 @@ def check_json(options: CheckOptions) -> findings.Findings:
                 _check_input(utterance, inspector)
                 _check_outputs(utterance, inspector)
                 # MT's source may have a dictionary that was not given.
-                _check_ids(
-                    utterance, inspector, fits[: 2 if utterance.location or options.src_dict else 1]
-                )
+                outputs = 2 if utterance.location or options.src_dict else 1
+                _check_ids(utterance, inspector, fits[:outputs])
     except InputError as error:  # what follows a fault of JSON itself cannot be read
         malformed(error)
     if not count and not inspector.found.problems:
@@ -67,12 +66,10 @@ def _check_input(utterance: Utterance, inspector: Inspector) -> None:
 def _check_outputs(u: Utterance, inspector: Inspector) -> None:
     for name, text in (("target1", u.target), ("target2", u.source)):
         if text:
-            inspector.text(
-                name, u.id, str(text.entry.get("text", text.tokenid)) if text.ids else ""
-            )
-            pairs = zip_longest(
-                text.ids, str(text.entry.get("token", "")).split(), fillvalue=UNKNOWN
-            )
+            written = str(text.entry.get("text", text.tokenid))
+            inspector.text(name, u.id, written if text.ids else "")
+            tokens = str(text.entry.get("token", "")).split()
+            pairs = zip_longest(text.ids, tokens, fillvalue=UNKNOWN)
             unknown = [str(token) for index, token in pairs if index == _UNKNOWN_ID]
             inspector.tokens(name, len(text.ids), unknown)
     inspector.transcript(u.id, (u.source or u.target).ids)

@@ -9,8 +9,6 @@ from espst.data.options import Limits
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
-    """Arguments"""
-
     data: Path = argument("a data directory, or a data.json")
     dict: Path | None = option("the dictionary, to check tokens against", None, bare=True)
     src_dict: Path | None = option("for a data.json: its transcripts' own, if any", None, bare=True)

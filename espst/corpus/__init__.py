@@ -1,1 +1,1 @@
-"""From someone's table, subtitles or data directory to a recipe."""
+"""Read a corpus from a table, subtitles or a data directory, and split it into sets."""

@@ -27,13 +27,12 @@ class Side(NamedTuple):
         return f"text.{self.case}.{self.language}"
 
 
-def cased(text: str, case: str) -> str:
+def apply_case(text: str, case: str) -> str:
     """`lc.rm` drops the marks around words. Those within them may be letters of an orthography."""
     if case != "lc.rm":
         return text if case == "tc" else text.lower()
-    marks = "".join(
-        c for c in set(text) if unicodedata.category(c)[0] == "P" and c not in _APOSTROPHES
-    )
+    punctuation = {c for c in set(text) if unicodedata.category(c)[0] == "P"}
+    marks = "".join(punctuation - set(_APOSTROPHES))
     return " ".join(filter(None, (word.strip(marks) for word in text.lower().split())))
 
 
@@ -47,10 +46,10 @@ def write_sets(entries: Sequence[Entry], folder: Path, source: Side | None, targ
         own = {key: entry for key, entry in zip(ids, ordered, strict=True) if entry.split == name}
         tables = _audio_tables(own, recordings)
         # The length filter goes by `text` alone, and so keeps what has no transcript.
-        tables["text"] = {key: cased(entry.translation, target.case) for key, entry in own.items()}
+        tables["text"] = {key: apply_case(e.translation, target.case) for key, e in own.items()}
         tables[target.table] = tables["text"]
         if source:
-            tables[source.table] = {key: cased(e.transcript, source.case) for key, e in own.items()}
+            tables[source.table] = {k: apply_case(own[k].transcript, source.case) for k in own}
         DataDir(folder / name, tables).write(folder / name)
 
 

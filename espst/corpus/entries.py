@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from espst.base.errors import InputError, Report, first_few
+from espst.base.errors import ErrorHandler, InputError, first_few
 
 SPLITS = TRAIN, VALID, TEST = "train", "valid", "test"
 UNMARKED = ""  # the language of a text whose file names none
@@ -99,7 +99,7 @@ def audio_source(path: Path) -> str:
 
 
 @contextmanager
-def gathering() -> Iterator[Report]:
+def collecting_errors() -> Iterator[ErrorHandler]:
     """Refuse the problems that the block reports all at once, so that one edit mends them."""
     problems: list[str] = []
     yield problems.append

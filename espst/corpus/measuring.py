@@ -10,24 +10,25 @@ from tqdm import tqdm
 from espst.audio.recordings import read_source
 from espst.base.errors import InputError
 from espst.base.parallel import usable_cores
-from espst.corpus.entries import Entry, gathering
+from espst.corpus.entries import Entry, collecting_errors
 from espst.kaldi.datadir import Segment
 
 _MOST_READERS = 4  # each holds a whole recording
 
 
-class Measured(NamedTuple):
+class MeasuredEntry(NamedTuple):
     entry: Entry
     seconds: float
     rate: int
 
 
-def measure(entries: Sequence[Entry]) -> list[Measured]:
+def measure(entries: Sequence[Entry]) -> list[MeasuredEntry]:
     by_recording = defaultdict(list)
     for entry in entries:
         by_recording[entry.audio, entry.channel].append(entry)
     measured = []
-    with gathering() as report, ThreadPoolExecutor(min(usable_cores(), _MOST_READERS)) as pool:
+    readers = min(usable_cores(), _MOST_READERS)
+    with collecting_errors() as report, ThreadPoolExecutor(readers) as pool:
         outcomes = pool.map(_measure, by_recording.values())
         for found, problems in tqdm(outcomes, "reading", len(by_recording), False, disable=None):
             measured += found
@@ -36,7 +37,7 @@ def measure(entries: Sequence[Entry]) -> list[Measured]:
     return measured
 
 
-def _measure(entries: Sequence[Entry]) -> tuple[list[Measured], list[str]]:
+def _measure(entries: Sequence[Entry]) -> tuple[list[MeasuredEntry], list[str]]:
     try:
         recording = read_source(entries[0].audio, entries[0].channel)
     except InputError as error:
@@ -45,7 +46,7 @@ def _measure(entries: Sequence[Entry]) -> tuple[list[Measured], list[str]]:
     for entry in entries:
         try:
             clip = recording.cut(Segment(entry.audio, entry.start, entry.end))
-            measured.append(Measured(entry, clip.seconds, clip.rate))
+            measured.append(MeasuredEntry(entry, clip.seconds, clip.rate))
         except ValueError as error:
             problems.append(f"{entry.where}: it {error}; correct the times")
     return measured, problems

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from espst.base.errors import InputError, first_few
 from espst.corpus.data_directory import read_directory
-from espst.corpus.entries import TEST, Corpus, Entry, Languages, gathering
+from espst.corpus.entries import TEST, Corpus, Entry, Languages, collecting_errors
 from espst.corpus.splits import with_splits
 from espst.corpus.subtitled import read_folder
 from espst.corpus.table import read_entries
@@ -20,7 +20,7 @@ def read_corpus(path: Path, asked: Languages) -> Corpus:
     """Every entry that is returned has a split."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder; correct --corpus")
-    with gathering() as report:
+    with collecting_errors() as report:
         if not path.is_dir():
             entries, found = read_entries(path, report), asked
         elif (path / "wav.scp").is_file():
@@ -34,9 +34,8 @@ def read_corpus(path: Path, asked: Languages) -> Corpus:
 
 
 def _normalised(entry: Entry) -> Entry:
-    texts = {
-        name: normalise(getattr(entry, name)) for name in ("translation", "transcript", "speaker")
-    }
+    names = "translation", "transcript", "speaker"
+    texts = {name: normalise(getattr(entry, name)) for name in names}
     return replace(entry, **texts)  # type: ignore[arg-type]
 
 

@@ -46,10 +46,7 @@ def _groups(entries: Sequence[Entry]) -> list[list[Entry]]:
     sameness: list[Callable[[Entry], Hashable]] = [lambda entry: entry.clip]
     # A list of words, each said many times, is not meant to be tested on other words.
     if 4 * len({_wording(entry.translation) for entry in entries}) > len(entries):
-        sameness += [
-            lambda entry: _wording(entry.translation),
-            lambda entry: _wording(entry.transcript),
-        ]
+        sameness += [lambda e: _wording(e.translation), lambda e: _wording(e.transcript)]
     groups: list[list[Entry]] = []
     known: dict[Hashable, list[Entry]] = {}
     for entry in sorted(entries, key=_rank):

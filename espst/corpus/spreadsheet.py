@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from espst.base.errors import InputError, Report, first_few, suggestion
+from espst.base.errors import ErrorHandler, InputError, first_few, suggestion
 from espst.base.reading import read_text
 from espst.text.normalise import normalise
 
@@ -42,7 +42,9 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def read_rows(path: Path, columns: Columns, report: Report) -> Iterator[tuple[int, dict[str, str]]]:
+def read_rows(
+    path: Path, columns: Columns, report: ErrorHandler
+) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each row that is not empty, by its columns' names, with its first line's number."""
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path}: is a workbook; save it as CSV in UTF-8, and give that")
@@ -77,9 +79,8 @@ def _find_header(path: Path, lines: Sequence[str], columns: Columns) -> _Header:
     wanted = set(columns.required)
     best = max(headers, key=lambda h: (len(wanted & {*h.names}), len(h.names)), default=None)
     if best and wanted <= {*best.names}:
-        cells = next(
-            csv.reader([lines[best.line - 1]], delimiter=best.delimiter, skipinitialspace=True)
-        )
+        line = lines[best.line - 1]
+        cells = next(csv.reader([line], delimiter=best.delimiter, skipinitialspace=True))
         return best._replace(names=list(map(columns.name, cells)))
     if not best or not wanted & {*best.names}:
         raise InputError(

@@ -6,31 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-import srt
-
+from espst.annotations.subtitles import SrtCue, read_srt
 from espst.audio.sound import MEDIA_SUFFIXES
-from espst.base.errors import InputError, Report, first_few
-from espst.base.reading import read_text
+from espst.base.errors import ErrorHandler, InputError, first_few
 from espst.corpus.entries import UNMARKED, Corpus, Entry, Languages, audio_source, split_named
 
 logger = logging.getLogger(__name__)
 
 _WITHIN, _SLACK = 0.75, 0.3  # a share of a cue, and seconds
-_STYLING = re.compile(r"</?(?:[ibu]|font\b[^>]*)>|\{\\[^}]*\}", re.IGNORECASE)
-_TIMES = re.compile(r"^[ \t]*[\d:.,]+ *-+ ?> *[\d:.,]+.*$", re.MULTILINE)
 _LANGUAGE = re.compile(r"\.([A-Za-z]{2,3}(?:[-_][A-Za-z0-9]+)?)")
 
 
-class _Cue(NamedTuple):
-    line: int
-    start: float
-    end: float
-    text: str
-
-
-def read_folder(folder: Path, asked: Languages, report: Report) -> Corpus:
+def read_folder(folder: Path, asked: Languages, report: ErrorHandler) -> Corpus:
     subtitles = _pair(folder, report)
     languages = asked.among({mark for files in subtitles.values() for mark in files}, folder)
     entries: list[Entry] = []
@@ -47,7 +35,7 @@ def read_folder(folder: Path, asked: Languages, report: Report) -> Corpus:
     return Corpus(entries, languages)
 
 
-def _pair(folder: Path, report: Report) -> dict[Path, dict[str, Path]]:
+def _pair(folder: Path, report: ErrorHandler) -> dict[Path, dict[str, Path]]:
     """Return each recording's subtitle files by their languages."""
     by_suffix: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(folder.rglob("*")):
@@ -55,13 +43,10 @@ def _pair(folder: Path, report: Report) -> dict[Path, dict[str, Path]]:
             by_suffix[path.suffix.lower()].append(path)
     if not by_suffix[".srt"]:
         tables = by_suffix[".csv"] + by_suffix[".tsv"]
-        advice = (
-            f"such as {tables[0]}" if tables else "a data directory, or recordings with SRT files"
-        )
+        others = "a data directory, or recordings with SRT files"
+        advice = f"such as {tables[0]}" if tables else others
         raise InputError(f"{folder}: holds no wav.scp or .srt files; give a table, {advice}")
-    recordings = {
-        p.with_suffix(""): p for suffix in MEDIA_SUFFIXES[::-1] for p in by_suffix[suffix]
-    }
+    recordings = {p.with_suffix(""): p for end in MEDIA_SUFFIXES[::-1] for p in by_suffix[end]}
     paired: dict[Path, dict[str, Path]] = {path: {} for path in sorted(recordings.values())}
     for path in by_suffix[".srt"]:
         stem = path.with_suffix("")
@@ -80,8 +65,8 @@ def _entries(recording: Path, files: Mapping[str, Path], languages: Languages) -
     source, path = (None if mark is None else files.get(mark) for mark in languages)
     if path is None:
         return
-    spoken = list(_cues(source)) if source else []
-    cues = [(cue, _transcript(cue, spoken)) for cue in _cues(path)]
+    spoken = list(read_srt(source)) if source else []
+    cues = [(cue, _transcript(cue, spoken)) for cue in read_srt(path)]
     if unmatched := [cue.line for cue, transcript in cues if transcript is None]:
         logger.warning(
             "%s: %d cues get no transcript, since %s is cut elsewhere; see the lines %s",
@@ -98,7 +83,7 @@ def _entries(recording: Path, files: Mapping[str, Path], languages: Languages) -
         )
 
 
-def _transcript(cue: _Cue, spoken: Sequence[_Cue]) -> str | None:
+def _transcript(cue: SrtCue, spoken: Sequence[SrtCue]) -> str | None:
     """Join the cues that are shown with this one, or return None if one reaches well beyond it."""
     texts = []
     for other in spoken:
@@ -108,30 +93,3 @@ def _transcript(cue: _Cue, spoken: Sequence[_Cue]) -> str | None:
         elif shared > _SLACK:
             return None
     return " ".join(texts)
-
-
-def _cues(path: Path) -> Iterator[_Cue]:
-    text = re.sub(r"\r*\n|\r", "\n", read_text(path))
-    try:
-        parsed = list(srt.parse(text)) if text.strip() else []
-    except srt.SRTParseError as error:
-        skipped = len(error.unmatched_content) - len(error.unmatched_content.lstrip())
-        raise _malformed(path, text.count("\n", 0, error.expected_start + skipped) + 1) from None
-    except (srt.TimestampParseError, OverflowError):
-        raise _malformed(path, 1) from None
-    lines = [number for number, line in enumerate(text.split("\n"), 1) if _TIMES.match(line)]
-    for index, cue in enumerate(parsed):
-        line = lines[min(index, len(lines) - 1)] if lines else 1
-        start, end = cue.start.total_seconds(), cue.end.total_seconds()
-        if _TIMES.search(cue.content):  # the parser takes a cue that it cannot read for text
-            raise _malformed(path, lines[index + 1])
-        if end <= start:
-            raise InputError(f"{path}:{line}: the cue ends before it starts; correct the times")
-        yield _Cue(line, start, end, _STYLING.sub("", cue.content))
-
-
-def _malformed(path: Path, line: int) -> InputError:
-    return InputError(
-        f"{path}:{line}: this is not a cue; write a number, a line such as "
-        "`00:00:01,500 --> 00:00:03,000`, and the text"
-    )

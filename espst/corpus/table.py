@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
-from espst.base.errors import Report
+from espst.base.errors import ErrorHandler
 from espst.corpus.entries import SPLITS, Entry, audio_source, split_named
 from espst.corpus.spreadsheet import Columns, read_rows
 
@@ -25,7 +25,7 @@ _NUMBER = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?0?\d)?"
 _TIME = re.compile(rf"(?:{_CLOCK})?({_NUMBER}) ?s?")
 
 
-def read_entries(path: Path, report: Report) -> list[Entry]:
+def read_entries(path: Path, report: ErrorHandler) -> list[Entry]:
     entries = []
     for number, row in read_rows(path, _COLUMNS, report):
         try:

@@ -2,13 +2,14 @@
 
 import itertools
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
 from espst.audio.preprocess import Preprocess
@@ -18,7 +19,7 @@ from espst.data.options import MAX_FRAMES
 from espst.data.utterances import Utterance
 from espst.kaldi.matrices import Matrix
 from espst.nets.masks import take_rows
-from espst.text.sampling import PieceSampler
+from espst.text.subword_sampling import SubwordSampler
 
 
 class Padded(NamedTuple):
@@ -32,7 +33,7 @@ class Padded(NamedTuple):
         return ("lengths",)
 
     @classmethod
-    def of(cls, sequences: Sequence[Any], dtype: type) -> "Padded":
+    def of(cls, sequences: Sequence[Any], dtype: DTypeLike) -> "Padded":
         lengths = [len(sequence) for sequence in sequences]
         shape = (len(sequences), max(lengths), *np.shape(sequences[0])[1:])
         values: np.ndarray[Any, Any] = np.zeros(shape, dtype)
@@ -52,30 +53,43 @@ class Batch(NamedTuple):
     """Features (batch, frames, dims), translations and transcripts (batch, tokens).
 
     An utterance with no transcript has a source of length 0. In ASR the transcript is the target.
-    Text alone has features of no dimensions.
+    Text alone has features of no dimensions. `extras` are a task's further inputs by name, such as
+    the speaker; they are split and moved with the rest.
     """
 
     ids: list[str]
     speech: Padded
     target: Padded
     source: Padded
+    extras: Mapping[str, Padded] = {}
+
+    def asking_for(self, language: int) -> "Batch":
+        """Hide the targets. A multilingual model reads its language from their first token."""
+        return self._replace(target=Padded.of([[language]] * len(self.ids), np.int64))
 
     def part(self, rows: slice) -> "Batch":
-        return Batch(self.ids[rows], *(padded.part(rows) for padded in self[1:]))
+        return self._map(self.ids[rows], lambda padded: padded.part(rows))
 
     def rows(self, chosen: Tensor) -> "Batch":
         ids = list(itertools.compress(self.ids, chosen.tolist()))
-        return Batch(ids, *(padded.rows(chosen) for padded in self[1:]))
+        return self._map(ids, lambda padded: padded.rows(chosen))
+
+    def _map(self, ids: list[str], select: Callable[[Padded], Padded]) -> "Batch":
+        extras = {name: select(padded) for name, padded in self.extras.items()}
+        return Batch(ids, select(self.speech), select(self.target), select(self.source), extras)
 
 
-class Loaded(NamedTuple):
+Example = tuple[Matrix, dict[str, NDArray[Any]]]  # an utterance's features and its extras
+
+
+class LoadedBatch(NamedTuple):
     """A batch, or None if nothing was usable, and why each missing utterance is missing."""
 
     batch: Batch | None
     skipped: dict[str, str]
 
 
-def generator(utterance: Utterance, seed: Sequence[int]) -> np.random.Generator:
+def utterance_rng(utterance: Utterance, seed: Sequence[int]) -> np.random.Generator:
     return np.random.default_rng([*seed, zlib.crc32(utterance.id.encode())])
 
 
@@ -92,7 +106,7 @@ class BatchReader:
     min_frames: int = 1
     discrete: bool = False
     max_frames: int = MAX_FRAMES
-    samplers: tuple[PieceSampler | None, PieceSampler | None] = None, None  # target and source
+    samplers: tuple[SubwordSampler | None, SubwordSampler | None] = None, None  # target and source
 
     def check_length(self, utterance: Utterance, frames: int | None = None) -> None:
         """Raises ValueError. Until sound has been read, its shape may count samples."""
@@ -109,7 +123,7 @@ class BatchReader:
         if not utterance.location:
             self._check_ids(utterance, np.array(utterance.source.ids)[:, None])
             return np.zeros((utterance.frames, 0), np.float32)
-        rng = generator(utterance, seed) if seed else None
+        rng = utterance_rng(utterance, seed) if seed else None
         try:
             features = self.preprocess(read_input(utterance.location, utterance.filetype), rng)
             self.check_length(utterance, len(features))
@@ -124,6 +138,10 @@ class BatchReader:
             )
         return features
 
+    def example(self, utterance: Utterance, seed: Sequence[int] | None = None) -> Example:
+        """A task that has extras overrides this."""
+        return self.features(utterance, seed), {}
+
     def _check_ids(self, utterance: Utterance, ids: Matrix) -> None:
         kinds = self.width or 0
         if ids.shape[1] != 1 or not ((ids >= 0) & (ids < kinds) & (ids % 1 == 0)).all():
@@ -136,25 +154,28 @@ class BatchReader:
         texts = [utterance.target.ids, utterance.source.ids]
         if not (seed and any(self.samplers)):
             return texts
-        rng = generator(utterance, [*seed, 0])  # apart from the features' stream
+        rng = utterance_rng(utterance, [*seed, 0])  # apart from the features' stream
         pairs = zip(self.samplers, texts, strict=True)
         return [sample(ids, rng) if sample else ids for sample, ids in pairs]
 
-    def read(self, group: Iterable[Utterance], seed: Sequence[int] | None = None) -> Loaded:
-        kept, speech, skipped = [], [], {}
+    def read(self, group: Iterable[Utterance], seed: Sequence[int] | None = None) -> LoadedBatch:
+        kept, speech, extras, skipped = [], [], [], {}
         for utterance in group:
-            features = self.features(utterance, seed)
+            features, own_extras = self.example(utterance, seed)
             if len(features) < self.min_frames:
                 short = f"has {len(features)} frames, fewer than {self.min_frames}"
                 skipped[utterance.id] = short if utterance.location else "has no source text"
-            elif not np.isfinite(features).all():
+            elif not all(np.isfinite(x).all() for x in (features, *own_extras.values())):
                 skipped[utterance.id] = "has NaN or infinite features"
             else:
                 kept.append(utterance)
                 speech.append(features)
+                extras.append(own_extras)
         if not kept:
-            return Loaded(None, skipped)
+            return LoadedBatch(None, skipped)
         texts = zip(*(self._texts(utterance, seed) for utterance in kept), strict=True)
         target, source = (Padded.of(side, np.int64) for side in texts)
         ids = [utterance.id for utterance in kept]
-        return Loaded(Batch(ids, Padded.of(speech, np.float32), target, source), skipped)
+        padded = {k: Padded.of([own[k] for own in extras], x.dtype) for k, x in extras[0].items()}
+        batch = Batch(ids, Padded.of(speech, np.float32), target, source, padded)
+        return LoadedBatch(batch, skipped)

@@ -16,7 +16,7 @@ _BAND = 1.15  # inputs within this ratio count as of one length
 
 
 @dataclass(slots=True)
-class _Load:
+class _BatchSize:
     """The measures of a growing batch, beginning with those of its first utterance."""
 
     first_frames: int
@@ -28,7 +28,7 @@ class _Load:
     most_frames: int = 0
     most_tokens: int = 0
 
-    def add(self, frames: int, tokens: int) -> "_Load":
+    def add(self, frames: int, tokens: int) -> "_BatchSize":
         self.size += 1
         self.frames += frames
         self.tokens += tokens
@@ -37,7 +37,7 @@ class _Load:
         return self
 
 
-def _fill(utterances: Utterances, fits: Callable[[_Load], bool]) -> Iterator[Utterances]:
+def _fill(utterances: Utterances, fits: Callable[[_BatchSize], bool]) -> Iterator[Utterances]:
     """Fill batches in order. An utterance that is too large alone gets a batch to itself."""
     columns = (utterances.column(name).clip(min=0).data for name in ("frames", "target", "width"))
     start, load = 0, None
@@ -45,22 +45,24 @@ def _fill(utterances: Utterances, fits: Callable[[_Load], bool]) -> Iterator[Utt
         if load and not fits(load.add(frames, tokens)):
             yield utterances.take(slice(start, index))
             start, load = index, None
-        load = load or _Load(frames, tokens, width).add(frames, tokens)
+        load = load or _BatchSize(frames, tokens, width).add(frames, tokens)
     if load:
         yield utterances.take(slice(start, None))
 
 
-def _training_limit(options: BatchOptions, vocabulary: int, ranks: int) -> Callable[[_Load], bool]:
-    def by_sequences(load: _Load) -> bool:
+def _training_limit(
+    options: BatchOptions, vocabulary: int, ranks: int
+) -> Callable[[_BatchSize], bool]:
+    def by_sequences(load: _BatchSize) -> bool:
         frames, tokens = load.first_frames, load.first_tokens
         shrink = 1 + max(frames // options.maxlen_in, tokens // options.maxlen_out)
         return load.size <= ranks * options.batch_size // shrink
 
-    def by_bins(load: _Load) -> bool:
+    def by_bins(load: _BatchSize) -> bool:
         each = load.most_frames * load.width + load.most_tokens * vocabulary
         return load.size * each <= ranks * options.batch_bins
 
-    def by_frames(load: _Load) -> bool:
+    def by_frames(load: _BatchSize) -> bool:
         limits = (options.batch_frames_in, options.batch_frames_out, options.batch_frames_inout)
         used = zip((load.frames, load.tokens, load.frames + load.tokens), limits, strict=True)
         return all(not limit or count <= ranks * limit for count, limit in used)
@@ -102,7 +104,7 @@ def decoding_groups(
     """Batch from long to short, `size` at a time; 0 chooses."""
     factor = _GPU_FACTOR if on_gpu else 1
 
-    def fits(load: _Load) -> bool:
+    def fits(load: _BatchSize) -> bool:
         if size:
             return load.size <= size
         share = max(beam / _DECODING_HYPOTHESES, load.most_frames / _DECODING_FRAMES)

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from espst.base.errors import InputError, Report, refuse
+from espst.base.errors import ErrorHandler, InputError, refuse
+from espst.base.formats import check_version
 from espst.base.json_stream import JsonStream
 from espst.base.writing import to_json
-from espst.data.json_parts import read_in_parts
+from espst.data.parallel_json import read_in_parts
 from espst.data.utterances import NO_TEXT, Text, Utterance, Utterances
 from espst.text.dictionary import Dictionary
 
 # The optional top-level key by which a part of a split file, and its result, says which it is.
 SHARD = "shard"
+SHARD_FORMAT = 1
 
 _ALL_COMPARED, _STEP_COMPARED = 10_000, 50
 _FORM = 'expected {"utts": {ID: {...}}}, as data2json.sh writes it'
@@ -26,7 +28,7 @@ _HUGE_ID = re.compile(r"[0-9]{1000}")
 class DataJson:
     path: Path
     utterances: Utterances
-    shard: Any = None
+    shard: dict[str, Any] | None = None
 
     @classmethod
     def read(
@@ -65,11 +67,19 @@ class DataJson:
 
         others: dict[str, Any] = {}
         utterances = read_in_parts(path, read_part) or read(JsonStream(path), others)
-        return cls(path, utterances, others.get(SHARD))
+        return cls(path, utterances, upgrade(others.get(SHARD), path))
+
+
+def upgrade(shard: object, path: Path) -> dict[str, Any] | None:
+    """Return the value of SHARD in any version as today's. ESPnet1's parts have none."""
+    if not isinstance(shard, dict):
+        return None
+    check_version(shard.get("format"), SHARD_FORMAT, path)
+    return shard
 
 
 def stream_utts(
-    stream: JsonStream, others: dict[str, Any], report: Report = refuse
+    stream: JsonStream, others: dict[str, Any], report: ErrorHandler = refuse
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the entries of a data or result file, and put its other keys into `others`."""
     found = False
@@ -88,7 +98,7 @@ def stream_utts(
         stream.refuse(_FORM)
 
 
-def _entries(stream: JsonStream, report: Report) -> Iterator[tuple[str, dict[str, Any]]]:
+def _entries(stream: JsonStream, report: ErrorHandler) -> Iterator[tuple[str, dict[str, Any]]]:
     seen = set()
     for key in stream.keys():  # noqa: SIM118
         if key in seen:
@@ -158,11 +168,8 @@ def _input(entry: Mapping[str, Any]) -> tuple[str, str, list[int]]:
 
 def _text(entry: Mapping[str, Any]) -> Text:
     ids = entry.get("tokenid")
-    if (
-        not isinstance(ids, str)
-        or not _IDS.fullmatch(ids)
-        or (len(ids) >= 1000 and _HUGE_ID.search(ids))
-    ):
+    is_valid = isinstance(ids, str) and _IDS.fullmatch(ids)
+    if not is_valid or (len(str(ids)) >= 1000 and _HUGE_ID.search(str(ids))):
         raise _malformed('each output needs `tokenid`, a string of ids such as "51 907 12"')
     return Text(entry)
 

@@ -10,7 +10,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from espst.base.errors import InputError
-from espst.data.batch import Batch, BatchReader, Loaded
+from espst.data.batch import Batch, BatchReader, LoadedBatch
 from espst.data.utterances import Utterances
 from espst.training.iterators import EpochIterator
 
@@ -20,7 +20,7 @@ _STOPS = signal.SIGINT, signal.SIGTERM
 
 
 @dataclass
-class _Epoch(Dataset[Loaded | InputError]):
+class _Epoch(Dataset[LoadedBatch | InputError]):
     groups: Sequence[Utterances]
     reader: BatchReader
     seed: Sequence[int] | None
@@ -28,7 +28,7 @@ class _Epoch(Dataset[Loaded | InputError]):
     def __len__(self) -> int:
         return len(self.groups)
 
-    def __getitem__(self, index: int) -> Loaded | InputError:
+    def __getitem__(self, index: int) -> LoadedBatch | InputError:
         try:
             return self.reader.read(self.groups[index], self.seed)
         except InputError as error:
@@ -41,7 +41,7 @@ def _leave_signals_to_the_trainer(_worker: int) -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def _started(loader: Iterable[Loaded | InputError]) -> Iterator[Loaded | InputError]:
+def _started(loader: Iterable[LoadedBatch | InputError]) -> Iterator[LoadedBatch | InputError]:
     """Fork the workers with the signals blocked, since one may come before they can ignore it."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
     try:
@@ -96,7 +96,7 @@ class Loader(EpochIterator):
                 self._named.add(key)
             yield loaded.batch
 
-    def _load(self, epoch: _Epoch) -> Iterable[Loaded | InputError]:
+    def _load(self, epoch: _Epoch) -> Iterable[LoadedBatch | InputError]:
         return DataLoader(
             epoch,
             batch_size=None,

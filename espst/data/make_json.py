@@ -12,7 +12,7 @@ from espst.base.errors import InputError, first_few
 from espst.base.parallel import split_evenly
 from espst.base.reading import read_text
 from espst.base.writing import write_json, write_text
-from espst.data.data_json import SHARD, read_utts
+from espst.data.data_json import SHARD, SHARD_FORMAT, read_utts
 from espst.data.inputs import read_input
 from espst.kaldi.matrices import filetype_of
 from espst.kaldi.tables import read_table
@@ -22,11 +22,9 @@ from espst.text.tokenisers import Tokeniser
 
 logger = logging.getLogger(__name__)
 
-SHARD_FORMAT = 1
-
 
 @dataclass(frozen=True)
-class Texts:
+class TextTable:
     """A text table, with what turns its lines into elements of `output`."""
 
     path: Path
@@ -54,7 +52,7 @@ class Texts:
 
 
 @dataclass(frozen=True)
-class Features:
+class FeatureTable:
     """A feats.scp, with what turns its lines into elements of `input`."""
 
     path: Path
@@ -74,7 +72,10 @@ class Features:
 
 
 def make_utts(
-    utt2spk: Path, features: Features | None, texts: Texts | None, labels: Mapping[str, str | None]
+    utt2spk: Path,
+    features: FeatureTable | None,
+    texts: TextTable | None,
+    labels: Mapping[str, str | None],
 ) -> dict[str, Any]:
     """Describe each utterance of `utt2spk`, with those `labels` that are set."""
     speakers, outputs = read_table(utt2spk), texts.outputs("target1") if texts else {}
@@ -91,7 +92,9 @@ def make_utts(
     return utts
 
 
-def _inputs(features: Features, speakers: Mapping[str, str], utt2spk: Path) -> dict[str, list[Any]]:
+def _inputs(
+    features: FeatureTable, speakers: Mapping[str, str], utt2spk: Path
+) -> dict[str, list[Any]]:
     """An utterance that has no features is named and left out."""
     locations = read_table(features.path)
     if not speakers.keys() & locations.keys():
@@ -103,7 +106,7 @@ def _inputs(features: Features, speakers: Mapping[str, str], utt2spk: Path) -> d
     return {key: [features.input(key, locations[key])] for key in speakers if key in locations}
 
 
-def add_transcripts(path: Path, texts: Texts) -> None:
+def add_transcripts(path: Path, texts: TextTable) -> None:
     """Set each utterance's second output. Doing so again replaces it."""
     content = read_utts(path)
     utts: Mapping[str, dict[str, Any]] = content["utts"]

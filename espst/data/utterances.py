@@ -14,17 +14,8 @@ from numpy.typing import NDArray
 
 from espst.text.dictionary import Dictionary
 
-_COLUMNS = (
-    "start",
-    "end",
-    "frames",
-    "width",
-    "target",
-    "source",
-    "category",
-    "checksum",
-    "id_hash",
-)
+_BYTES = "start", "end"  # of an utterance's record
+_COLUMNS = (*_BYTES, "frames", "width", "target", "source", "category", "checksum", "id_hash")
 
 
 def frames_for_ctc(tokens: Sequence[int]) -> int:
@@ -75,6 +66,10 @@ class Utterance:
     def frames(self) -> int:
         return self.shape[0]
 
+    def checksum(self, more: object) -> int:
+        """Cover the id, the frames, the target, and whatever else training reads."""
+        return zlib.crc32(f"{self.id} {self.frames} {self.target.tokenid}, {more}".encode())
+
 
 @dataclass(frozen=True)
 class Utterances:
@@ -101,7 +96,7 @@ class Utterances:
             numbers.extend((start, len(records), u.frames, u.shape[1] if u.shape[1:] else 1))
             numbers.extend((len(target.split()) if u.target else -1, len(source.split())))
             numbers.append(categories.setdefault(u.category, len(categories)))
-            numbers.append(zlib.crc32(f"{u.id} {u.frames} {target}, {source}".encode()))
+            numbers.append(u.checksum(source))
             numbers.append(hash(u.id))
         return cls(records, np.frombuffer(numbers, np.int64).reshape(-1, len(_COLUMNS)), categories)
 

@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,56 @@ from espst.base.errors import InputError
 from espst.base.reading import numbered_lines
 from espst.base.writing import write_text
 from espst.kaldi.launcher import Job, failure
-from espst.kaldi.queue_config import QueueConfig
+
+
+@dataclass(frozen=True)
+class QueueConfig:
+    """`rules` has the flags for an option's name and value; the value * stands for any."""
+
+    source: object
+    command: list[str]
+    rules: dict[tuple[str, str], list[str]]
+    defaults: dict[str, str]
+
+    @classmethod
+    def parse(cls, lines: Iterable[tuple[int, str]], source: object) -> "QueueConfig":
+        config = cls(source, [], {}, {})
+        for number, line in lines:
+            try:
+                config._add(shlex.split(line, comments=True))
+            except ValueError:
+                raise InputError(
+                    f"{source}:{number}: expected `command PROGRAM...`, "
+                    "`option NAME=VALUE FLAGS...` or `default NAME=VALUE`"
+                ) from None
+        if not config.command:
+            raise InputError(f"{source}: has no `command` line; add one, such as `command sbatch`")
+        return config
+
+    def _add(self, words: list[str]) -> None:
+        match words:
+            case ["command", *command]:
+                self.command[:] = command
+            case ["default", setting]:
+                name, value = setting.split("=", 1)
+                self.defaults[name] = value
+            case ["option", setting, *flags]:
+                name, value = setting.split("=", 1)
+                self.rules[name, value] = flags
+            case [_, *_]:
+                raise ValueError
+
+    def submission(self, options: Mapping[str, str]) -> list[str]:
+        words = list(self.command)
+        for name, value in (self.defaults | dict(options)).items():
+            flags = self.rules.get((name, value), self.rules.get((name, "*")))
+            if flags is None:
+                raise InputError(
+                    f"{self.source}: has no rule for --{name.replace('_', '-')} {value}; "
+                    f"add a line `option {name}=* FLAGS`"
+                )
+            words += [flag.replace("$0", value) for flag in flags]
+        return words
 
 
 @dataclass(frozen=True)
@@ -92,9 +141,8 @@ def _script(scheduler: Scheduler, jobs: Sequence[Job], append: str) -> str:
         for number, job in enumerate(jobs, 1)
     )
     setup = [f"cd {shlex.quote(str(Path.cwd()))} || exit", "[ ! -f path.sh ] || . ./path.sh"]
-    return "\n".join(
-        ["#!/bin/bash", *setup, f"case ${scheduler.index_variable} in", *cases, "esac\n"]
-    )
+    opening = ["#!/bin/bash", *setup, f"case ${scheduler.index_variable} in"]
+    return "\n".join([*opening, *cases, "esac\n"])
 
 
 def _wait(words: Sequence[str], cancel: str) -> int:

@@ -27,9 +27,7 @@ def combine(parts: Sequence[DataDir], path: Path) -> DataDir:
     filled = [_with_neutral_tables(part, names) for part in parts]
     tables: dict[str, Table] = {}
     for name in sorted(names):
-        if lacking := [
-            part.path for part, own in zip(parts, filled, strict=True) if name not in own
-        ]:
+        if lacking := [p.path for p, own in zip(parts, filled, strict=True) if name not in own]:
             logger.warning("%s has no %s, so %s gets none", lacking[0], name, path)
             continue
         joined = tables[name] = {}
@@ -51,9 +49,7 @@ def by_language(data: DataDir, languages: Sequence[str]) -> Iterator[DataDir]:
             raise InputError(f"{data.path}: has no table such as text.tc.{language}; write one")
     for language in languages:
         suffix = f".{language}"
-        own = {
-            name.removesuffix(suffix): data.tables[name] for name in texts if name.endswith(suffix)
-        }
+        own = {n.removesuffix(suffix): data.tables[n] for n in texts if n.endswith(suffix)}
         own.setdefault("text", own.get("text.lc.rm") or own[min(own)])
         shared = {name: table for name, table in data.tables.items() if name not in texts}
         yield DataDir(Path(f"{data.path}{suffix}"), shared | own)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from espst.base.errors import InputError, Report, describe, first_few, refuse
+from espst.base.errors import ErrorHandler, InputError, error_message, first_few, refuse
 from espst.kaldi.matrices import read_matrix
 from espst.kaldi.tables import Table, read_table, split_fields, write_table
 
@@ -56,7 +56,9 @@ class DataDir:
     tables: dict[str, Table]
 
     @classmethod
-    def read(cls, path: Path, extra: Iterable[str] = (), report: Report = refuse) -> "DataDir":
+    def read(
+        cls, path: Path, extra: Iterable[str] = (), report: ErrorHandler = refuse
+    ) -> "DataDir":
         """Read the usual tables, and those named in `extra` that are there."""
         if not path.is_dir():
             raise InputError(f"{path}: no such data directory; run the stage that makes it")
@@ -66,7 +68,7 @@ class DataDir:
             try:
                 tables[file.name] = read_table(file, report)
             except (InputError, OSError) as error:
-                report(describe(error))
+                report(error_message(error))
         return cls(path, tables)
 
     def write(self, path: Path) -> None:
@@ -111,7 +113,7 @@ class DataDir:
         by_recording = name == "wav.scp" or name.startswith("reco2")
         return "recording" if by_recording and "segments" in self.tables else "utterance"
 
-    def segments(self, report: Report = refuse) -> dict[str, Segment]:
+    def segments(self, report: ErrorHandler = refuse) -> dict[str, Segment]:
         """Locate each utterance; without a `segments` file it is a whole recording."""
         if "segments" not in self.tables:
             return {key: Segment(key) for key in self.table("wav.scp")}

@@ -35,9 +35,7 @@ Job = Callable[[], Iterator[tuple[str, Matrix] | Problem]]
 class StoreOptions:
     """Storage"""
 
-    nj: int = option(
-        "number of archives; as many are computed at once as there are cores", 4, low=1
-    )
+    nj: int = option("number of archives; each core computes one at a time", 4, low=1)
     cmd: str = inert("run.pl")
     filetype: str = option("Kaldi archives or HDF5", "mat", choices=tuple(SUFFIXES))
     compress: bool = option("compress: to a byte a value in archives, by gzip in HDF5", True)

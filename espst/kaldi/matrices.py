@@ -16,7 +16,7 @@ from kaldiio import matio
 from numpy.typing import NDArray
 
 from espst.base.errors import InputError
-from espst.base.writing import open_whole
+from espst.base.writing import atomic_open
 
 Matrix = NDArray[np.floating[Any]]
 Writer = Callable[[str, Matrix], str]
@@ -25,15 +25,8 @@ SUFFIXES = {"mat": ".ark", "hdf5": ".h5"}
 _ARK_LOCATION = re.compile(r"(?P<path>.*?)(?::(?P<offset>\d+))?(?:\[(?P<ranges>[\d:,]+)\])?", re.S)
 _HDF5_LOCATION = re.compile(r"(?P<path>.*?\.(?:h5|hdf5)):(?P<key>.+)", re.I)
 # What kaldiio and numpy raise on bytes that are no matrix.
-_DAMAGE = (
-    AssertionError,
-    ValueError,
-    IndexError,
-    RuntimeError,
-    MemoryError,
-    OverflowError,
-    struct.error,
-)
+_OUT_OF_RANGE = IndexError, MemoryError, OverflowError
+_DAMAGE = (AssertionError, ValueError, RuntimeError, struct.error, *_OUT_OF_RANGE)
 _SPEECH_COMPRESSION = 2  # Kaldi's kSpeechFeature: a byte a value, with percentiles per column
 
 
@@ -110,7 +103,7 @@ def read_hdf5(location: str) -> Matrix:
 
 def write_matrix(path: Path, matrix: Matrix) -> None:
     """Write one matrix with no key, as Kaldi stores global CMVN statistics."""
-    with open_whole(path) as file:
+    with atomic_open(path) as file:
         matio.write_array(file, matrix)
 
 

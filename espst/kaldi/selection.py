@@ -1,8 +1,9 @@
-"""Make one data directory from another: repaired, filtered by length, or at several speeds."""
+"""Make one data directory from another: a subset, repaired, filtered, or at several speeds."""
 
+import hashlib
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from espst.base.errors import InputError, first_few
@@ -13,6 +14,8 @@ from espst.kaldi.tables import Table
 logger = logging.getLogger(__name__)
 
 _WORRYING_LOSS = 0.2
+
+BY_COUNT = ("first", "last", "random", "shortest", "per_spk")
 
 
 def repair(data: DataDir) -> None:
@@ -105,3 +108,30 @@ def at_speeds(data: DataDir, speeds: Sequence[str]) -> DataDir:
             copies = {key_prefix + key: value_prefix + value for key, value in source[name].items()}
             tables.setdefault(name, {}).update(copies)
     return DataDir(data.path, tables)
+
+
+def _spread(ids: Sequence[str], count: int) -> list[str]:
+    return [ids[n * len(ids) // count] for n in range(count)] if count < len(ids) else [*ids]
+
+
+def counted(data: DataDir, count: int, way: str) -> DataDir:
+    """`way` is one of BY_COUNT, or "spread"."""
+    ids = data.utterances
+    if way == "per_spk":
+        return data.subset(key for own in data.speakers().values() for key in _spread(own, count))
+    if count > len(ids):
+        raise InputError(f"{data.path}: has {len(ids)} utterances, not {count}; ask for fewer")
+    if way == "shortest":
+        frames = data.frame_counts()
+        ids = sorted(ids, key=lambda key: frames.get(key, 0))
+    if way == "random":  # by the ids alone, so that it is the same on every machine
+        ids = sorted(ids, key=lambda key: hashlib.sha256(key.encode()).digest())
+    return data.subset({"last": ids[-count:], "spread": _spread(ids, count)}.get(way, ids[:count]))
+
+
+def listed(data: DataDir, ids: Collection[str], by_speaker: bool = False) -> DataDir:
+    speakers = data.table("utt2spk")
+    chosen = [key for key in speakers if (speakers[key] if by_speaker else key) in ids]
+    if not chosen:
+        raise InputError(f"{data.path}: has none of the ids in the list; give this set's ids")
+    return data.subset(chosen)

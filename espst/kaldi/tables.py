@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
-from espst.base.errors import Report, refuse
+from espst.base.errors import ErrorHandler, refuse
 from espst.base.reading import numbered_lines
 from espst.base.writing import write_text
 
@@ -14,7 +14,7 @@ Table = dict[str, str]
 _SEPARATOR = re.compile(r"[ \t]+")
 
 
-def read_table(path: Path, report: Report = refuse) -> Table:
+def read_table(path: Path, report: ErrorHandler = refuse) -> Table:
     """Read a table in any order. A value may be empty; an id may not be repeated."""
     table: Table = {}
     for number, line in numbered_lines(path):

@@ -24,9 +24,9 @@ class AsrModel(Seq2Seq):
         decoder = network.add_decoder(self, tokens) if both or alpha < 1 else None
         decoder = decoder if alpha < 1 else None
         ctc = self.ctc if alpha > 0 else None
-        network.tap(encoder, ctc)
+        network.add_intermediate_ctc(encoder, ctc)
         self.parts = Parts(
-            encoder=encoder, decoder=decoder, recogniser=decoder, ctc=ctc, target_ctc=ctc
+            encoder=encoder, decoder=decoder, asr_decoder=decoder, ctc=ctc, target_ctc=ctc
         )
         network.initialise(self)
 

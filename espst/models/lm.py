@@ -7,7 +7,6 @@ from typing import Any
 from torch import Tensor, nn
 
 from espst.base.errors import InputError
-from espst.base.survivors import Survivors
 from espst.data.batch import Batch
 from espst.models.options import LmOptions
 from espst.models.seq2seq import Counts, Statistics
@@ -19,6 +18,7 @@ from espst.nets.initialise import initialise_uniformly
 from espst.nets.losses import TeacherForcing, smoothed_loss
 from espst.nets.positions import NoPositions, PositionalEncoding
 from espst.nets.transformer import EncoderLayer, StackShape
+from espst.search.scorer import BeamSelection
 
 # What a model keeps of the tokens it has read. Each tensor starts with the rows of the batch.
 State = list[Tensor]
@@ -63,8 +63,8 @@ class LmScorer:
         self._beam = tokens.shape[1]
         return logits.float().log_softmax(dim=-1).view(*tokens.shape, -1)
 
-    def select(self, survivors: Survivors) -> None:
-        rows = (survivors.utterances[:, None] * self._beam + survivors.parents).flatten()
+    def select(self, selection: BeamSelection) -> None:
+        rows = (selection.utterances[:, None] * self._beam + selection.parents).flatten()
         self._state = [tensor.index_select(0, rows) for tensor in self._state or ()]
 
 
@@ -77,9 +77,8 @@ class RnnLm(LanguageModel):
         kind = nn.LSTM if options.type == "lstm" else nn.GRU
         self.encoder = nn.Embedding(tokens, options.embed_unit or units)
         between = options.dropout_rate if layers > 1 else 0.0
-        self.rnn = kind(
-            self.encoder.embedding_dim, units, layers, batch_first=True, dropout=between
-        )
+        inputs = self.encoder.embedding_dim
+        self.rnn = kind(inputs, units, layers, batch_first=True, dropout=between)
         self.decoder = nn.Linear(units, tokens)
         self.dropout = nn.Dropout(options.dropout_rate)
         self.embedding_dropout = nn.Dropout(options.emb_dropout_rate)
@@ -153,7 +152,7 @@ class TransformerLm(LanguageModel):
         for index, layer in enumerate(self.encoder.encoders):
             assert isinstance(layer, EncoderLayer)
             past = KeysValues(*state[2 * index : 2 * index + 2]) if state else None
-            x, own = layer.look_back(x, past)
+            x, own = layer.forward_cached(x, past)
             updated += own
         return self.decoder(self.encoder.after_norm(x)), updated
 

@@ -7,7 +7,7 @@ from espst.data.batch import Batch
 from espst.models.options import MtOptions
 from espst.models.seq2seq import Counts, Parts, Statistics
 from espst.models.translator import Translator, tie
-from espst.nets.encoded import Encoded
+from espst.nets.encoder_output import EncoderOutput
 
 
 class MtModel(Translator):
@@ -25,13 +25,13 @@ class MtModel(Translator):
         encoder, source_table = self.network.add_text_encoder(self, features)
         decoder = self.network.add_decoder(self, tokens)
         self.parts = Parts(encoder=encoder, decoder=decoder, target_ctc=self.add_target_ctc())
-        self.network.tap(encoder, None)
+        self.network.add_intermediate_ctc(encoder, None)
         self.network.initialise(self)
         if options.tie_src_tgt_embedding:
             tie(source_table, decoder.table, "tie-src-tgt-embedding")
         self.tie_output()
 
-    def encode(self, batch: Batch) -> Encoded:
+    def encode(self, batch: Batch) -> EncoderOutput:
         tokens, lengths = self.noisy(batch.source)
         if self.multilingual:
             tokens = torch.cat([batch.target.values[:, :1], tokens[:, 1:]], dim=1)

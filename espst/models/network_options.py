@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from espst.base.errors import InputError
-from espst.base.options import ignored, inert, option, unsupported
+from espst.base.options import ignored, internal, option, unsupported
 
 _INITS = ("pytorch", "xavier_uniform", "xavier_normal", "kaiming_uniform", "kaiming_normal")
 _ETYPES = tuple(
@@ -53,7 +53,7 @@ class TransformerOptions:
         bare=True,
     )
     pretrained_layers: int | None = option("how many of its layers; by default all", None, low=1)
-    pretrained_settings: str = inert("")  # its architecture, which training fills in
+    pretrained_settings: str = internal("")  # its architecture as JSON, which model.json keeps
     attention_window: int | None = option(
         "the speech encoder attends only this many of its frames to each side", None, low=0
     )
@@ -100,7 +100,7 @@ class TransformerOptions:
         return [name for name in idle if idle[name]]
 
     @property
-    def tapped_layers(self) -> set[int]:
+    def intermediate_layers(self) -> set[int]:
         return {int(word) for word in self.intermediate_ctc_layer.split(",") if word}
 
 
@@ -201,7 +201,7 @@ class NetworkOptions:
     def __post_init__(self) -> None:
         if bad := [setting for setting in self.model_args if "=" not in setting]:
             raise InputError(f"model-args: expected NAME=VALUE, not {bad[0]!r}")
-        if max(self.transformer.tapped_layers, default=0) > self.elayers:
+        if max(self.transformer.intermediate_layers, default=0) > self.elayers:
             raise InputError(f"intermediate-ctc-layer: name layers up to elayers, {self.elayers}")
 
     def reads_ids(self, task: str, family: str) -> bool:

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from espst.base.errors import InputError
 from espst.models.network_options import NetworkOptions
 from espst.nets.ctc import Ctc
-from espst.nets.encoded import AnyEncoder
 from espst.nets.encoder import Encoder
+from espst.nets.encoder_output import AnyEncoder
 from espst.nets.losses import TeacherForcing
 from espst.nets.rnn_decoder import RnnDecoder
 from espst.nets.transformer import Decoder
-from espst.search.endings import Minimum
+from espst.search.hypotheses import MinLengthRule
 
 AnyDecoder = Decoder | RnnDecoder
 
@@ -33,7 +33,7 @@ class Network(ABC):
 
     @property
     @abstractmethod
-    def minimum(self) -> Minimum:
+    def min_length_rule(self) -> MinLengthRule:
         """How ESPnet1's search for this family reads `minlenratio`."""
 
     @abstractmethod
@@ -55,15 +55,17 @@ class Network(ABC):
     def ctc(self, tokens: int) -> Ctc:
         return Ctc(self.width, tokens, self.options.dropout_rate)
 
-    def tap(self, encoder: AnyEncoder, ctc: Ctc | None) -> None:
+    def add_intermediate_ctc(self, encoder: AnyEncoder, ctc: Ctc | None) -> None:
         """Set up intermediate and self-conditioned CTC, as the options ask."""
         chosen = self.options.transformer
-        if not (chosen.tapped_layers and isinstance(encoder, Encoder)):
+        if not (chosen.intermediate_layers and isinstance(encoder, Encoder)):
             return
         if ctc is None:
             advice = "remove it" if self.task == "mt" else "give mtlalpha, and in ST asr-weight"
             raise InputError(f"intermediate-ctc-layer needs CTC on the transcript; {advice}")
-        encoder.tap(chosen.tapped_layers, ctc if chosen.self_conditioning else None)
+        encoder.add_intermediate_ctc(
+            chosen.intermediate_layers, ctc if chosen.self_conditioning else None
+        )
 
     @abstractmethod
     def add_decoder(self, model: nn.Module, tokens: int, suffix: str = "") -> AnyDecoder: ...

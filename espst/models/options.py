@@ -76,7 +76,7 @@ class StOptions:
             )
         if self.asr_weight + self.mt_weight >= 1:
             raise InputError(
-                "asr-weight and mt-weight leave no weight for ST; keep their sum below 1"
+                "asr-weight and mt-weight leave no weight for ST; keep the sum under 1"
             )
         if self.replace_sos and not self.multilingual:
             raise InputError("replace-sos needs the language tokens; give --multilingual true")
@@ -112,9 +112,7 @@ class MtOptions:
 class LmOptions:
     """Language model"""
 
-    model_module: str = option(
-        "default or seq_rnn, both recurrent, or transformer", "default", free=True
-    )
+    model_module: str = option("default or seq_rnn (RNNs), or transformer", "default", free=True)
     layer: int | None = option(
         "layers; by default 2, or 4 in a Transformer", None, low=1, high=1000, aliases=("-l",)
     )
@@ -135,3 +133,14 @@ class LmOptions:
     head: int = option("its attention heads", 2, low=1)
     att_dropout_rate: float = option("its dropout on attention weights", 0.0, low=0, high=1)
     pos_enc: str = option("its positions", "sinusoidal", choices=("sinusoidal", "none"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnhancerOptions:
+    """The enhancer"""
+
+    enhancer_layers: int = option(
+        "its bidirectional LSTM layers; in a joint model, 0 leaves it out", 2, low=0, high=100
+    )
+    enhancer_units: int = option("their units in each direction", 128, low=1, high=10_000)
+    enhancer_dropout: float = option("dropout after each", 0.0, low=0, high=1)

@@ -20,7 +20,7 @@ _ESPNET_NAME = re.compile(
 _CLASS_NAME = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+)")
 
 
-class Kind(NamedTuple):
+class ModelSpec(NamedTuple):
     """A model's class, its family unless the class says, and its name for model.json."""
 
     cls: Any
@@ -38,26 +38,26 @@ class Kind(NamedTuple):
         return model
 
 
-def is_foreign(name: str) -> bool:
+def is_user_class(name: str) -> bool:
     """Say whether finding this model would import code that is not ours."""
     return bool(_CLASS_NAME.fullmatch(name)) and not name.startswith("espnet.")
 
 
-def find_model(task: str, name: str) -> Kind:
+def find_model(task: str, name: str) -> ModelSpec:
     """Raises InputError, with no file name, unless `name` is a model for this task."""
-    if is_foreign(name):
-        return Kind(_import_class(task, name), None, name)
+    if is_user_class(name):
+        return ModelSpec(_import_class(task, name), None, name)
     if name in FAMILIES:
         suffix = "" if name == "rnn" else f"_{name}"
         theirs = f"espnet.nets.pytorch_backend.e2e_{task}{suffix}:E2E"
-        return Kind(MODELS[task], name, theirs if _ESPNET_NAME.fullmatch(theirs) else name)
+        return ModelSpec(MODELS[task], name, theirs if _ESPNET_NAME.fullmatch(theirs) else name)
     known = _ESPNET_NAME.fullmatch(name)
     if known is None:
         hint = suggestion(name, FAMILIES) or f"; give one of {', '.join(FAMILIES)}"
         raise InputError(f"model-module: espst does not have the model {name}{hint}")
     if known["task"] != task:
         raise InputError(f"model-module: {name} {wrong_task(known['task'], task)}")
-    return Kind(MODELS[task], known["family"] or "rnn", name)
+    return ModelSpec(MODELS[task], known["family"] or "rnn", name)
 
 
 def wrong_task(own: str, wanted: str) -> str:

@@ -5,18 +5,18 @@ from torch import Tensor, nn
 from espst.base.options import changed
 from espst.models.networks import AnyDecoder, Network
 from espst.nets import initialise
-from espst.nets.encoded import AnyEncoder
+from espst.nets.encoder_output import AnyEncoder
 from espst.nets.losses import TeacherForcing, prior_loss, smoothed_loss
 from espst.nets.rnn_attention import AttentionShape, make_attention
 from espst.nets.rnn_decoder import RnnDecoder, RnnDecoderShape
 from espst.nets.rnn_encoder import RnnEncoder, RnnEncoderShape, RnnTextEncoder
-from espst.search.endings import Minimum
+from espst.search.hypotheses import MinLengthRule
 
 
 class RnnNetwork(Network):
     """`prior` is the distribution (vocabulary,) towards which labels are smoothed, if any."""
 
-    minimum = Minimum.RNN
+    min_length_rule = MinLengthRule.RNN
     prior: Tensor | None = None
 
     @property
@@ -93,9 +93,8 @@ class RnnNetwork(Network):
         loss = self.mean(smoothed_loss(logits, expected, 0.0), utterances, tokens)
         if self.prior is None:
             return loss
-        return loss.lerp(
-            prior_loss(logits, expected, self.prior) / utterances, self.options.lsm_weight
-        )
+        smoothing = prior_loss(logits, expected, self.prior) / utterances
+        return loss.lerp(smoothing, self.options.lsm_weight)
 
     def mean(self, total: Tensor, utterances: int, tokens: int) -> Tensor:
         """ESPnet1's scale: the mean over tokens, times the mean length less the end symbol."""

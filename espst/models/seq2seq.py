@@ -14,7 +14,7 @@ from espst.models.network_options import NetworkOptions
 from espst.models.networks import AnyDecoder
 from espst.nets.conformer import MacaronLayer
 from espst.nets.ctc import Ctc, ctc_loss
-from espst.nets.encoded import AnyEncoder, Encoded
+from espst.nets.encoder_output import AnyEncoder, EncoderOutput
 from espst.nets.losses import TeacherForcing, count_correct
 from espst.nets.transformer import DecoderLayer, EncoderLayer
 
@@ -29,13 +29,13 @@ class Parts:
     """A model's parts by their role, whatever names its family gives them. Absent ones are None.
 
     Attributes:
-        decoder: writes the first output of data.json, and `recogniser` the transcript. In ASR
+        decoder: writes the first output of data.json, and `asr_decoder` the transcript. In ASR
             they are one. So are `target_ctc` and `ctc`.
     """
 
     encoder: AnyEncoder
     decoder: AnyDecoder | None
-    recogniser: AnyDecoder | None = None
+    asr_decoder: AnyDecoder | None = None
     ctc: Ctc | None = None
     target_ctc: Ctc | None = None
     text_encoder: AnyEncoder | None = None
@@ -63,16 +63,16 @@ class Seq2Seq(nn.Module, ABC):
         self.args = dict(setting.split("=", 1) for setting in options.model_args)
         self.end = self.transcript_end = tokens - 1
 
-    def encode(self, batch: Batch) -> Encoded:
+    def encode(self, batch: Batch) -> EncoderOutput:
         return self.parts.encoder(*batch.speech)
 
-    def encode_in_parts(self, batch: Batch) -> Encoded:
+    def encode_in_parts(self, batch: Batch) -> EncoderOutput:
         """Encode a few utterances at a time, since on a CPU that stays in the cache."""
         size = max(_FRAMES_AT_ONCE // batch.speech.values.shape[1], 1)
         if size >= len(batch.ids) or not batch.speech.values.is_cpu:
             return self.encode(batch)
         starts = range(0, len(batch.ids), size)
-        return Encoded.joined([self.encode(batch.part(slice(s, s + size))) for s in starts])
+        return EncoderOutput.joined([self.encode(batch.part(slice(s, s + size))) for s in starts])
 
     def repeated_layers(self) -> list[nn.Module]:
         kinds = EncoderLayer, MacaronLayer, DecoderLayer
@@ -85,9 +85,8 @@ class Seq2Seq(nn.Module, ABC):
     def target(self, batch: Batch) -> Padded:
         """Return what the decoder should write."""
         tokens, lengths = batch.target
-        return (
-            Padded(tokens[:, 1:], (lengths - 1).clamp(min=0)) if self.multilingual else batch.target
-        )
+        untagged = Padded(tokens[:, 1:], (lengths - 1).clamp(min=0))
+        return untagged if self.multilingual else batch.target
 
     def teacher_forcing(self, batch: Batch) -> TeacherForcing:
         return TeacherForcing.of(*self.target(batch), self.end, self.start_tokens(batch))
@@ -104,7 +103,7 @@ class Seq2Seq(nn.Module, ABC):
     def reported(self, transcribed: bool) -> list[str]:
         """Name the statistics of a set that has transcripts, or has none."""
 
-    def remarks(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """Say where the options do not do what they seem to."""
         unused = self.network.unused_options()
         return [f"the {self.family} has no use for {', '.join(unused)}"] if unused else []
@@ -112,7 +111,7 @@ class Seq2Seq(nn.Module, ABC):
     def attention_loss(
         self,
         decoder: AnyDecoder,
-        encoded: Encoded,
+        encoded: EncoderOutput,
         expected: TeacherForcing,
         counts: tuple[int, int],
     ) -> tuple[Tensor, Tensor]:
@@ -122,13 +121,12 @@ class Seq2Seq(nn.Module, ABC):
         return self.network.loss(logits, expected, *counts), accuracy
 
     def recognition_losses(
-        self, encoded: Encoded, text: Padded, counts: tuple[int, int], ctc_weight: float
+        self, encoded: EncoderOutput, text: Padded, counts: tuple[int, int], ctc_weight: float
     ) -> tuple[Tensor, Statistics]:
         """Return the loss, and `loss_ctc`, `loss_att` and `acc` as far as the model has them."""
         statistics, parts, terms = {}, self.parts, []
-        inner = self.network.options.transformer.intermediate_ctc_weight * bool(
-            encoded.intermediate
-        )
+        inner = self.network.options.transformer.intermediate_ctc_weight
+        inner *= bool(encoded.intermediate)
         if (ctc := parts.ctc) is not None:
             last, *earlier = (
                 ctc_loss(ctc(states), encoded.lengths, *text) / counts[0]
@@ -137,9 +135,9 @@ class Seq2Seq(nn.Module, ABC):
             statistics["loss_ctc"] = last
             terms.append((ctc_weight - inner * (ctc_weight == 1)) * last)
             terms += [inner / len(earlier) * loss for loss in earlier]
-        if parts.recogniser is not None:
+        if parts.asr_decoder is not None:
             expected = TeacherForcing.of(*text, self.transcript_end)
-            loss, acc = self.attention_loss(parts.recogniser, encoded, expected, counts)
+            loss, acc = self.attention_loss(parts.asr_decoder, encoded, expected, counts)
             statistics |= {"loss_att": loss, "acc": acc}
             terms.append((1 - ctc_weight - inner) * loss)
         return sum(terms, torch.zeros(())), statistics

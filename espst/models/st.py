@@ -8,10 +8,10 @@ from espst.data.batch import Batch
 from espst.models.options import StOptions
 from espst.models.seq2seq import Counts, Parts, Statistics
 from espst.models.translator import Translator
-from espst.nets.compression import compress
+from espst.nets.ctc import ctc_compress
 from espst.nets.embedding import TokenEmbedding
-from espst.nets.encoded import AnyEncoder, Encoded
 from espst.nets.encoder import Encoder
+from espst.nets.encoder_output import AnyEncoder, EncoderOutput
 from espst.nets.initialise import initialise_to_unit_scale
 from espst.nets.losses import TeacherForcing
 
@@ -48,17 +48,17 @@ class StModel(Translator):
         network, options = self.network, self.options
         encoder = network.add_speech_encoder(self, features)
         decoder = network.add_decoder(self, tokens)
-        recogniser = self.ctc = None
+        asr_decoder = self.ctc = None
         if options.asr_weight and options.mtlalpha < 1:
-            recogniser = network.add_decoder(self, source_tokens, "_asr")
+            asr_decoder = network.add_decoder(self, source_tokens, "_asr")
         text_encoder = self._add_second_encoder(source_tokens)
         if options.asr_weight and options.mtlalpha:
             self.ctc = network.ctc(source_tokens)
-        network.tap(encoder, self.ctc)
+        network.add_intermediate_ctc(encoder, self.ctc)
         return Parts(
             encoder=encoder,
             decoder=decoder,
-            recogniser=None if self._has_espnet1_faults else recogniser,
+            asr_decoder=None if self._has_espnet1_faults else asr_decoder,
             ctc=self.ctc,
             target_ctc=self.add_target_ctc(),
             text_encoder=text_encoder,
@@ -72,7 +72,7 @@ class StModel(Translator):
             return self.network.add_upper_encoder(self, upper.upper_layers, embeds * tokens)
         return self.network.add_text_encoder(self, tokens, "_mt")[0] if reads_text else None
 
-    def encode(self, batch: Batch) -> Encoded:
+    def encode(self, batch: Batch) -> EncoderOutput:
         lower, upper = super().encode(batch), self.parts.text_encoder
         if not (self.options.upper.upper_layers and isinstance(upper, Encoder)):
             return lower
@@ -82,7 +82,7 @@ class StModel(Translator):
             x = upper.embed.expected(x)
         return upper.run_layers(x, lengths)._replace(lower=lower)
 
-    def _passed_up(self, lower: Encoded) -> tuple[Tensor, Tensor]:
+    def _passed_up(self, lower: EncoderOutput) -> tuple[Tensor, Tensor]:
         """Return states or CTC's posteriors, (batch, positions, width or tokens), and lengths."""
         options, x = self.options.upper, lower.states
         if self.ctc is None or not options.needs_ctc:
@@ -92,7 +92,7 @@ class StModel(Translator):
             return log_probs.exp(), lower.lengths
         if options.upper_input == "tokens":  # a text has no blanks
             x = F.pad(log_probs[..., 1:].softmax(dim=2), (1, 0))
-        return compress(x, log_probs.argmax(dim=2), lower.lengths)
+        return ctc_compress(x, log_probs.argmax(dim=2), lower.lengths)
 
     def start_tokens(self, batch: Batch) -> Tensor | None:
         return batch.target.values[:, 0] if self.options.replace_sos else None
@@ -121,10 +121,10 @@ class StModel(Translator):
             loss = loss + mt_weight * statistics["loss_mt"]
         return loss, statistics
 
-    def _recognition(self, batch: Batch, encoded: Encoded, totals: Counts) -> Statistics:
+    def _recognition(self, batch: Batch, encoded: EncoderOutput, totals: Counts) -> Statistics:
         rows, counts = batch.source.lengths > 0, (totals["transcribed"], totals["asr_tokens"])
-        heard = encoded.rows(rows), batch.source.rows(rows)
-        loss, parts = self.recognition_losses(*heard, counts, self.options.mtlalpha)
+        transcribed = encoded.rows(rows), batch.source.rows(rows)
+        loss, parts = self.recognition_losses(*transcribed, counts, self.options.mtlalpha)
         return {"loss_asr": loss} | ({"acc_asr": parts["acc"]} if "acc" in parts else {})
 
     def _text_translation(self, batch: Batch, totals: Counts) -> Statistics:
@@ -134,7 +134,7 @@ class StModel(Translator):
             return self._backwards(batch, totals)
         encoded = self.parts.text_encoder(*self.noisy(batch.source))
         counts = totals["transcribed"], totals["mt_tokens"]
-        loss, parts = self.translation_losses(batch, encoded, counts, taught=False)
+        loss, parts = self.translation_losses(batch, encoded, counts, distil=False)
         return {"loss_mt": loss, "acc_mt": parts["acc"]}
 
     def _backwards(self, batch: Batch, totals: Counts) -> Statistics:
@@ -148,21 +148,20 @@ class StModel(Translator):
         loss, acc = self.attention_loss(self.parts.decoder, encoded, expected, counts)
         return {"loss_mt": loss, "acc_mt": acc}
 
-    def remarks(self) -> list[str]:
-        options, remarks = self.options, super().remarks()
-        if self._has_espnet1_faults and (
-            options.mt_weight or options.asr_weight * (1 - options.mtlalpha)
-        ):
-            remarks.append(
+    def warnings(self) -> list[str]:
+        options, warnings = self.options, super().warnings()
+        is_affected = options.mt_weight or options.asr_weight * (1 - options.mtlalpha)
+        if self._has_espnet1_faults and is_affected:
+            warnings.append(
                 "as in ESPnet1's RNN, the ASR decoder is not trained and MT runs from the "
                 "translation to the transcript; give --mend-rnn-losses true for the intended losses"
             )
         if options.translation.src_noise and (self._has_espnet1_faults or not options.mt_weight):
-            remarks.append("src-noise has no effect without an MT loss")
-        return remarks
+            warnings.append("src-noise has no effect without an MT loss")
+        return warnings
 
     def reported(self, transcribed: bool) -> list[str]:
         asr, mt = (transcribed and w > 0 for w in (self.options.asr_weight, self.options.mt_weight))
         present = {"loss": True, "loss_st": asr or mt, "loss_asr": asr, "loss_mt": mt, "acc": True}
-        present |= {"acc_asr": asr and self.parts.recogniser is not None, "acc_mt": mt}
+        present |= {"acc_asr": asr and self.parts.asr_decoder is not None, "acc_mt": mt}
         return [name for name in present if present[name]]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from espst.base.checkpoint import Weights
 from espst.base.errors import InputError, first_few
-from espst.models.description import FILE_NAME, Description
-from espst.models.from_lm import copy_language_model
+from espst.models.config import MODEL_JSON, ModelConfig
+from espst.models.decoder_from_lm import copy_language_model
+from espst.models.loading import load_language_model, read_weights
 from espst.models.seq2seq import Seq2Seq
-from espst.models.trained import load_language_model, read_weights
 from espst.text.dictionary import Dictionary
 
 logger = logging.getLogger(__name__)
@@ -19,14 +19,12 @@ _ROW_PER_TOKEN = re.compile(r"(embed\.0|embed(_mt)?|output_layer|output|ctc_lo)\
 _OF_THE_TARGET = re.compile(r"(dec|decoder|ctc_target)\.")
 
 
-def transfer(model: Seq2Seq, own: Description, donor: Path, prefixes: Sequence[str]) -> None:
+def transfer(model: Seq2Seq, own: ModelConfig, donor: Path, prefixes: Sequence[str]) -> None:
     """Copy the parts that the prefixes name, as `encoder.encoders` or as `OURS=THEIRS`."""
     ours, theirs = model.state_dict(), read_weights(donor)
     sources: dict[str, str] = {}
     if not prefixes:
-        raise InputError(
-            f"{donor}: say which parts to take, with --enc-init-mods or --dec-init-mods"
-        )
+        raise InputError(f"{donor}: name the parts to take, by --enc-init-mods or --dec-init-mods")
     for prefix in prefixes:
         part = _part(prefix, ours, theirs, donor)
         size = sum(theirs[name].numel() for name in part.values())
@@ -49,17 +47,17 @@ def transfer(model: Seq2Seq, own: Description, donor: Path, prefixes: Sequence[s
         logger.warning("%s: %s is tied to another weight here, which replaces it", donor, lost[0])
 
 
-def transfer_whole(model: Seq2Seq, own: Description, donor: Path, but: str = "") -> None:
+def transfer_whole(model: Seq2Seq, own: ModelConfig, donor: Path, but: str = "") -> None:
     parts = dict.fromkeys(name.partition(".")[0] for name in model.state_dict())
     transfer(model, own, donor, [part for part in parts if part != but])
 
 
 def transfer_decoder(
-    model: Seq2Seq, own: Description, donor: Path, prefixes: Sequence[str]
+    model: Seq2Seq, own: ModelConfig, donor: Path, prefixes: Sequence[str]
 ) -> None:
     """As `transfer`, but a language model fills the whole decoder, whatever the prefixes."""
-    description = donor.parent / FILE_NAME
-    if not (description.is_file() and Description.read(description).is_language_model):
+    path = donor.parent / MODEL_JSON
+    if not (path.is_file() and ModelConfig.read(path).is_language_model):
         transfer(model, own, donor, prefixes)
         return
     source = load_language_model(donor, own.dictionary)
@@ -112,22 +110,21 @@ def _part(mapping: str, ours: Weights, theirs: Weights, donor: Path) -> dict[str
     return names
 
 
-def _vocabulary(description: Description, name: str) -> Dictionary | None:
+def _vocabulary(config: ModelConfig, name: str) -> Dictionary | None:
     """Return the tokens that a tensor has a row for. None is for features, or an unknown source."""
     if _OF_THE_TARGET.match(name):
-        return description.dictionary
+        return config.dictionary
     if not name.startswith(("encoder.", "embed.")):
-        return description.source or description.dictionary
-    shared = description.features == len(description.dictionary)
-    reads_text = description.arguments.get("espst_task", "mt") == "mt"
-    return (
-        (description.source or (description.dictionary if shared else None)) if reads_text else None
-    )
+        return config.source or config.dictionary
+    shared = config.features == len(config.dictionary)
+    reads_text = config.arguments.get("espst_task", "mt") == "mt"
+    source = config.source or (config.dictionary if shared else None)
+    return source if reads_text else None
 
 
-def _check_vocabulary(name: str, there: str, own: Description, donor: Path, fits: bool) -> None:
-    ours, path = _vocabulary(own, name), donor.parent / FILE_NAME
-    theirs = _vocabulary(Description.read(path), there) if ours and path.is_file() else None
+def _check_vocabulary(name: str, there: str, own: ModelConfig, donor: Path, fits: bool) -> None:
+    ours, path = _vocabulary(own, name), donor.parent / MODEL_JSON
+    theirs = _vocabulary(ModelConfig.read(path), there) if ours and path.is_file() else None
     if ours and (not fits or (theirs and theirs.tokens != ours.tokens)):
         raise InputError(
             f"{donor}: was trained with another vocabulary, so {name} would be meaningless; "

@@ -13,20 +13,20 @@ from espst.nets import initialise
 from espst.nets.conformer import ConformerEncoder, ConformerShape
 from espst.nets.e_branchformer import EBranchformerLayer, GatedMlp
 from espst.nets.embedding import InputLayer, LinearInput, NoInput, TokenEmbedding
-from espst.nets.encoded import AnyEncoder
 from espst.nets.encoder import Encoder
+from espst.nets.encoder_output import AnyEncoder
 from espst.nets.losses import TeacherForcing, smoothed_loss
 from espst.nets.positions import NoPositions, PositionalEncoding, ScaledPositionalEncoding
-from espst.nets.pretrained import FRAME, PretrainedInput
 from espst.nets.subsampling import Conv2dSubsampling
 from espst.nets.transformer import Decoder, StackShape
-from espst.search.endings import Minimum
+from espst.pretrained.encoder import FRAME, PretrainedInput
+from espst.search.hypotheses import MinLengthRule
 
 _LIGHT_CHANNELS = 32
 
 
 class TransformerNetwork(Network):
-    minimum = Minimum.TRANSFORMER
+    min_length_rule = MinLengthRule.TRANSFORMER
     relu_input = True
 
     def __init__(self, options: NetworkOptions, task: str) -> None:
@@ -83,9 +83,8 @@ class TransformerNetwork(Network):
         if chosen.transformer_input_layer == "embed":
             return TokenEmbedding(features, self.positions())
         if chosen.transformer_input_layer == "linear":
-            return LinearInput(
-                features, self.positions(), self.options.dropout_rate, self.relu_input
-            )
+            dropout = self.options.dropout_rate
+            return LinearInput(features, self.positions(), dropout, self.relu_input)
         if features < Conv2dSubsampling.min_frames:
             raise InputError(
                 f"the features have {features} dimensions and conv2d needs 7; "

@@ -1,16 +1,44 @@
 """What speech and text translation have in common."""
 
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from espst.base.errors import InputError
 from espst.data.batch import Batch, Padded
-from espst.models.distillation import Teacher
 from espst.models.options import TranslationOptions
 from espst.models.seq2seq import Seq2Seq, Statistics
 from espst.nets.ctc import Ctc, ctc_loss
-from espst.nets.encoded import Encoded
-from espst.nets.losses import count_correct
-from espst.nets.token_noise import corrupt
+from espst.nets.encoder_output import EncoderOutput
+from espst.nets.losses import at_least_float32, count_correct
+from espst.nets.masks import length_mask
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """Distillation by token (Liu et al., 2019). As it is no module, the student never stores it."""
+
+    model: Seq2Seq
+    weight: float
+    temperature: float
+
+    def divergence(self, batch: Batch, logits: Tensor) -> Tensor:
+        """Sum the KL divergence of a student's logits (batch, length, vocabulary) from its own."""
+        model = self.model
+        assert model.parts.decoder is not None
+        model.to(logits.device, batch.speech.values.dtype)
+        expected = model.teacher_forcing(batch)
+        with torch.no_grad():
+            own = model.parts.decoder(expected.inputs, model.encode(batch))
+        student, teacher = (
+            (at_least_float32(x) / self.temperature).log_softmax(dim=2) for x in (logits, own)
+        )
+        losses = F.kl_div(student, teacher, reduction="none", log_target=True).sum(dim=2)
+        # Gradients shrink with the square of the temperature (Hinton et al., 2015).
+        return losses.where(expected.mask, 0).sum() * self.temperature**2
 
 
 class Translator(Seq2Seq):
@@ -30,10 +58,10 @@ class Translator(Seq2Seq):
 
     def noisy(self, source: Padded) -> Padded:
         rate = self.translation.src_noise
-        return Padded(*corrupt(*source, rate)) if self.training and rate else source
+        return Padded(*add_token_noise(*source, rate)) if self.training and rate else source
 
     def translation_losses(
-        self, batch: Batch, encoded: Encoded, counts: tuple[int, int], taught: bool = True
+        self, batch: Batch, encoded: EncoderOutput, counts: tuple[int, int], distil: bool = True
     ) -> tuple[Tensor, Statistics]:
         """Return the loss, and the decoder's `loss_att` and `acc` on the references."""
         assert self.parts.decoder is not None
@@ -41,7 +69,7 @@ class Translator(Seq2Seq):
         logits = self.parts.decoder(expected.inputs, encoded)
         loss = self.network.loss(logits, expected, *counts)
         statistics = {"loss_att": loss, "acc": count_correct(logits, expected).double() / counts[1]}
-        if self.teacher and taught and self.training:
+        if self.teacher and distil and self.training:
             divergence = self.network.mean(self.teacher.divergence(batch, logits), *counts)
             loss = loss.lerp(divergence, self.teacher.weight)
         if self.parts.target_ctc is not None:
@@ -59,3 +87,22 @@ def tie(module: nn.Embedding | nn.Linear, table: nn.Embedding, flag: str) -> Non
             f"{list(table.weight.shape)}; make the vocabularies and widths equal, or remove it"
         )
     module.weight = table.weight
+
+
+def add_token_noise(tokens: Tensor, lengths: Tensor, rate: float) -> tuple[Tensor, Tensor]:
+    """Delete, replace or follow by another token a share `rate` of tokens (batch, length).
+
+    The three are equally likely, and new tokens are drawn from the batch's own. A text's first
+    token, which may name a language, stays. Returns new tokens and lengths.
+    """
+    host = tokens.cpu()
+    valid = length_mask(lengths, host.shape[1], host.device)
+    pool = host[valid]
+    others = pool[torch.randint(len(pool), host.shape)]
+    draws = torch.rand(host.shape).index_fill_(1, torch.tensor(0), 1.0)
+    deleted, replaced, followed = ((draws * 3 / rate).floor() == kind for kind in range(3))
+    pairs = torch.stack([others.where(replaced, host), others], dim=2)
+    kept = torch.stack([valid & ~deleted, valid & followed], dim=2)
+    lengths = kept.sum(dim=(1, 2))
+    rows = pairs[kept].split(lengths.tolist())
+    return pad_sequence(list(rows), batch_first=True).to(tokens.device), lengths

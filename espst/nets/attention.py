@@ -54,7 +54,7 @@ class MultiHeadAttention(nn.Module):
         output: Tensor = self.linear_out(mixed.transpose(1, 2).flatten(2))
         return output
 
-    def look_back(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
+    def forward_cached(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
         """Let x attend to itself, causally. With `past`, x is the one position that follows it."""
         own = self.project(x) if past is None else past.extended(self.project(x))
         return self(x, own, causal=past is None), own

@@ -180,9 +180,8 @@ class ConformerEncoder(Encoder):
         if shape.relative is None:
             return None
         if shape.relative == "legacy":
-            embeddings, places = Distances.legacy(
-                time, width, lengths.to(x.device, non_blocking=True)
-            )
+            on_device = lengths.to(x.device, non_blocking=True)
+            embeddings, places = Distances.legacy(time, width, on_device)
         else:
             embeddings, places = Distances.latest(time, width, x.device, shape.past_only)
         return Distances(F.dropout(embeddings, shape.stack.dropout, self.training), places)

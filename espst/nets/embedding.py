@@ -4,14 +4,21 @@ from torch import Tensor, nn
 
 from espst.nets.dropout import Dropout
 from espst.nets.positions import PositionalEncoding
-from espst.nets.pretrained import PretrainedInput
-from espst.nets.subsampling import Conv2dSubsampling
 
 
-class TokenEmbedding(nn.ModuleList):
-    """Embeds tokens. It is a list so that its weight has ESPnet1's name, `0.weight`."""
+class InputLayer(nn.Module):
+    """If it `takes_lengths`, it is called with them after its input."""
 
     min_frames = 1
+    takes_lengths = False
+
+    @staticmethod
+    def output_lengths(lengths: Tensor) -> Tensor:
+        return lengths
+
+
+class TokenEmbedding(nn.ModuleList, InputLayer):
+    """Embeds tokens. It is a list so that its weight has ESPnet1's name, `0.weight`."""
 
     def __init__(
         self, tokens: int, positions: PositionalEncoding, padding: int | None = None
@@ -33,15 +40,9 @@ class TokenEmbedding(nn.ModuleList):
         embedded: Tensor = self[1](posteriors @ self.table.weight)
         return embedded
 
-    @staticmethod
-    def output_lengths(lengths: Tensor) -> Tensor:
-        return lengths
 
-
-class LinearInput(nn.ModuleList):
+class LinearInput(nn.ModuleList, InputLayer):
     """Projects every frame. The Transformer's has a ReLU and the Conformer's has none."""
-
-    min_frames = 1
 
     def __init__(
         self, features: int, positions: PositionalEncoding, dropout: float, relu: bool
@@ -60,19 +61,6 @@ class LinearInput(nn.ModuleList):
         output: Tensor = self[-1](self.project(features), start)
         return output
 
-    @staticmethod
-    def output_lengths(lengths: Tensor) -> Tensor:
-        return lengths
 
-
-class NoInput(nn.Identity):
+class NoInput(nn.Identity, InputLayer):
     """For an encoder that reads another's states."""
-
-    min_frames = 1
-
-    @staticmethod
-    def output_lengths(lengths: Tensor) -> Tensor:
-        return lengths
-
-
-InputLayer = TokenEmbedding | LinearInput | Conv2dSubsampling | PretrainedInput | NoInput

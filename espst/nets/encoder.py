@@ -7,9 +7,8 @@ from torch import Tensor, nn
 
 from espst.nets.ctc import Ctc
 from espst.nets.embedding import InputLayer
-from espst.nets.encoded import Encoded
+from espst.nets.encoder_output import EncoderOutput
 from espst.nets.masks import window_mask
-from espst.nets.pretrained import PretrainedInput
 from espst.nets.transformer import EncoderLayer, StackShape
 
 
@@ -29,15 +28,15 @@ class Encoder(nn.Module):
         self.min_frames = embed.min_frames
         self.sizes = shape.sizes
         self._stochastic_depth = shape.stochastic_depth
-        self._taps: Collection[int] = ()
+        self._intermediate_layers: Collection[int] = ()
         self._posteriors: Callable[[Tensor], Tensor] | None = None
 
-    def tap(self, layers: Collection[int], conditioner: Ctc | None) -> None:
+    def add_intermediate_ctc(self, layers: Collection[int], conditioner: Ctc | None) -> None:
         """Also return the outputs of `layers`, counted from 1 (Lee and Watanabe, 2021).
 
         With a `conditioner`, the next layer hears its posteriors (Nozaki and Komatsu, 2021).
         """
-        self._taps = layers
+        self._intermediate_layers = layers
         if conditioner is not None:
             self._posteriors = conditioner.posteriors  # a method, so that it stays the model's
             self.conditioning_layer = nn.Linear(*conditioner.ctc_lo.weight.shape)
@@ -45,25 +44,24 @@ class Encoder(nn.Module):
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return self.embed.output_lengths(lengths)
 
-    def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
+    def forward(self, inputs: Tensor, lengths: Tensor) -> EncoderOutput:
         """Encode features (batch, frames, dims) or tokens (batch, length)."""
-        embed = self.embed
-        x = embed(inputs, lengths) if isinstance(embed, PretrainedInput) else embed(inputs)
+        x = self.embed(inputs, lengths) if self.embed.takes_lengths else self.embed(inputs)
         return self.run_layers(x, self.output_lengths(lengths))
 
-    def run_layers(self, x: Tensor, lengths: Tensor) -> Encoded:
+    def run_layers(self, x: Tensor, lengths: Tensor) -> EncoderOutput:
         """Encode x (batch, time, width), which has passed the input layer or needs none."""
-        context, tapped = self.context(x, lengths), []
+        context, intermediate = self.context(x, lengths), []
         for number, layer in enumerate(self.encoders, 1):
             # Stochastic depth (Huang et al., 2016) skips the later layers more often.
             skip = self.training * self._stochastic_depth * number / len(self.encoders)
             if not skip or torch.rand(()) >= skip:
                 x = layer(x, *context, 1 / (1 - skip))
-            if number in self._taps:
-                tapped.append(self.after_norm(x))
+            if number in self._intermediate_layers:
+                intermediate.append(self.after_norm(x))
                 if self._posteriors:
-                    x = x + self.conditioning_layer(self._posteriors(tapped[-1]))
-        return Encoded(self.after_norm(x), lengths, tuple(tapped))
+                    x = x + self.conditioning_layer(self._posteriors(intermediate[-1]))
+        return EncoderOutput(self.after_norm(x), lengths, tuple(intermediate))
 
     def context(self, x: Tensor, lengths: Tensor) -> tuple[object, ...]:
         """Return what every layer takes after x."""

@@ -34,9 +34,8 @@ def initialise_to_unit_scale(embedding: nn.Embedding) -> None:
 def initialise_by_fan_in(model: nn.Module) -> None:
     """LeCun's normal weights and zero biases, but open forget gates in decoders' LSTM cells."""
     for name, module in model.named_modules():
-        for parameter in (
-            () if isinstance(module, nn.Embedding) else module.parameters(recurse=False)
-        ):
+        own = () if isinstance(module, nn.Embedding) else module.parameters(recurse=False)
+        for parameter in own:
             if parameter.ndim == 1:
                 nn.init.zeros_(parameter)
             else:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from espst.nets.encoded import Encoded
+from espst.nets.encoder_output import EncoderOutput
 
 # What an attention remembers between steps. Each tensor starts with (utterances, beam).
 Memory = tuple[Tensor, ...]
@@ -70,7 +70,7 @@ class Attention(nn.Module):
 
     sharpening = _SHARPENING
 
-    def prepare(self, encoded: Encoded) -> Source:
+    def prepare(self, encoded: EncoderOutput) -> Source:
         states = encoded.states[:, None]
         return Source(self.keys(states), states, encoded.mask)
 
@@ -204,7 +204,7 @@ class MultiHeadDotAttention(Attention):
         self.mlp_o = nn.Linear(shape.heads * shape.inner, shape.width, bias=False)
         self.sharpening = _SHARPENING if shape.atype == "multi_head_loc" else shape.inner**-0.5
 
-    def prepare(self, encoded: Encoded) -> Source:
+    def prepare(self, encoded: EncoderOutput) -> Source:
         keys, values = (_by_head(maps, encoded.states) for maps in (self.mlp_k, self.mlp_v))
         return Source(self.keys(keys), values, encoded.mask)
 

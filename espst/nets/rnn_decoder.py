@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from espst.base.survivors import Survivors
-from espst.nets.encoded import Encoded
+from espst.nets.encoder_output import EncoderOutput
 from espst.nets.rnn_attention import Attention, Memory, Source
+from espst.search.scorer import BeamSelection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +30,9 @@ class State(NamedTuple):
     layers: list[tuple[Tensor, ...]]
     memory: Memory
 
-    def select(self, survivors: Survivors) -> "State":
-        layers = [tuple(map(survivors.of, layer)) for layer in self.layers]
-        return State(layers, tuple(map(survivors.of, self.memory)))
+    def select(self, selection: BeamSelection) -> "State":
+        layers = [tuple(map(selection.of, layer)) for layer in self.layers]
+        return State(layers, tuple(map(selection.of, self.memory)))
 
 
 class Step(NamedTuple):
@@ -66,7 +66,7 @@ class RnnDecoder(nn.Module):
     def output_layer(self) -> nn.Linear:
         return self.output
 
-    def start(self, encoded: Encoded) -> tuple[Source, State]:
+    def start(self, encoded: EncoderOutput) -> tuple[Source, State]:
         attention = self.att[0]
         assert isinstance(attention, Attention)
         source = attention.prepare(encoded)
@@ -76,21 +76,19 @@ class RnnDecoder(nn.Module):
 
     def step(self, embedded: Tensor, source: Source, state: State) -> Step:
         """Read one embedded token for each hypothesis, (utterances, beam, units)."""
-        context, weights, memory = self.att[0](
-            source, self.dropout(state.layers[0][0]), state.memory
-        )
+        query = self.dropout(state.layers[0][0])
+        context, weights, memory = self.att[0](source, query, state.memory)
         x, layers = torch.cat([self.dropout(embedded), context], dim=2), []
         for cell, before in zip(self.decoder, state.layers, strict=True):
             flat = tuple(part.flatten(0, 1) for part in before)
-            after = (
-                cell(x.flatten(0, 1), flat) if self.shape.lstm else (cell(x.flatten(0, 1), *flat),)
-            )
+            rows = x.flatten(0, 1)
+            after = cell(rows, flat) if self.shape.lstm else (cell(rows, *flat),)
             layers.append(tuple(part.unflatten(0, x.shape[:2]) for part in after))
             x = self.dropout(layers[-1][0])
         features = torch.cat([x, context], dim=2) if self.shape.context_residual else x
         return Step(features, weights, State(layers, memory))
 
-    def _steps(self, tokens: Tensor, encoded: Encoded) -> Iterator[Step]:
+    def _steps(self, tokens: Tensor, encoded: EncoderOutput) -> Iterator[Step]:
         source, state = self.start(encoded)
         step = None
         for embedded in self.embed(tokens).split(1, dim=1):
@@ -100,25 +98,25 @@ class RnnDecoder(nn.Module):
             state = step.state
             yield step
 
-    def forward(self, tokens: Tensor, encoded: Encoded) -> Tensor:
+    def forward(self, tokens: Tensor, encoded: EncoderOutput) -> Tensor:
         """Return the logits (batch, length, vocabulary) that follow tokens (batch, length)."""
         features = torch.cat([step.features for step in self._steps(tokens, encoded)], dim=1)
         logits: Tensor = self.output(features)
         return logits
 
-    def source_attention(self, tokens: Tensor, encoded: Encoded) -> list[Tensor]:
+    def source_attention(self, tokens: Tensor, encoded: EncoderOutput) -> list[Tensor]:
         """Return the one layer's weights over the encoder, (batch, heads, length, time)."""
         weights = torch.cat([step.weights for step in self._steps(tokens, encoded)], dim=1)
         return [weights.transpose(1, 2)]
 
-    def scorer(self, encoded: Encoded) -> "RnnScorer":
+    def scorer(self, encoded: EncoderOutput) -> "RnnScorer":
         return RnnScorer(self, encoded)
 
 
 class RnnScorer:
     """A recurrent decoder as a scorer for the beam search."""
 
-    def __init__(self, decoder: RnnDecoder, encoded: Encoded) -> None:
+    def __init__(self, decoder: RnnDecoder, encoded: EncoderOutput) -> None:
         self._decoder = decoder
         self._source, self._state = decoder.start(encoded)
 
@@ -128,7 +126,7 @@ class RnnScorer:
         logits: Tensor = decoder.output(features)
         return logits.float().log_softmax(dim=2)
 
-    def select(self, survivors: Survivors) -> None:
-        self._state = self._state.select(survivors)
-        if len(survivors.utterances) < len(self._source.mask):
-            self._source = self._source.select(survivors.utterances)
+    def select(self, selection: BeamSelection) -> None:
+        self._state = self._state.select(selection)
+        if len(selection.utterances) < len(self._source.mask):
+            self._source = self._source.select(selection.utterances)

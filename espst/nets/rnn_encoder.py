@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from espst.nets.encoded import Encoded
+from espst.nets.encoder_output import EncoderOutput
 from espst.nets.masks import length_mask
 
 
@@ -142,12 +142,12 @@ class RnnEncoder(nn.Module):
         self._stages = [*front, stack(front[0].width if front else features, shape)]
         self.enc = nn.ModuleList(self._stages)
 
-    def forward(self, inputs: Tensor, lengths: Tensor) -> Encoded:
+    def forward(self, inputs: Tensor, lengths: Tensor) -> EncoderOutput:
         """Encode (batch, frames, dims)."""
         x, lengths = inputs[:, :: self._stride], self._strided(lengths)
         for stage in self._stages:
             x, lengths = stage(x, lengths), stage.output_lengths(lengths)
-        return Encoded(x, lengths)
+        return EncoderOutput(x, lengths)
 
     def _strided(self, lengths: Tensor) -> Tensor:
         return (lengths + self._stride - 1) // self._stride
@@ -168,8 +168,8 @@ class RnnTextEncoder:
     encoder: RnnEncoder
     min_frames: int = 1
 
-    def __call__(self, inputs: Tensor, lengths: Tensor) -> Encoded:
-        encoded: Encoded = self.encoder(self.dropout(self.table(inputs)), lengths)
+    def __call__(self, inputs: Tensor, lengths: Tensor) -> EncoderOutput:
+        encoded: EncoderOutput = self.encoder(self.dropout(self.table(inputs)), lengths)
         return encoded
 
     def output_lengths(self, lengths: Tensor) -> Tensor:

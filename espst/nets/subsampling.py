@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from espst.nets.embedding import InputLayer
 from espst.nets.positions import PositionalEncoding
 
 _BLOCK = 1 << 20  # elements of the first layer's output that exist at once; they fit in the cache
@@ -51,7 +52,7 @@ class _TwoLayers(torch.autograd.Function):
         return of_patches, of_first.T, of_second
 
 
-class Conv2dSubsampling(nn.Module):
+class Conv2dSubsampling(InputLayer):
     """Two unpadded 3x3 convolutions of stride 2."""
 
     min_frames = 7  # one output needs this many frames, and as many feature dimensions

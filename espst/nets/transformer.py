@@ -8,11 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from espst.nets.attention import KeysValues, MultiHeadAttention
-from espst.nets.cached_decoder import CachedDecoder
 from espst.nets.dropout import Dropout
 from espst.nets.embedding import TokenEmbedding
-from espst.nets.encoded import Encoded
+from espst.nets.encoder_output import EncoderOutput
+from espst.nets.kv_cache import KvCache
 from espst.nets.positions import PositionalEncoding
+from espst.search.scorer import BeamSelection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,9 +76,9 @@ class EncoderLayer(nn.Module):
         normed = self.norm1(x)
         return self._finish(x, self.self_attn(normed, self.self_attn.project(normed), mask), scale)
 
-    def look_back(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
+    def forward_cached(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
         """Run causally, as in a language model, and return the keys and values too."""
-        attended, own = self.self_attn.look_back(self.norm1(x), past)
+        attended, own = self.self_attn.forward_cached(self.norm1(x), past)
         return self._finish(x, attended), own
 
     def _finish(self, x: Tensor, attended: Tensor, scale: float = 1.0) -> Tensor:
@@ -98,13 +99,13 @@ class DecoderLayer(nn.Module):
 
     def forward(self, x: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
         """Map x (batch, length, width) to the same shape."""
-        return self.look_back(x, None, source, mask)[0]
+        return self.forward_cached(x, None, source, mask)[0]
 
-    def look_back(
+    def forward_cached(
         self, x: Tensor, past: KeysValues | None, source: KeysValues, mask: Tensor
     ) -> tuple[Tensor, KeysValues, Tensor]:
         """Return the output, the layer's own keys and values, and its queries to the source."""
-        attended, own = self.self_attn.look_back(self.norm1(x), past)
+        attended, own = self.self_attn.forward_cached(self.norm1(x), past)
         x = x + self.dropout(attended)
         queries = self.norm2(x)
         x = x + self.dropout(self.src_attn(queries, source, mask))
@@ -124,13 +125,13 @@ class Decoder(nn.Module):
     def table(self) -> nn.Embedding:
         return self.embed.table
 
-    def scorer(self, encoded: Encoded) -> CachedDecoder:
-        return CachedDecoder(self, encoded)
+    def scorer(self, encoded: EncoderOutput) -> "TransformerScorer":
+        return TransformerScorer(self, encoded)
 
     def layers(self) -> Iterator[DecoderLayer]:
         return (layer for layer in self.decoders if isinstance(layer, DecoderLayer))
 
-    def forward(self, tokens: Tensor, encoded: Encoded) -> Tensor:
+    def forward(self, tokens: Tensor, encoded: EncoderOutput) -> Tensor:
         """Return the logits (batch, length, vocabulary) that follow tokens (batch, length)."""
         x, mask = self.embed(tokens), encoded.mask
         for layer in self.layers():
@@ -141,7 +142,7 @@ class Decoder(nn.Module):
         logits: Tensor = self.output_layer(self.after_norm(x))
         return logits
 
-    def source_attention(self, tokens: Tensor, encoded: Encoded) -> list[Tensor]:
+    def source_attention(self, tokens: Tensor, encoded: EncoderOutput) -> list[Tensor]:
         """Return each layer's weights over the encoder, (batch, heads, length, time)."""
         weights: list[Tensor] = []
         hooks = [
@@ -156,3 +157,58 @@ class Decoder(nn.Module):
             for hook in hooks:
                 hook.remove()
         return weights
+
+
+class TransformerScorer:
+    """Only live hypotheses pass through the linear layers, as rows (live, width).
+
+    Attention takes them as a grid (utterances, beam), since they share their utterance's keys.
+    """
+
+    def __init__(self, decoder: Decoder, encoded: EncoderOutput) -> None:
+        self._decoder = decoder
+        self._mask = encoded.mask
+        projected = (layer.src_attn.project(encoded.states) for layer in decoder.layers())
+        self._sources = [KeysValues(*(t.contiguous() for t in source)) for source in projected]
+        self._cache = KvCache(self._sources)
+        self._live: Tensor | None = None
+        self._position = 0
+
+    def score(self, tokens: Tensor) -> Tensor:
+        """Map tokens (utterances, beam) to log-probabilities (utterances, beam, vocabulary)."""
+        self._grid = tokens.shape
+        x = self._decoder.embed(self._rows(tokens[..., None]), self._position)[:, 0]
+        mask = self._cache.open_slots()
+        for index, layer in enumerate(self._decoder.layers()):
+            own, normed = layer.self_attn, layer.norm1(x)
+            latest = (own.split(self._spread(f(normed))) for f in (own.linear_k, own.linear_v))
+            x += self._attend(own, normed, self._cache.extended(index, KeysValues(*latest)), mask)
+            x += self._attend(layer.src_attn, layer.norm2(x), self._sources[index], self._mask)
+            x += layer.feed_forward(layer.norm3(x))
+        self._position += 1
+        return self._spread(self._decoder.logits(x).float().log_softmax(dim=1))
+
+    def _attend(
+        self, attention: MultiHeadAttention, x: Tensor, source: KeysValues, mask: Tensor
+    ) -> Tensor:
+        queries = attention.split(self._spread(attention.linear_q(x)))
+        mixed = F.scaled_dot_product_attention(queries, *source, mask)
+        output: Tensor = attention.linear_out(self._rows(mixed.transpose(1, 2).flatten(2)))
+        return output
+
+    def _rows(self, grid: Tensor) -> Tensor:
+        rows = grid.flatten(0, 1)
+        return rows if self._live is None else rows.index_select(0, self._live)
+
+    def _spread(self, rows: Tensor) -> Tensor:
+        if self._live is not None:
+            grid = rows.new_zeros(self._grid.numel(), rows.shape[1])
+            rows = grid.index_copy_(0, self._live, rows)
+        return rows.view(*self._grid, -1)
+
+    def select(self, selection: BeamSelection) -> None:
+        self._cache.select(selection)
+        self._live = selection.live
+        if len(selection.utterances) < len(self._mask):
+            self._mask = self._mask[selection.utterances]
+            self._sources = [source.select(selection.utterances) for source in self._sources]

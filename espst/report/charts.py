@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from espst.report.runs import PARTS, Run
-from espst.tasks.history import Log, validation_key
+from espst.tasks.history import Log
+from espst.training.metrics import Metric
 
 # Okabe and Ito's, which most colour-blind readers can tell apart.
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"
@@ -58,11 +59,11 @@ def charts(runs: Sequence[Run]) -> dict[str, list[Chart]]:
 
 
 def _chart(name: str, logs: Sequence[tuple[int, Log]]) -> Chart | None:
-    title, factor = _VALUES[name]
+    (title, factor), metric = _VALUES[name], Metric.named(name)
     figure = Figure(figsize=(3.7, 2.5), layout="constrained")
     axes = figure.add_subplot(xlabel="epoch")
     for run, log in logs:
-        for key, is_valid in ((f"main/{name}", False), (validation_key(name), True)):
+        for key, is_valid in ((metric.training_key, False), (metric.validation_key, True)):
             pairs = zip(_epochs(log), log, strict=True)
             points = [(x, factor * r[key]) for x, r in pairs if math.isfinite(r.get(key, math.nan))]
             style = ".-" if is_valid else "--" if len(points) > 1 else "x"

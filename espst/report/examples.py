@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sacrebleu.metrics.chrf import CHRF
 
-from espst.report.scored import Scored
+from espst.report.scored import ScoredDecoding
 from espst.scoring.alignment import align
 from espst.text.normalise import is_wide
 
@@ -25,7 +25,7 @@ class Example(NamedTuple):
     hypothesis: list[Piece]
 
 
-def extremes(scored: Scored, count: int) -> dict[str, list[Example]]:
+def extremes(scored: ScoredDecoding, count: int) -> dict[str, list[Example]]:
     """Rank by chrF, which unlike BLEU means something for one sentence. Ties go to the longest."""
     metric, ranked = CHRF(lowercase=not scored.cased), []
     for key, reference, found in zip(scored.ids, scored.references, scored.hypotheses, strict=True):

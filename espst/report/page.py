@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,23 +10,31 @@ from typing import NamedTuple
 import jinja2
 
 import espst
-from espst.base.errors import InputError, describe
+from espst.base.errors import InputError, error_message
 from espst.base.writing import write_text
-from espst.report.alignments import Picture, alignments
 from espst.report.charts import charts, colour
 from espst.report.examples import Example, extremes
 from espst.report.runs import Run, find_runs
-from espst.report.scored import Scored
-from espst.report.sounds import sounds
+from espst.report.scored import ScoredDecoding
+from espst.report.sounds import example_audio
 
 logger = logging.getLogger(__name__)
+
+_KINDS = {"att_ws": "Attention", "ctc_prob": "CTC posteriors", "spectra": "Spectrograms"}
+_DATED = re.compile(r"(?P<utterance>.+?)\.(?P<unit>ep|iter)\.(?P<number>\d+)(?P<layer>.*)\.png")
+_MOST = 2  # of each kind
+
+
+class Picture(NamedTuple):
+    caption: str
+    png: bytes
 
 
 class _Decoding(NamedTuple):
     name: str
-    scored: Scored
+    scored: ScoredDecoding
     examples: dict[str, list[Example]]
-    sounds: dict[str, bytes]
+    audio: dict[str, bytes]
 
 
 class _Shown(NamedTuple):
@@ -65,11 +74,32 @@ def _decodings(run: Run, count: int, pipes: bool) -> Iterator[_Decoding]:
     """One that is under way or damaged does not cost the rest of the page."""
     for folder in run.decodings:
         try:
-            scored = Scored.read(folder)
+            scored = ScoredDecoding.read(folder)
         except (InputError, OSError) as error:
-            logger.warning("a decoding is left out: %s", describe(error))
+            logger.warning("a decoding is left out: %s", error_message(error))
             continue
         examples = extremes(scored, count)
         ids = [example.id for own in examples.values() for example in own]
-        heard = sounds(folder, ids, pipes) if ids else {}
-        yield _Decoding(folder.name.removeprefix("decode_"), scored, examples, heard)
+        audio = example_audio(folder, ids, pipes) if ids else {}
+        yield _Decoding(folder.name.removeprefix("decode_"), scored, examples, audio)
+
+
+def alignments(run: Run) -> list[Picture]:
+    """They come from the last part that has any, and of an ensemble from its first member."""
+    trainings = sorted(run.trainings, key=lambda training: training.part != "results")
+    pictures = []
+    for name, kind in _KINDS.items():
+        plots = next(filter(None, (_latest(training.folder / name) for training in trainings)), [])
+        pictures += [Picture(f"{kind}, {when}", path.read_bytes()) for when, path in plots[:_MOST]]
+    return pictures
+
+
+def _latest(folder: Path) -> list[tuple[str, Path]]:
+    dated = [(m, p) for p in sorted(folder.glob("*.png")) if (m := _DATED.fullmatch(p.name))]
+    if not dated:
+        return []
+    # Epochs and iterations do not compare, so the files' times come first.
+    last = max(dated, key=lambda pair: (int(pair[1].stat().st_mtime), int(pair[0]["number"])))[0]
+    when = f"after {'epoch' if last['unit'] == 'ep' else 'iteration'} {last['number']}"
+    step = last.group("unit", "number")
+    return [(when, path) for match, path in dated if match.group("unit", "number") == step]

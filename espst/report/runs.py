@@ -15,12 +15,8 @@ from espst.tasks.history import Log
 logger = logging.getLogger(__name__)
 
 # A recipe's folders, to which an ensemble's further members add a number.
-PARTS = {
-    "asr": "Recogniser",
-    "mt": "Text translator",
-    "results": "Main model",
-    "lm": "Language model",
-}
+PARTS = {"asr": "Recogniser", "mt": "Text translator"}
+PARTS |= {"results": "Main model", "lm": "Language model"}
 
 _PART = re.compile(rf"({'|'.join(PARTS)})\d*")
 _SCORED = "hyp.wrd.trn.detok", "hyp.wrd.trn", "hyp.trn"
@@ -85,9 +81,8 @@ def _run(name: str, folder: Path) -> Run:
         except InputError as error:
             logger.warning("a training is left out: %s", error)
         else:
-            trainings.append(
-                Training("lm" if (own / "rnnlm.model.best").exists() else part, own, log)
-            )
+            part = "lm" if (own / "rnnlm.model.best").exists() else part
+            trainings.append(Training(part, own, log))
     return Run(name, trainings, _decodings(folder))
 
 

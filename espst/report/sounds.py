@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 from espst.audio.recordings import Recording, is_command, read_source, resample
-from espst.base.errors import InputError, describe
+from espst.base.errors import InputError, error_message
 from espst.kaldi.datadir import DataDir
 
 logger = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 _RATE, _LONGEST = 16_000, 60  # Hz, and seconds
 
 
-def sounds(decoding: Path, ids: Collection[str], pipes: bool) -> dict[str, bytes]:
+def example_audio(decoding: Path, ids: Collection[str], pipes: bool) -> dict[str, bytes]:
     """Return MP3s by id, and warn of those that cannot be had."""
     if not (data := _data_of(decoding, ids)):
         logger.warning(
@@ -36,7 +36,7 @@ def sounds(decoding: Path, ids: Collection[str], pipes: bool) -> dict[str, bytes
                     raise InputError("wav.scp holds commands; give --pipes true to run them")
                 found[key] = _mp3(read(source, segment.channel).cut(segment))
             except (InputError, OSError, ValueError) as error:
-                problems.append(describe(error))
+                problems.append(error_message(error))
     if problems:
         logger.warning("%s: %d utterances do not play: %s", data.path, len(problems), problems[0])
     return found

@@ -50,10 +50,8 @@ def _figures(sentences: Sequence[Sentence]) -> tuple[int, list[float]]:
     length = counts.total() - counts["I"]
     tallies = [*(counts[kind] for kind in "CSDI"), counts.total() - counts["C"]]
     wrong = sum(any(column.kind != "C" for column in s.columns) for s in sentences)
-    return length, [
-        *(100 * tally / max(length, 1) for tally in tallies),
-        100 * wrong / len(sentences),
-    ]
+    percentages = [100 * tally / max(length, 1) for tally in tallies]
+    return length, [*percentages, 100 * wrong / len(sentences)]
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Protocol:
+class ScoringProtocol:
     """How to score: the target language, the casing, and whether to count characters."""
 
     language: str
@@ -100,7 +100,5 @@ class Protocol:
 
 def tokenised_bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
     """Corpus BLEU of Moses-tokenised text, for training, which does not know the language."""
-    hypotheses, references = (
-        [moses.unescape(t) for t in side] for side in (hypotheses, references)
-    )
+    hypotheses, references = (list(map(moses.unescape, x)) for x in (hypotheses, references))
     return float(BLEU(force=True).corpus_score(hypotheses, [references]).score)

@@ -6,28 +6,15 @@ the device once a step.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from espst.base.survivors import Survivors
-from espst.search.endings import Endings, Hypothesis, Minimum
+from espst.search.hypotheses import FinishedHypotheses, Hypothesis, MinLengthRule
 from espst.search.options import SearchOptions
-from espst.search.top import top_k
-
-
-class Scorer(Protocol):
-    """Scores next tokens for one batch, and keeps whatever state that needs."""
-
-    def score(self, tokens: Tensor) -> Tensor:
-        """Take each hypothesis's latest token (utterances, beam); at first the beam is 1.
-
-        Returns:
-            Log-probabilities of the next token, (utterances, beam, vocabulary).
-        """
-
-    def select(self, survivors: Survivors) -> None: ...
+from espst.search.scorer import BeamSelection, Scorer
+from espst.search.top_k import top_k
 
 
 class _Beams(NamedTuple):
@@ -45,7 +32,7 @@ def beam_search(
     frames: Tensor,
     end: int,
     options: SearchOptions,
-    minimum: Minimum = Minimum.TRANSFORMER,
+    min_rule: MinLengthRule = MinLengthRule.TRANSFORMER,
     start: Tensor | None = None,
 ) -> list[list[Hypothesis]]:
     """Return an n-best list for each utterance.
@@ -55,27 +42,27 @@ def beam_search(
         end: the token that ends a hypothesis.
         start: each utterance's first token (utterances,), on the scorer's device; by default `end`.
     """
-    active = endings = [Endings(count, options, minimum) for count in frames.tolist()]
+    active = finished = [FinishedHypotheses(count, options, min_rule) for count in frames.tolist()]
     start = torch.full_like(frames, end) if start is None else start
     beams = _Beams(start[:, None, None].cpu(), torch.zeros(len(frames), 1, dtype=torch.float64))
     step = 0
     while True:
         scores = scorer.score(beams.tokens[:, :, -1].to(start.device, non_blocking=True))
         beams, parents = _advance(beams, scores, options.beam_size)
-        _set_aside(beams, active, step, end)
+        _finish_hypotheses(beams, active, step, end)
         best_live = beams.log_probs.amax(dim=1).tolist()
-        rows = [i for i, ending in enumerate(active) if not ending.is_complete(step, best_live[i])]
+        rows = [i for i, own in enumerate(active) if not own.is_complete(step, best_live[i])]
         if not rows:
-            return [ending.best() for ending in endings]
+            return [own.best() for own in finished]
         active, kept = [active[row] for row in rows], torch.tensor(rows)
         beams = _Beams(beams.tokens[kept], beams.log_probs[kept])
-        scorer.select(_survivors(kept, parents[kept], beams.log_probs > -torch.inf, start.device))
+        scorer.select(_selection(kept, parents[kept], beams.log_probs > -torch.inf, start.device))
         step += 1
 
 
-def _survivors(kept: Tensor, parents: Tensor, live: Tensor, device: torch.device) -> Survivors:
+def _selection(kept: Tensor, parents: Tensor, live: Tensor, device: torch.device) -> BeamSelection:
     parts = [kept, parents] if live.all() else [kept, parents, live.flatten().nonzero()[:, 0]]
-    return Survivors(*(part.to(device, non_blocking=True) for part in parts))
+    return BeamSelection(*(part.to(device, non_blocking=True) for part in parts))
 
 
 def _advance(beams: _Beams, scores: Tensor, size: int) -> tuple[_Beams, Tensor]:
@@ -91,9 +78,11 @@ def _advance(beams: _Beams, scores: Tensor, size: int) -> tuple[_Beams, Tensor]:
     return _Beams(torch.cat([history, latest[:, :, None]], dim=2), log_probs), parents
 
 
-def _set_aside(beams: _Beams, endings: Sequence[Endings], step: int, end: int) -> None:
+def _finish_hypotheses(
+    beams: _Beams, finished: Sequence[FinishedHypotheses], step: int, end: int
+) -> None:
     """Move the hypotheses that end at this step from the beams to their utterances' endings."""
-    at_cap = [step + 1 == ending.max_steps for ending in endings]
+    at_cap = [step + 1 == own.max_steps for own in finished]
     ended = (beams.tokens[:, :, -1] == end) | torch.tensor(at_cap)[:, None]
     ended &= beams.log_probs > -torch.inf
     rows = ended.nonzero()[:, 0].tolist()
@@ -101,5 +90,5 @@ def _set_aside(beams: _Beams, endings: Sequence[Endings], step: int, end: int) -
     for row, tokens, log_prob in zip(rows, sequences, log_probs, strict=True):
         # At the cap ESPnet1 appends the end symbol even to a hypothesis that has just chosen it.
         closed = [*tokens, end] if at_cap[row] else tokens
-        endings[row].add(step, closed, log_prob, truncated=tokens[-1] != end)
+        finished[row].add(step, closed, log_prob, truncated=tokens[-1] != end)
     beams.log_probs.masked_fill_(ended, -torch.inf)

@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from espst.base.survivors import Survivors
+from espst.search.scorer import BeamSelection
 
 # As in ESPnet1, an impossible prefix gets a finite score, so that the search always has a result.
 IMPOSSIBLE = -1e10
 
 
-class CtcPrefixes:
+class CtcPrefixScorer:
     """Follows a batch's beams through log-probabilities (utterances, time, vocabulary).
 
     The forward variables are (utterances, beam, time + 1), where index t has read t frames. They
@@ -55,9 +55,8 @@ class CtcPrefixes:
         repeated = self._total(self._after_blank, self._emissions(self._last)[:, :, None])
         whole = either.take_along_dim(self._lengths[:, None, None], dim=2)
         scores = repeated.where(candidates == self._last[..., None], scores)
-        scores = whole.where(candidates == self._end, scores).masked_fill(
-            candidates == 0, IMPOSSIBLE
-        )
+        scores = whole.where(candidates == self._end, scores)
+        scores = scores.masked_fill(candidates == 0, IMPOSSIBLE)
         return (scores.clamp(min=IMPOSSIBLE) - self._score[..., None]).clamp(max=0).float()
 
     def _total(self, before: Tensor, emitted: Tensor) -> Tensor:
@@ -74,10 +73,10 @@ class CtcPrefixes:
         frames = torch.arange(values.shape[2], device=values.device)
         return values.masked_fill(frames >= self._lengths[:, None, None], -torch.inf)
 
-    def select(self, survivors: Survivors) -> None:
+    def select(self, selection: BeamSelection) -> None:
         assert self._last is not None
-        utterances = survivors.utterances
-        rows = utterances[:, None], survivors.parents
+        utterances = selection.utterances
+        rows = utterances[:, None], selection.parents
         self._after_blank, self._after_token = self._after_blank[rows], self._after_token[rows]
         self._score, self._last = self._score[rows], self._last[rows]
         if len(utterances) < len(self._lengths):

@@ -1,1 +1,1 @@
-"""The one trainer assembly, and what each task gives it."""
+"""The trainer assembly, and the tasks of ST, ASR, MT and language modelling."""

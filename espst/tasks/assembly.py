@@ -3,55 +3,58 @@
 import inspect
 import logging
 import operator
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
-from espst.base.background import in_turn
-from espst.base.device import choose_device
+from espst.base.background import enqueue_write
 from espst.base.errors import InputError
 from espst.base.importing import import_named
-from espst.tasks.history import BEST_METRICS, prune_snapshots, validation_key
+from espst.devices.selection import choose_device
+from espst.tasks.history import prune_snapshots
 from espst.tasks.options import ReportOptions, RunOptions, StoppingOptions, TrainOptions
 from espst.tasks.task import Task
 from espst.training import distributed, extensions, layers, triggers
 from espst.training.chainer_bridge import ChainerTrainer
-from espst.training.extension import PRIORITY_SNAPSHOT, Extension, Trigger
-from espst.training.extensions.figure_report import FigureReport, curves
-from espst.training.extensions.gradient_flow import gradient_flow
+from espst.training.extension import Extension
+from espst.training.extensions.figure_report import FigureReport, curves, gradient_flow
 from espst.training.extensions.log_report import log_of
 from espst.training.extensions.weight_average import WeightAverage
-from espst.training.optimizers import Sizes, make_optimizer
+from espst.training.metrics import ACC, BLEU, LOSS, Metric
+from espst.training.optimizers import make_optimizer
 from espst.training.options import UpdateOptions
-from espst.training.trainer import Trainer
+from espst.training.trainer import PRIORITY_SNAPSHOT, Trainer
+from espst.training.triggers import Trigger
 from espst.training.updater import Updater
 
 logger = logging.getLogger(__name__)
 
 
-def assemble(task: Task, options: TrainOptions) -> Trainer:
-    options = _without_accuracy(options) if "acc" not in task.metrics else options
+def assemble(task: Task) -> Trainer:
+    options, metrics = task.options.effective_training(), task.metrics()
+    options = options if ACC in metrics else _without_accuracy(options)
     kind = ChainerTrainer if options.run.trainer == "chainer" else Trainer
-    trainer = kind(
-        _updater(task, options), _stop_trigger(task, options.stopping), options.run.outdir
-    )
+    stop = _stop_trigger(metrics, options.stopping)
+    trainer = kind(_updater(task, options), stop, options.run.outdir)
     validation = _validation_trigger(options)
     if options.update.ema_decay:
         WeightAverage(task.model, options.update.ema_decay, validation).attach(trainer)
-    for preparation in task.before_validation:
+    for preparation in task.before_validation():
         trainer.extend(preparation, trigger=validation)
-    trainer.extend(task.evaluator, trigger=validation)
-    for extension in task.extensions:
+    trainer.extend(task.make_evaluator(), trigger=validation)
+    for extension in task.extensions():
         trainer.extend(extension)
     for name in options.run.extensions:
-        trainer.extend(_own_extension(name))
+        trainer.extend(_user_extension(name))
     _add_best_models(trainer, task, validation)
     _add_decay(trainer, task, options)
-    _add_log(trainer, task, options, validation)
+    _add_log(trainer, metrics, options, validation)
     _add_figures(trainer, task, options.reports, validation)
     _add_snapshots(trainer, task, options.run, validation)
     return trainer
 
 
-def _own_extension(name: str) -> Extension:
+def _user_extension(name: str) -> Extension:
     cls = import_named(name, "--extensions")
     if not (isinstance(cls, type) and issubclass(cls, Extension)):
         raise InputError(f"--extensions: {name} must be a subclass of espst.training.Extension")
@@ -66,7 +69,7 @@ def _without_accuracy(options: TrainOptions) -> TrainOptions:
     """CTC alone has no accuracy, which the defaults would follow."""
     stopping = options.stopping
     if stopping.patience and stopping.early_stop_criterion.endswith("main/acc"):
-        stopping = replace(stopping, early_stop_criterion=validation_key("loss"))
+        stopping = replace(stopping, early_stop_criterion=LOSS.validation_key)
     if stopping.criterion == "acc" and not options.optimizer.is_scheduled:
         stopping = replace(stopping, criterion="loss")
     if stopping != options.stopping:
@@ -77,14 +80,11 @@ def _without_accuracy(options: TrainOptions) -> TrainOptions:
 def _updater(task: Task, options: TrainOptions) -> Updater:
     device = choose_device(options.run.ngpu)
     _prepare_layers(task, options.update)
-    sizes = Sizes(task.width, task.updates(options))
     optimizer, schedule = make_optimizer(
-        task.model.to(device), task.layers, options.optimizer, sizes
+        task.model.to(device), task.layers(), options.optimizer, task.width, task.total_updates
     )
-    return task.updater(
-        task.batches,
+    return task.make_updater(
         optimizer,
-        task.model,
         schedule=schedule,
         accum_grad=options.update.accum_grad,
         grad_clip=options.update.grad_clip,
@@ -94,32 +94,33 @@ def _updater(task: Task, options: TrainOptions) -> Updater:
 
 
 def _prepare_layers(task: Task, options: UpdateOptions) -> None:
-    if (options.compile or options.checkpoint_activations) and not task.layers:
+    if (options.compile or options.checkpoint_activations) and not task.layers():
         logger.warning("this model has no layers to compile or to checkpoint")
-    for layer in task.layers:
+    for layer in task.layers():
         if options.compile:
             layers.compile_layer(layer)
         if options.checkpoint_activations:
             layers.recompute_activations(layer)
 
 
-def _training_keys(task: Task) -> list[str]:
-    return [f"main/{metric}" for metric in ("loss", "acc") if metric in task.metrics]
+def _logged(metrics: Sequence[Metric]) -> dict[str, Metric]:
+    """Return the metrics by their keys in the log. Training reports the loss and accuracy too."""
+    trained = {metric.training_key: metric for metric in (LOSS, ACC) if metric in metrics}
+    return trained | {metric.validation_key: metric for metric in metrics}
 
 
-def _require_metric(task: Task, flag: str, key: str) -> None:
-    known = [*_training_keys(task), *map(validation_key, task.metrics)]
-    if key not in known:
+def _metric_for(key: str, metrics: Sequence[Metric], flag: str) -> Metric:
+    if key not in (known := _logged(metrics)):
         raise InputError(f"{flag}: this run does not report {key}; it reports {', '.join(known)}")
+    return known[key]
 
 
-def _stop_trigger(task: Task, options: StoppingOptions) -> Trigger:
-    if options.patience:
-        _require_metric(task, "--early-stop-criterion", options.early_stop_criterion)
+def _stop_trigger(metrics: Sequence[Metric], options: StoppingOptions) -> Trigger:
+    key, mode = options.early_stop_criterion, "auto"
+    if options.patience or key in _logged(metrics):
+        mode = _metric_for(key, metrics, "--early-stop-criterion").direction
     return triggers.EarlyStoppingTrigger(
-        monitor=options.early_stop_criterion,
-        patience=options.patience,
-        max_trigger=(options.epochs, "epoch"),
+        monitor=key, patience=options.patience, mode=mode, max_trigger=(options.epochs, "epoch")
     )
 
 
@@ -137,9 +138,9 @@ def _validation_trigger(options: TrainOptions) -> Trigger:
 
 def _add_best_models(trainer: Trainer, task: Task, validation: Trigger) -> None:
     for metric, name in task.best_models.items():
-        best = triggers.MaxValueTrigger if BEST_METRICS[metric] else triggers.MinValueTrigger
+        best = triggers.MaxValueTrigger if metric.direction == "max" else triggers.MinValueTrigger
         save = extensions.snapshot_object(task.model, name)
-        trainer.extend(save, trigger=best(validation_key(metric), validation))
+        trainer.extend(save, trigger=best(metric.validation_key, validation))
 
 
 def _decaying_setting(options: TrainOptions) -> str:
@@ -152,21 +153,22 @@ def _add_decay(trainer: Trainer, task: Task, options: TrainOptions) -> None:
         return
     if options.update.ema_decay:
         raise InputError(
-            "ema-decay cannot go back to a best model; give a schedule, or criterion none"
+            "ema-decay cannot restore a best model; give a schedule, or criterion none"
         )
-    metric = stopping.criterion.removesuffix("_eps_decay_only")
-    key = validation_key(metric)
-    _require_metric(task, "--criterion", key)
-    is_worse = operator.gt if BEST_METRICS[metric] else operator.lt
+    key = Metric.named(stopping.criterion.removesuffix("_eps_decay_only")).validation_key
+    metric = _metric_for(key, task.metrics(), "--criterion")
+    is_worse = operator.gt if metric.direction == "max" else operator.lt
     factor = stopping.eps_decay if setting == "eps" else stopping.lr_decay
-    best = task.best_models[metric] if metric == stopping.criterion else None
+    best = task.best_models[metric] if metric.name == stopping.criterion else None
     trainer.extend(
         extensions.RestoreAndDecay(task.model, best, setting, factor),
         trigger=triggers.CompareValueTrigger(key, is_worse, patience=stopping.decay_patience),
     )
 
 
-def _add_log(trainer: Trainer, task: Task, options: TrainOptions, validation: Trigger) -> None:
+def _add_log(
+    trainer: Trainer, metrics: Sequence[Metric], options: TrainOptions, validation: Trigger
+) -> None:
     interval = triggers.IntervalTrigger(options.reports.report_interval_iters, "iteration")
     record = _either(interval, validation)
     setting = _decaying_setting(options)
@@ -175,9 +177,9 @@ def _add_log(trainer: Trainer, task: Task, options: TrainOptions, validation: Tr
     )
     trainer.extend(observe, trigger=record)
     trainer.extend(extensions.LogReport(trigger=record))
-    shown = [*BEST_METRICS, *(() if "bleu" in task.metrics else ("ppl", "cer_ctc", "per", "wer"))]
-    validated = [validation_key(metric) for metric in shown if metric in task.metrics]
-    columns = ["epoch", "iteration", *_training_keys(task), *validated, setting, "elapsed_time"]
+    shown = ["loss", "acc", *(["bleu"] if BLEU in metrics else ["ppl", "cer_ctc", "per", "wer"])]
+    keys = _logged([metric for metric in map(Metric.named, shown) if metric in metrics])
+    columns = ["epoch", "iteration", *keys, setting, "elapsed_time"]
     trainer.extend(extensions.PrintReport(columns))
     trainer.extend(extensions.ProgressBar())
 
@@ -186,31 +188,25 @@ def _add_figures(trainer: Trainer, task: Task, options: ReportOptions, validatio
     board = extensions.TensorBoard(options.tensorboard_dir) if options.tensorboard_dir else None
     if board:
         trainer.extend(board)
-    painters = [
-        curves(
-            plot, [f"{side}main/{name}" for name in names for side in ("", "validation/")], "epoch"
-        )
-        for plot, names in task.curves.items()
-    ]
-    figures = FigureReport(
-        [*painters, gradient_flow, *task.painters], options.plot_time_share, board
-    )
+    keys: dict[str, list[str]] = defaultdict(list)
+    for metric in task.metrics():
+        keys[metric.plot] += metric.training_key, metric.validation_key
+    plot_fns = [*(curves(plot, keys[plot], "epoch") for plot in keys), gradient_flow]
+    figures = FigureReport([*plot_fns, *task.plot_fns()], options.plot_time_share, board)
     trainer.extend(figures, trigger=validation)
 
 
 def _add_snapshots(trainer: Trainer, task: Task, options: RunOptions, validation: Trigger) -> None:
     by_epoch = not options.save_interval_iters
-    snapshot = extensions.Snapshot(by_epoch=by_epoch, metadata=task.identity._asdict())
+    snapshot = extensions.Snapshot(by_epoch=by_epoch, metadata=task.fingerprint._asdict())
     trainer.extend(snapshot, trigger=validation)
 
     def prune(trainer: Trainer) -> None:
         unit, log = "ep" if by_epoch else "iter", list(log_of(trainer))
         counts = options.keep_snapshots, options.n_average
-        in_turn(lambda: prune_snapshots(trainer.out, log, unit, *counts))
+        enqueue_write(lambda: prune_snapshots(trainer.out, log, unit, *counts))
 
-    if options.keep_snapshots and distributed.is_first():
+    if options.keep_snapshots and distributed.is_main_process():
         trainer.extend(prune, trigger=validation, priority=PRIORITY_SNAPSHOT)
-    advice = (
-        "{} has the state; to resume, run the command again with --resume auto, or rerun stage 4"
-    )
+    advice = "{} has the state; to resume, rerun stage 4, or the command with --resume auto"
     trainer.extend(extensions.SnapshotOnSignal(snapshot, advice))

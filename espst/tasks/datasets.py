@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from espst.audio.preprocess import Preprocess
-from espst.base.device import choose_device
 from espst.base.errors import InputError, first_few
 from espst.data.batch import BatchReader
 from espst.data.batching import training_groups
@@ -19,10 +18,11 @@ from espst.data.data_json import DataJson, DictionaryCheck
 from espst.data.loader import Loader
 from espst.data.options import MAX_FRAMES, BatchOptions
 from espst.data.utterances import Utterance, Utterances
+from espst.devices.selection import choose_device
 from espst.tasks.options import RunOptions
 from espst.tasks.seq2seq_options import DataOptions
 from espst.text.dictionary import Dictionary
-from espst.text.sampling import PieceSampler
+from espst.text.subword_sampling import SubwordSampler
 from espst.training import distributed
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Datasets:
     batches: BatchOptions
     dictionary: Dictionary
     source: Dictionary | None = None  # the transcripts', if they have their own
-    samplers: tuple[PieceSampler | None, PieceSampler | None] = None, None
+    samplers: tuple[SubwordSampler | None, SubwordSampler | None] = None, None
     train: DataJson
     valid: DataJson
     width: int
@@ -114,7 +114,7 @@ class Datasets:
         return self.source or self.dictionary
 
     def _groups(self, data: DataJson) -> list[Utterances]:
-        ranks = distributed.rank(), distributed.size()
+        ranks = distributed.rank(), distributed.world_size()
         return training_groups(data.utterances, self.batches, len(self.dictionary), *ranks)
 
     def training_loader(self, run: RunOptions) -> Loader:
@@ -150,7 +150,9 @@ class Datasets:
         self._magnitudes(self.valid, self.valid.utterances)
 
     def _magnitudes(self, data: DataJson, utterances: Utterances) -> list[float]:
-        matrices = map(self.reader(data).features, utterances)
+        examples = map(self.reader(data).example, utterances)
+        framewise = ([x, *(v for v in extras.values() if v.ndim == 2)] for x, extras in examples)
+        matrices = map(np.hstack, framewise)
         sizes = [abs(features).mean() for features in matrices if features.size]
         if sizes and not np.isfinite(sizes).any():
             raise InputError(f"{data.path}: its features are NaN or infinite; check the CMVN")
@@ -162,12 +164,15 @@ class Datasets:
         sizes = self._magnitudes(data, data.utterances.take(slice(0, None, step)))
         # Rounded, since features that are computed while loading vary slightly between machines.
         means = [f"{size:.2e}" for size in sizes]
-        texts = hashlib.sha256(data.utterances.column("checksum").astype("<u4").data).hexdigest()
+        texts = hashlib.sha256(self.checksums(data).astype("<u4").data).hexdigest()
         return _sha256([means, texts])
 
+    def checksums(self, data: DataJson) -> NDArray[np.int64]:
+        return data.utterances.column("checksum")
 
-def _sampler(dictionary: Dictionary, rate: float) -> PieceSampler | None:
-    sampler = PieceSampler(dictionary, rate) if rate else None
+
+def _sampler(dictionary: Dictionary, rate: float) -> SubwordSampler | None:
+    sampler = SubwordSampler(dictionary, rate) if rate else None
     if sampler and not any(map(sampler.splits, range(len(dictionary)))):
         logger.warning("subword sampling has no effect, since no token is made of others")
     return sampler

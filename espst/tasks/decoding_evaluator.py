@@ -2,17 +2,15 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
-
-from torch import Tensor
+from collections.abc import Iterator, Sequence
 
 from espst.data.batch import Batch
 from espst.data.utterances import Text, Utterance
+from espst.decoding.batch import decode_batch
+from espst.decoding.searcher import Searcher
+from espst.devices.precision import Precision
 from espst.models.networks import AnyDecoder
-from espst.models.searching import Searcher
 from espst.models.seq2seq import Seq2Seq
-from espst.nets.ctc import best_path
-from espst.nets.encoded import Encoded
 from espst.scoring.error_rates import character_error_rate, word_error_rate
 from espst.scoring.translation import tokenised_bleu
 from espst.search.options import SearchOptions
@@ -21,7 +19,6 @@ from espst.tasks.seq2seq_options import ValidationOptions
 from espst.text.dictionary import SPACE
 from espst.training import distributed
 from espst.training.extensions.evaluator import Evaluator
-from espst.training.splitting import within_memory
 from espst.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -50,7 +47,7 @@ class DecodingEvaluator(Evaluator):
         self._greedy = SearchOptions(lengths=options.lengths)
         self._transcribed = any(transcript_of(u, model).ids for u in data.valid.utterances)
         parts = model.parts
-        recognises = self._transcribed and not (parts.ctc is None and parts.recogniser is None)
+        recognises = self._transcribed and not (parts.ctc is None and parts.asr_decoder is None)
         by_ctc, phones = recognises and parts.ctc is not None, options.report_per
         # Phones make no words, so of two outputs the error rates are then the first one's.
         self._of_first = {"bleu", "cer", "wer"} if phones and model.task != "asr" else {"bleu"}
@@ -68,27 +65,17 @@ class DecodingEvaluator(Evaluator):
         }
         self._scores = [name for name in _SCORES if wanted[name]]
 
-    def curves(self) -> dict[str, list[str]]:
-        """Name everything that validation reports, by the plot that shows it."""
-        curves = defaultdict(list)
-        for name in self._seq2seq.reported(self._transcribed) + self._scores:
-            curves["cer" if name in ("wer", "per") else name.partition("_")[0]].append(name)
-        return dict(curves)
+    def reported(self) -> list[str]:
+        """Name everything that validation reports."""
+        return self._seq2seq.reported(self._transcribed) + self._scores
 
     def evaluate(self, trainer: Trainer) -> dict[str, float]:
         values = super().evaluate(trainer)
-        precision = trainer.updater.precision
         outputs: dict[str, dict[str, str]] = defaultdict(dict)
-
-        def decode(batch: Batch) -> None:
-            with precision.autocast():
-                for name, sequences in self._decode(precision.place(batch)):
-                    texts = (self._text(name, sequence) for sequence in sequences)
-                    outputs[name].update(zip(batch.ids, texts, strict=True))
-
         for batch in self.one_pass() if self._scores else ():
-            within_memory(decode, batch)
-        shares = distributed.gathered(dict(outputs))
+            for name, key, tokens in self._decode(batch, trainer.updater.precision):
+                outputs[name][key] = self._text(name, tokens)
+        shares = distributed.all_gather(dict(outputs))
         for name, share in (item for own in shares for item in own.items()):
             outputs[name].update(share)
         for name, hypotheses in sorted(outputs.items()):
@@ -99,30 +86,29 @@ class DecodingEvaluator(Evaluator):
             self._show_sample(self._scores[0], outputs[self._scores[0]], trainer.updater.epoch)
         return values
 
-    def _decode(self, batch: Batch) -> Iterator[tuple[str, list[list[int]]]]:
-        """Yield each score's name with the token sequences that it is computed from."""
-        model, parts = self._seq2seq, self._seq2seq.parts
-        encoded = model.encode(batch)
-        of_first = [name for name in self._scores if name in self._of_first]
-        if parts.decoder is not None and of_first:
-            outputs = self._search(encoded, parts.decoder, model.start_tokens(batch))
-            yield from ((name, outputs) for name in of_first)
-        transcripts, encoded = [], encoded.acoustic
-        if parts.ctc is not None and {"cer_ctc", "per"} & {*self._scores}:
-            transcripts = best_path(parts.ctc(encoded.states), encoded.lengths)
-            yield "per" if "per" in self._scores else "cer_ctc", transcripts
-        if error_rates := {"cer", "wer"} & {*self._scores} - self._of_first:
-            if parts.recogniser is not None:
-                transcripts = self._search(encoded, parts.recogniser)
-            yield from ((name, transcripts) for name in error_rates)
+    def _decode(
+        self, batch: Batch, precision: Precision
+    ) -> Iterator[tuple[str, str, Sequence[int]]]:
+        """Yield each score's name with each utterance's id and the tokens that it is scored by."""
+        model = self._seq2seq
+        decoders = {name: self._decoder_for(name) for name in self._scores}
+        searched = [decoder for decoder in dict.fromkeys(decoders.values()) if decoder is not None]
+        searchers = [Searcher(model, self._greedy, decoder) for decoder in searched]
+        ctc = model.parts.ctc if None in decoders.values() else None
+        for key, decoded in decode_batch(model, batch, precision, searchers, ctc).items():
+            best = (nbest[0].tokens if nbest else [] for nbest in decoded.nbests)
+            tokens = dict(zip(searched, best, strict=True))
+            for name, decoder in decoders.items():
+                yield name, key, decoded.ctc_best_path if decoder is None else tokens[decoder]
 
-    def _search(
-        self, encoded: Encoded, decoder: AnyDecoder, start: Tensor | None = None
-    ) -> list[list[int]]:
-        lists = Searcher(self._seq2seq, self._greedy, decoder)(encoded, start=start)
-        return [nbest[0].tokens if nbest else [] for nbest in lists]
+    def _decoder_for(self, score: str) -> AnyDecoder | None:
+        """Return the decoder whose output a score measures, or None for CTC's best path."""
+        parts = self._seq2seq.parts
+        if score in ("cer_ctc", "per"):
+            return None
+        return parts.decoder if score in self._of_first else parts.asr_decoder
 
-    def _text(self, score: str, ids: list[int]) -> str:
+    def _text(self, score: str, ids: Sequence[int]) -> str:
         if score == "per":
             return " ".join(t for t in self._transcripts.decode(ids) if t != SPACE)
         return (self._dictionary if score in self._of_first else self._transcripts).text(ids)
@@ -139,6 +125,5 @@ class DecodingEvaluator(Evaluator):
     def _show_sample(self, score: str, hypotheses: dict[str, str], epoch: int) -> None:
         key = sorted(hypotheses)[epoch % len(hypotheses)]
         reference = self._reference(score, key)
-        logger.info(
-            "%s\n  REF: %s\n  HYP: %s", key, reference, hypotheses[key][: 2 * len(reference) + 80]
-        )
+        hypothesis = hypotheses[key][: 2 * len(reference) + 80]
+        logger.info("%s\n  REF: %s\n  HYP: %s", key, reference, hypothesis)

@@ -3,52 +3,50 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-Log = Sequence[Mapping[str, float]]
+from espst.base.errors import InputError
+from espst.base.json_stream import read_json
+from espst.training.metrics import ACC, BLEU, LOSS, Metric
 
-# The validation values for which a best model is kept, and whether higher is better.
-BEST_METRICS = {"loss": False, "acc": True, "bleu": True}
-BEST_MODELS = {metric: f"model.{metric}.best" for metric in BEST_METRICS}
+Log = Sequence[Mapping[str, float]]
 
 _SNAPSHOT_NAME = re.compile(r"snapshot\.(?P<unit>ep|iter)\.(?P<number>\d+)")
 
 
-class Place(NamedTuple):
+class SnapshotStep(NamedTuple):
     """When a snapshot was made: `unit` is "ep" or "iter"."""
 
     unit: str
     number: int
 
 
-def validation_key(metric: str) -> str:
-    return f"validation/main/{metric}"
-
-
-def numbered(paths: Iterable[Path]) -> dict[Place, Path]:
+def numbered(paths: Iterable[Path]) -> dict[SnapshotStep, Path]:
     """Return the paths that are named as snapshots, in order within each unit."""
     matches = ((_SNAPSHOT_NAME.fullmatch(path.name), path) for path in paths)
-    return dict(sorted((Place(m["unit"], int(m["number"])), path) for m, path in matches if m))
+    return dict(sorted((SnapshotStep(m["unit"], int(m["number"])), p) for m, p in matches if m))
 
 
-def snapshots_in(folder: Path) -> dict[Place, Path]:
+def snapshots_in(folder: Path) -> dict[SnapshotStep, Path]:
     return numbered(folder.glob("snapshot.*"))
 
 
-def snapshot_of(record: Mapping[str, float], snapshots: Mapping[Place, Path]) -> Path | None:
-    places = Place("iter", int(record["iteration"])), Place("ep", int(record["epoch"]))
+def snapshot_of(record: Mapping[str, float], snapshots: Mapping[SnapshotStep, Path]) -> Path | None:
+    iteration, epoch = int(record["iteration"]), int(record["epoch"])
+    places = SnapshotStep("iter", iteration), SnapshotStep("ep", epoch)
     return next((snapshots[place] for place in places if place in snapshots), None)
 
 
-def ranked_records(log: Log, metric: str) -> list[Mapping[str, float]]:
+def ranked_records(log: Log, metric: Metric) -> list[Mapping[str, float]]:
     """Return the validations from best to worst; equals keep their order."""
-    key = validation_key(metric)
+    key = metric.validation_key
     records = [record for record in log if not math.isnan(record.get(key, math.nan))]
-    return sorted(records, key=lambda record: record[key], reverse=BEST_METRICS.get(metric, False))
+    return sorted(records, key=lambda record: record[key], reverse=metric.direction == "max")
 
 
-def best_snapshots(log: Log, metric: str, snapshots: Mapping[Place, Path]) -> list[Path]:
+def best_snapshots(log: Log, metric: Metric, snapshots: Mapping[SnapshotStep, Path]) -> list[Path]:
     """Return the validated snapshots from best to worst; of equals, the longer trained first."""
     paths = (snapshot_of(record, snapshots) for record in ranked_records(log[::-1], metric))
     return list(dict.fromkeys(filter(None, paths)))
@@ -62,7 +60,30 @@ def prune_snapshots(folder: Path, log: Log, unit: str, keep: int, n_average: int
     snapshots = snapshots_in(folder)
     regular = [path for place, path in snapshots.items() if place.unit == unit]
     wanted = set(regular[-max(keep, n_average) :])
-    for metric in BEST_METRICS:
+    for metric in (LOSS, ACC, BLEU):
         wanted.update(best_snapshots(log, metric, snapshots)[:n_average])
     for path in set(snapshots.values()) - wanted:
         path.unlink()
+
+
+def read_log(path: Path, max_epoch: int | None = None) -> Log:
+    log = read_json(path)
+    if not isinstance(log, list) or not all(
+        isinstance(record, dict)
+        and {"epoch", "iteration"} <= record.keys()
+        and all(isinstance(value, int | float) for value in record.values())
+        for record in log
+    ):
+        raise InputError(f"{path}: not a training log; give the JSON file named `log`")
+    for record in log:
+        if "val_perplexity" in record:  # ESPnet1's name for it, in a language model's log
+            record[Metric.named("ppl").validation_key] = record["val_perplexity"]
+    return [record for record in log if max_epoch is None or record["epoch"] <= max_epoch]
+
+
+def is_best(record: Mapping[str, float], metric: Metric, model: Path) -> bool:
+    """Say whether a best model is from this validation, by the log that is written after it."""
+    with suppress(InputError, OSError):
+        is_logged = model.stat().st_mtime <= (log := model.with_name("log")).stat().st_mtime
+        return is_logged and ranked_records(read_log(log), metric)[:1] == [record]
+    return False

@@ -7,13 +7,14 @@ from typing import ClassVar
 from espst.base.options import Overrides, ignored, option
 from espst.data.options import BatchOptions
 from espst.models.options import LmOptions
-from espst.tasks.options import TrainOptions
+from espst.tasks.options import TaskOptions, TrainOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class LmTrainOptions:
+class LmTrainOptions(TaskOptions):
     """Data: one sentence a line, as tokens separated by spaces"""
 
+    task: ClassVar[str] = "lm"
     OVERRIDES: ClassVar[Overrides] = {
         "opt": {"default": "sgd"},
         "epochs": {"default": 20, "aliases": ("--epoch", "-e")},
@@ -25,9 +26,7 @@ class LmTrainOptions:
     }
     train_label: Path = option("the training text", free=True)
     valid_label: Path = option("the validation text", free=True)
-    test_label: Path | None = option(
-        "a text whose perplexity to report at the end", None, free=True
-    )
+    test_label: Path | None = option("a text to report the final perplexity on", None, free=True)
     dict: Path = option("the dictionary, with a `token id` on each line", free=True)
     batches: BatchOptions
     model: LmOptions

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
-from espst.base.options import ignored, inert, option
+from espst.base.options import ignored, inert, internal, option
 from espst.training.options import OptimizerOptions, UpdateOptions
 
 
@@ -57,6 +58,7 @@ class RunOptions:
     backend: str = inert("pytorch", choices=("chainer", "pytorch"))
     debugmode: int = inert(1)
     debugdir: str | None = inert(None)
+    given: frozenset[str] = internal(frozenset())  # the options that a flag or a config set
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,3 +114,18 @@ class TrainOptions:
     update: UpdateOptions
     stopping: StoppingOptions
     reports: ReportOptions
+
+
+class TaskOptions:
+    """The base class of each training command's options."""
+
+    task: ClassVar[str]
+    training: TrainOptions
+
+    @property
+    def label(self) -> str:
+        """Snapshots store this, and only a run with the same label resumes from them."""
+        return self.task
+
+    def effective_training(self) -> TrainOptions:
+        return self.training

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from espst.base import checkpoint
 from espst.base.errors import InputError
 from espst.tasks import espnet1_snapshot, history
-from espst.tasks.options import RunOptions
+from espst.tasks.fingerprint import RunFingerprint
+from espst.tasks.options import TaskOptions
 from espst.tasks.run_folder import move_aside, run_files
-from espst.tasks.task import Identity, Task
+from espst.tasks.task import Task
 from espst.training.extensions.log_report import log_of
 from espst.training.snapshots import checked_snapshot
 from espst.training.trainer import Trainer
@@ -29,12 +30,12 @@ _OPTIMIZER_SETTINGS = {
 }
 
 
-class Saved(NamedTuple):
+class LoadedSnapshot(NamedTuple):
     path: Path
     content: dict[str, Any]
 
     @classmethod
-    def read(cls, path: Path) -> "Saved":
+    def read(cls, path: Path) -> "LoadedSnapshot":
         content = checkpoint.load(path)
         foreign = espnet1_snapshot.is_espnet1_snapshot(content)
         return cls(path, content if foreign else checked_snapshot(path, content))
@@ -49,73 +50,97 @@ class Saved(NamedTuple):
         return int(state["updater/iteration"] if self.by_espnet1 else state["updater"]["iteration"])
 
     @property
-    def identity(self) -> Identity:
-        if self.content["metadata"].keys() != set(Identity._fields):
+    def fingerprint(self) -> RunFingerprint:
+        if self.content["metadata"].keys() != set(RunFingerprint._fields):
             raise InputError(f"{self.path}: is a snapshot of some other program; give one of ours")
-        return Identity(**self.content["metadata"])
+        return RunFingerprint(**self.content["metadata"])
+
+    def defaults_for(self, options: TaskOptions) -> dict[str, Any]:
+        return {} if self.by_espnet1 else self.fingerprint.defaults_for(options)
 
 
-def snapshot_to_resume(run: RunOptions, identity: Identity) -> Saved | None:
-    """Return the snapshot to continue from, or None to start afresh. Change nothing."""
+def find_snapshot(options: TaskOptions) -> LoadedSnapshot | None:
+    """Return the snapshot that `--resume` asks for, if there is one."""
+    run = options.training.run
     if run.resume is None:
         return None
-    saved = _newest_whole(run.outdir) if run.resume == "auto" else Saved.read(Path(run.resume))
-    if saved is None or saved.by_espnet1:  # ESPnet1 stored no options or digests to compare
-        return saved
-    if saved.identity.task != identity.task:
-        raise InputError(
-            f"{saved.path}: is a snapshot of {saved.identity.task}, not {identity.task}"
-        )
-    harmless, serious = identity.changes_since(saved.identity)
-    changes = f"{saved.path} was trained with other settings ({'; '.join(serious)})"
-    if serious and run.on_change == "refuse":
+    is_auto = run.resume == "auto"
+    snapshot = _newest_intact(run.outdir) if is_auto else LoadedSnapshot.read(Path(run.resume))
+    task = snapshot.fingerprint.task if snapshot and not snapshot.by_espnet1 else options.label
+    if snapshot and task != options.label:
+        raise InputError(f"{snapshot.path}: is a snapshot of {task}, not {options.label}")
+    return snapshot
+
+
+def continues(snapshot: LoadedSnapshot, task: Task) -> bool:
+    """Say whether the run goes on from the snapshot. If it differs, `--on-change` decides."""
+    if snapshot.by_espnet1:  # ESPnet1 stored no options or digests to compare
+        return True
+    on_change = task.options.training.run.on_change
+    harmless, serious = snapshot.fingerprint.changes_in(task.fingerprint, task.options)
+    changes = f"{snapshot.path} was trained with other settings ({'; '.join(serious)})"
+    if serious and on_change == "refuse":
         raise InputError(
             f"{changes}; restore them, or give --on-change continue to go on with the new ones, "
             "or --on-change restart to start afresh"
         )
-    if serious and run.on_change == "restart":
+    if serious and on_change == "restart":
         logger.warning("%s, so training starts afresh", changes)
-        return None
+        return False
     if serious:
         logger.warning("%s; training goes on with the new ones", changes)
     if harmless:
-        logger.info("changed since %s: %s", saved.path, "; ".join(harmless))
-    return saved
+        logger.info("changed since %s: %s", snapshot.path, "; ".join(harmless))
+    return True
 
 
-def _newest_whole(folder: Path) -> Saved | None:
-    newest: dict[str, Saved] = {}
+def start(trainer: Trainer, task: Task, snapshot: LoadedSnapshot | None) -> bool:
+    """Bring the trainer and its folder to the starting point; say whether any training is left."""
+    if snapshot is None:
+        task.initialise()
+        _move_earlier_run_aside(trainer.out, task)
+        return True
+    _restore(trainer, snapshot, task)
+    if trainer.stop_trigger(trainer):
+        return False
+    _rewind_folder(trainer, snapshot, task)
+    logger.info("resuming from %s, at iteration %d", snapshot.path, trainer.updater.iteration)
+    return True
+
+
+def _newest_intact(folder: Path) -> LoadedSnapshot | None:
+    newest: dict[str, LoadedSnapshot] = {}
     for place, path in reversed(history.snapshots_in(folder).items()):
         if place.unit not in newest:
             try:
-                newest[place.unit] = Saved.read(path)
+                newest[place.unit] = LoadedSnapshot.read(path)
             except checkpoint.DamagedFileError:
                 logger.warning("%s is damaged; looking for an earlier snapshot", path)
-    return max(newest.values(), key=lambda saved: saved.iteration, default=None)
+    return max(newest.values(), key=lambda snapshot: snapshot.iteration, default=None)
 
 
-def start_afresh(folder: Path) -> None:
-    if files := run_files(folder):
+def _move_earlier_run_aside(folder: Path, task: Task) -> None:
+    if files := run_files(folder, task.plot_files):
         logger.warning("%s held another run; it is now in %s", folder, move_aside(folder, files))
 
 
-def restore(trainer: Trainer, saved: Saved, task: Task) -> None:
+def _restore(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> None:
     """Put the trainer into the snapshot's state, then apply changed optimizer settings."""
-    now = task.identity.options
-    before = now if saved.by_espnet1 else now | saved.identity.options
+    now = task.fingerprint.options
+    before = now if snapshot.by_espnet1 else now | snapshot.fingerprint.options
     same = all(before.get(name) == now.get(name) for name in ("opt", "freeze_mods"))
-    if not same or _shapes(saved.content["model"]) != _shapes(task.model.state_dict()):
+    if not same or _shapes(snapshot.content["model"]) != _shapes(task.model.state_dict()):
         raise InputError(
-            f"{saved.path}: cannot continue with another optimizer or model shape; start afresh, "
-            "with --enc-init and --dec-init to keep its weights"
+            f"{snapshot.path}: cannot continue with another optimizer or model shape; "
+            "start afresh, with --enc-init and --dec-init to keep its weights"
         )
     first = trainer.updater.get_optimizer("main").param_groups[0]
     keys = {key for name, key in _OPTIMIZER_SETTINGS.items() if before[name] != now[name]}
     changed = {key: first[key] for key in keys & first.keys()}
-    state = saved.content["trainer"]
-    if saved.by_espnet1:
-        state = espnet1_snapshot.translate_state(saved.path, saved.content, trainer, task)
-    _check_other_models(trainer, state, saved.path)
+    state = snapshot.content["trainer"]
+    if snapshot.by_espnet1:
+        state = espnet1_snapshot.translate_state(snapshot.path, snapshot.content, trainer, task)
+    _check_other_models(trainer, state, snapshot.path)
     optimizers = trainer.updater.get_all_optimizers()
     settings = {name: {"lr": own.param_groups[0]["lr"]} for name, own in optimizers.items()}
     trainer.load_state_dict(state)
@@ -138,35 +163,43 @@ def _shapes(weights: Mapping[str, Any]) -> dict[str, Any]:
     return {name: tensor.shape for name, tensor in weights.items()}
 
 
-def rewind_folder(trainer: Trainer, saved: Saved, task: Task) -> None:
+def _rewind_folder(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> None:
     """Make the folder agree with a restored trainer, by setting aside whatever came later.
 
     Later snapshots would otherwise be resumed or averaged, and later best models restored.
     """
-    folder, updater, snapshot = trainer.out, trainer.updater, saved.path
-    if snapshot.parent.samefile(folder):
+    folder, updater, source = trainer.out, trainer.updater, snapshot.path.parent
+    if source.samefile(folder):
         reached = {"ep": updater.epoch, "iter": updater.iteration}
         snapshots = history.snapshots_in(folder).items()
         later = [path for place, path in snapshots if place.number > reached[place.unit]]
         if later:
             # The snapshots go last, so that whatever a kill interrupts is done again.
-            aside = move_aside(folder, [*folder.glob("*model.*best"), *folder.glob("log"), *later])
-            for description in folder.glob("model.json"):
-                shutil.copy(description, aside)
-            logger.warning("what came after %s is now in %s", snapshot, aside)
-        elif saved.by_espnet1 and (theirs := folder / "model.json").exists():
+            source = move_aside(folder, [*folder.glob("*model.*best"), *folder.glob("log"), *later])
+            for config in folder.glob("model.json"):
+                shutil.copy(config, source)
+            logger.warning("what came after %s is now in %s", snapshot.path, source)
+        elif snapshot.by_espnet1 and (theirs := folder / "model.json").exists():
             kept = shutil.copy(theirs, move_aside(folder, []))
             logger.info("ESPnet1's model.json is kept as %s", kept)
     else:
-        start_afresh(folder)
-    _recover_best_models(trainer, saved, task)
+        _move_earlier_run_aside(folder, task)
+    _recover_best_models(trainer, snapshot, task, source)
 
 
-def _recover_best_models(trainer: Trainer, saved: Saved, task: Task) -> None:
-    snapshots = history.snapshots_in(saved.path.parent)
-    kept = espnet1_snapshot.best_models_beside(saved.path, task) if saved.by_espnet1 else {}
+def _recover_best_models(
+    trainer: Trainer, snapshot: LoadedSnapshot, task: Task, source: Path
+) -> None:
+    """Take each from `source`, the run's old folder, unless a later one has replaced it there.
+
+    Its snapshot is the second choice, since that is written after any return to a best model.
+    """
+    snapshots = history.snapshots_in(snapshot.path.parent)
+    kept = espnet1_snapshot.best_models_beside(snapshot.path, task) if snapshot.by_espnet1 else {}
     for metric, name in task.best_models.items():
-        ranked = history.ranked_records(log_of(trainer), metric)
-        path = kept.get(metric) or (ranked and history.snapshot_of(ranked[0], snapshots))
+        path, best = kept.get(metric), history.ranked_records(log_of(trainer), metric)[:1]
+        if best and not path:
+            is_kept = not snapshot.by_espnet1 and history.is_best(best[0], metric, source / name)
+            path = source / name if is_kept else history.snapshot_of(best[0], snapshots)
         if path and not (trainer.out / name).exists():
             checkpoint.save(trainer.out / name, checkpoint.load_weights(path))

@@ -2,49 +2,40 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from espst.base.locks import exclusively
-from espst.base.writing import remove_partial_files
+from espst.base.writing import file_lock, remove_partial_files
+from espst.training import distributed
 
-_RUN_FILES = (
-    "snapshot.ep.*",
-    "snapshot.iter.*",
-    "*model.*best",
-    "model.json",
-    "log",
-    "loss.png",
-    "acc.png",
-    "bleu.png",
-    "cer.png",
-    "ppl.png",
-    "grad_flow.png",
-    "att_ws",
-    "ctc_prob",
-    "si_sdr.png",
-    "spectra",
-    "adversarial.png",
-    "eodm.png",
-    "loss_parts.png",
-    "alpha.png",
-    "audio",
-)
+_SNAPSHOTS = "snapshot.ep.*", "snapshot.iter.*"
+_RUN_FILES = (*_SNAPSHOTS, "*model.*best", "model.json", "log", "grad_flow.png")
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold the folder for this process. The lock goes with the process, however that ends."""
+    """Hold the folder for the main process. The lock goes with the process, however that ends."""
+    if not distributed.is_main_process():
+        yield
+        return
+    created, lock = [own for own in (folder, *folder.parents) if not own.exists()], folder / ".lock"
     folder.mkdir(parents=True, exist_ok=True)
     busy = f"{folder}: another run is writing here; wait for it, or give another --outdir"
-    with exclusively(folder / ".lock", busy):
+    with file_lock(lock, busy):
         remove_partial_files(folder)
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                if [*folder.iterdir()] == [lock]:  # a run that was refused leaves nothing behind
+                    lock.unlink()
+                    for own in created:
+                        own.rmdir()
 
 
-def run_files(folder: Path) -> list[Path]:
+def run_files(folder: Path, plot_files: Iterable[str]) -> list[Path]:
     """Return what a run has written. Anything else in the folder is the user's."""
-    return [path for pattern in _RUN_FILES for path in sorted(folder.glob(pattern))]
+    return [path for pattern in (*_RUN_FILES, *plot_files) for path in sorted(folder.glob(pattern))]
 
 
 def move_aside(folder: Path, paths: Iterable[Path]) -> Path:

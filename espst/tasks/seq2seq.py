@@ -2,80 +2,121 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
 
 import torch
+from torch import nn
 
 from espst.base.errors import InputError, first_few
-from espst.base.options import build, changed, flatten
+from espst.base.options import changed, flatten, updated
 from espst.data.utterances import frames_for_ctc
-from espst.models.description import Description
+from espst.models.config import ModelConfig
+from espst.models.loading import LoadedModel, load_model
 from espst.models.registry import find_model
 from espst.models.rnn_network import RnnNetwork
 from espst.models.seq2seq import Seq2Seq
 from espst.models.transfer import freeze, transfer, transfer_decoder
-from espst.models.translator import Translator
-from espst.nets import pretrained
-from espst.tasks.alignment_plots import alignment_painters
+from espst.models.translator import Teacher, Translator
+from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
 from espst.tasks.datasets import Datasets
 from espst.tasks.decoding_evaluator import DecodingEvaluator, transcript_of
-from espst.tasks.perplexity import perplexity
-from espst.tasks.sampling import ScheduledSampling
-from espst.tasks.seq2seq_options import Seq2SeqTrainOptions, TransferOptions
-from espst.tasks.task import Identity, Task, model_digests
-from espst.tasks.teaching import load_teacher
-from espst.training.trainer import Trainer
+from espst.tasks.extensions import ScheduledSampling, perplexity
+from espst.tasks.fingerprint import model_digests
+from espst.tasks.plots import alignment_plot_fns
+from espst.tasks.seq2seq_options import Seq2SeqTrainOptions, TeacherOptions
+from espst.tasks.task import Extensions, Task
+from espst.training.extensions.evaluator import Evaluator
+from espst.training.extensions.figure_report import PlotFn
+from espst.training.metrics import ACC, BLEU, LOSS, Metric
 
 logger = logging.getLogger(__name__)
 
-Data = TypeVar("Data", bound=Datasets)
 
-
-def make_task(options: Seq2SeqTrainOptions) -> Task:
-    return make_parts(options)[0]
-
-
-def make_parts(options: Seq2SeqTrainOptions) -> tuple[Task, Datasets, Seq2Seq]:
-    options = _with_pretrained_settings(options)
-    task, network = options.task, options.model.network
-    kind = find_model(task, network.model_module)
-    discrete = network.reads_ids(task, kind.family or kind.cls.family)
-    data = Datasets.read(options.data, speech=task != "mt", discrete=discrete)
-    model = kind.make(data.width, len(data.dictionary), options.model, data.source)
-    data = usable(data, model)
-    return task_of(options, data, model, kind.name, {}), data, model
-
-
-def usable(data: Data, model: Seq2Seq) -> Data:
-    target = "transcript" if model.task == "asr" else "translation"
-    return data.long_enough(model.parts.encoder.min_frames).with_text(target, model.multilingual)
-
-
-def task_of(
-    options: Seq2SeqTrainOptions, data: Datasets, model: Seq2Seq, name: str, more: dict[str, object]
-) -> Task:
-    """model.json holds the model's `name`, and `more`."""
-    task, network = options.task, options.model.network
-    _check(data, model)
-    _prepare(model, data, options)
-    stored = flatten(options) | more | {"model_module": name, "espst_task": task}
-    stored["preprocess_steps"] = data.preprocess.describe()
-    description = Description(data.width, data.dictionary, stored, data.source)
-    evaluator = DecodingEvaluator(data, model, options.validation)
-    return Task(
-        identity=Identity.of(task, options, data.digests() | _model_digests(options)),
-        description=description,
-        model=model,
-        width=network.adim,
-        layers=model.repeated_layers(),
-        initialise=lambda: _initialise(model, description, options.transfer),
-        batches=data.training_loader(options.training.run),
-        evaluator=evaluator,
-        curves=evaluator.curves(),
-        painters=alignment_painters(data, model, options.validation),
-        extensions=list(_extensions(model)),
+class Seq2SeqTask(Task):
+    best_models: ClassVar[Mapping[Metric, str]] = {
+        metric: f"model.{metric.name}.best" for metric in (LOSS, ACC, BLEU)
+    }
+    plot_files: ClassVar[tuple[str, ...]] = (
+        "loss.png",
+        "acc.png",
+        "bleu.png",
+        "cer.png",
+        "ppl.png",
+        "att_ws",
+        "ctc_prob",
     )
+    options: Seq2SeqTrainOptions
+    model: Seq2Seq
+
+    def __init__(self, options: Seq2SeqTrainOptions) -> None:
+        super().__init__(options := _with_pretrained_settings(options))
+        self.spec = find_model(options.task, options.model.network.model_module)
+        self.width = options.model.network.adim
+        data = self.read_data()
+        self.model = model = self.make_model(data)
+        target = "transcript" if model.task == "asr" else "translation"
+        data = data.long_enough(model.parts.encoder.min_frames)
+        self.data = data.with_text(target, model.multilingual)
+        _check(self.data, model)
+        _prepare(model, self.data, options)
+        self._evaluator = DecodingEvaluator(self.data, model, options.validation)
+
+    def read_data(self) -> Datasets:
+        task, network = self.options.task, self.options.model.network
+        discrete = network.reads_ids(task, self.spec.family or self.spec.cls.family)
+        return Datasets.read(self.options.data, speech=task != "mt", discrete=discrete)
+
+    def make_model(self, data: Datasets) -> Seq2Seq:
+        return self.spec.make(data.width, len(data.dictionary), self.options.model, data.source)
+
+    def model_config(self) -> ModelConfig:
+        options, data = self.options, self.data
+        arguments = flatten(options) | {
+            "model_module": self.spec.name,
+            "espst_task": options.task,
+            "preprocess_steps": data.preprocess.describe(),
+            "pretrained_settings": options.model.network.transformer.pretrained_settings,
+        }
+        return ModelConfig(data.width, data.dictionary, arguments, data.source)
+
+    def metrics(self) -> list[Metric]:
+        return list(map(Metric.named, self._evaluator.reported()))
+
+    def digests(self) -> dict[str, str]:
+        transfer, teacher = self.options.transfer, self.options.distillation.teacher
+        starts = {"enc-init's model": transfer.enc_init, "dec-init's model": transfer.dec_init}
+        models = model_digests(starts | {"the teacher": teacher})
+        return super().digests() | {"the teacher": "none"} | models
+
+    def initialise(self) -> None:
+        model, config, options = self.model, self.model_config(), self.options.transfer
+        for module in model.modules():
+            if isinstance(module, PretrainedEncoder):
+                module.load(model.network.options.transformer.pretrained_encoder or "")
+        if options.enc_init:
+            transfer(model, config, options.enc_init, options.enc_init_mods)
+        if options.dec_init:
+            transfer_decoder(model, config, options.dec_init, options.dec_init_mods)
+
+    def layers(self) -> Sequence[nn.Module]:
+        return self.model.repeated_layers()
+
+    def make_evaluator(self) -> Evaluator:
+        return self._evaluator
+
+    def extensions(self) -> Extensions:
+        model, rnn = self.model, self.model.network.options.rnn
+        own = [perplexity()] if model.task == "mt" else []
+        if model.family == "rnn" and rnn.sampling_probability:
+            own.insert(
+                0, ScheduledSampling(model, rnn.sampling_probability, rnn.sampling_ramp_iters)
+            )
+        return own
+
+    def plot_fns(self) -> Sequence[PlotFn]:
+        return alignment_plot_fns(self.data, self.model, self.options.validation)
 
 
 def _with_pretrained_settings(options: Seq2SeqTrainOptions) -> Seq2SeqTrainOptions:
@@ -83,8 +124,8 @@ def _with_pretrained_settings(options: Seq2SeqTrainOptions) -> Seq2SeqTrainOptio
     chosen = options.model.network.transformer
     if not chosen.pretrained_encoder:
         return options
-    settings = pretrained.describe(chosen.pretrained_encoder, chosen.pretrained_layers)
-    return build(type(options), flatten(options) | {"pretrained_settings": settings})
+    settings = encoder_settings(chosen.pretrained_encoder, chosen.pretrained_layers)
+    return updated(options, {"pretrained_settings": settings})
 
 
 def _prepare(model: Seq2Seq, data: Datasets, options: Seq2SeqTrainOptions) -> None:
@@ -98,44 +139,16 @@ def _prepare(model: Seq2Seq, data: Datasets, options: Seq2SeqTrainOptions) -> No
         logger.warning("%s has no effect without --teacher", unused[0].key)
 
 
-def _model_digests(options: Seq2SeqTrainOptions) -> dict[str, str]:
-    transfer, teacher = options.transfer, options.distillation.teacher
-    starts = {"enc-init's model": transfer.enc_init, "dec-init's model": transfer.dec_init}
-    return {"the teacher": "none"} | model_digests(starts | {"the teacher": teacher})
-
-
-def _initialise(model: Seq2Seq, description: Description, options: TransferOptions) -> None:
-    for module in model.modules():
-        if isinstance(module, pretrained.PretrainedEncoder):
-            module.load(model.network.options.transformer.pretrained_encoder or "")
-    if options.enc_init:
-        transfer(model, description, options.enc_init, options.enc_init_mods)
-    if options.dec_init:
-        transfer_decoder(model, description, options.dec_init, options.dec_init_mods)
-
-
-def _extensions(model: Seq2Seq) -> Iterator[Callable[[Trainer], None]]:
-    rnn = model.network.options.rnn
-    if model.family == "rnn" and rnn.sampling_probability:
-        yield ScheduledSampling(model, rnn.sampling_probability, rnn.sampling_ramp_iters)
-    if model.task == "mt":
-        yield perplexity()
-
-
 def _unigram(data: Datasets) -> torch.Tensor:
     """Weigh each token by the number of targets that hold it, but at least 1; blank gets none."""
-    counts = Counter(
-        index for u in data.train.utterances for index in {*u.target.ids, data.dictionary.end}
-    )
-    weights = torch.tensor(
-        [0.0, *(max(counts[index], 1) for index in range(1, len(data.dictionary)))]
-    )
+    counts = Counter(i for u in data.train.utterances for i in {*u.target.ids, data.dictionary.end})
+    weights = torch.tensor([0.0, *(max(counts[i], 1) for i in range(1, len(data.dictionary)))])
     return weights / weights.sum()
 
 
 def _check(data: Datasets, model: Seq2Seq) -> None:
-    for remark in model.remarks():
-        logger.warning("%s", remark)
+    for warning in model.warnings():
+        logger.warning("%s", warning)
     if model.task == "st" and model.reported(True) != model.reported(False):
         _check_transcripts(data)
     if model.parts.ctc is not None:
@@ -151,11 +164,8 @@ def _check_transcripts(data: Datasets) -> None:
             "give --asr-weight 0 --mt-weight 0, or add transcripts with update_json.sh"
         )
     if lacking:
-        logger.info(
-            "%s: %d utterances have no transcript, and train ST alone",
-            data.train.path,
-            lacking,
-        )
+        path = data.train.path
+        logger.info("%s: %d utterances have no transcript, and train ST alone", path, lacking)
 
 
 def _check_ctc_targets(data: Datasets, model: Seq2Seq) -> None:
@@ -170,3 +180,30 @@ def _check_ctc_targets(data: Datasets, model: Seq2Seq) -> None:
         raise InputError(f"{problem}, and none fits; use larger tokens, or give --mtlalpha 0")
     if unfit:
         logger.warning("%s, and add no CTC loss", problem)
+
+
+def load_teacher(path: Path, options: TeacherOptions, student: Seq2Seq, data: Datasets) -> Teacher:
+    trained = load_model(path, None, allowed=student.network.options.model_module)
+    if problem := _mismatch(trained, student, data):
+        raise InputError(f"--teacher: {path} {problem}")
+    return Teacher(trained.model, options.teacher_weight, options.teacher_temperature)
+
+
+def _mismatch(teacher: LoadedModel, student: Seq2Seq, data: Datasets) -> str | None:
+    model, config, _ = teacher
+    if model.task == "asr":
+        return "is a recogniser; give an MT or ST model"
+    if config.dictionary.tokens != data.dictionary.tokens:
+        return "has another vocabulary; train it with this dictionary"
+    if model.multilingual != student.multilingual:
+        return "differs in `multilingual`; give both models the same"
+    if model.task == "st":
+        fits = student.task == "st" and config.features == data.width
+        return None if fits else "reads other features than this data has; give a text translator"
+    if not data.train.utterances.column("source").all():
+        return "translates text, and some utterances have no transcript; give an ST teacher"
+    tokens = data.width if student.task == "mt" else len(data.transcripts)
+    theirs, ours = config.source, data.source
+    if config.features != tokens or (theirs and ours and theirs.tokens != ours.tokens):
+        return "has another source vocabulary; train it with this data's"
+    return None

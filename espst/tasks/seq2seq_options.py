@@ -8,15 +8,10 @@ from espst.base.options import Overrides, ignored, inert, option, unsupported
 from espst.data.options import BatchOptions, Limits
 from espst.models.options import AsrOptions, MtOptions, StOptions
 from espst.search.options import LengthRatios
-from espst.tasks.options import TrainOptions
+from espst.tasks.options import TaskOptions, TrainOptions
 
-_FOR_TRANSLATION = (
-    "src_dict",
-    "src_subword_sampling",
-    "teacher",
-    "teacher_weight",
-    "teacher_temperature",
-)
+_FOR_TRANSLATION = ["src_dict", "src_subword_sampling"]
+_FOR_TRANSLATION += ["teacher", "teacher_weight", "teacher_temperature"]
 _GREEDY = "validation decodes greedily, with one decoder"
 _NO_FRONT_END = "it is for the beamforming front end; see --preprocess-conf"
 
@@ -138,10 +133,9 @@ class FrontEndFlags:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Seq2SeqTrainOptions:
+class Seq2SeqTrainOptions(TaskOptions):
     """Training"""
 
-    task: ClassVar[str]
     data: DataOptions
     model: StOptions | AsrOptions | MtOptions
     training: TrainOptions

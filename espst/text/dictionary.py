@@ -16,9 +16,7 @@ _LINE = re.compile(r"(?P<token>[^ \t]+)[ \t]+(?P<id>\d{1,9})")
 
 def join_tokens(tokens: Iterable[str]) -> str:
     """Turn characters or SentencePiece pieces back into words, without blank and end symbols."""
-    text = "".join(
-        " " if token == SPACE else token for token in tokens if token not in (BLANK, END)
-    )
+    text = "".join(" " if t == SPACE else t for t in tokens if t not in (BLANK, END))
     return " ".join(text.replace(WORD_START, " ").split())
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import sentencepiece
 
 from espst.base.errors import InputError
-from espst.base.writing import open_whole
+from espst.base.writing import atomic_open
 from espst.text.dictionary import SPACE
 
 Tokeniser = Callable[[str], list[str]]
@@ -85,5 +85,5 @@ def train_piece_files(settings: Mapping[str, str]) -> None:
             reason = str(error).rpartition("] ")[2]
             raise InputError(f"{settings['input']}: SentencePiece refuses: {reason}") from None
         for suffix in (".vocab", ".model"):
-            with open_whole(Path(settings["model_prefix"] + suffix)) as file:
+            with atomic_open(Path(settings["model_prefix"] + suffix)) as file:
                 file.write(Path(staging, f"pieces{suffix}").read_bytes())

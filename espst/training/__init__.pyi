@@ -1,14 +1,14 @@
 from . import extensions as extensions
 from . import triggers as triggers
 from .chainer_bridge import import_chainer as import_chainer
-from .extension import PRIORITY_EDITOR as PRIORITY_EDITOR
-from .extension import PRIORITY_READER as PRIORITY_READER
-from .extension import PRIORITY_WRITER as PRIORITY_WRITER
 from .extension import Extension as Extension
 from .extension import make_extension as make_extension
 from .iterators import EpochIterator as EpochIterator
 from .iterators import SerialIterator as SerialIterator
 from .reporter import report as report
 from .snapshots import load_snapshot as load_snapshot
+from .trainer import PRIORITY_EDITOR as PRIORITY_EDITOR
+from .trainer import PRIORITY_READER as PRIORITY_READER
+from .trainer import PRIORITY_WRITER as PRIORITY_WRITER
 from .trainer import Trainer as Trainer
 from .updater import Updater as Updater

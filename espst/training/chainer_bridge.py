@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from espst.base.errors import InputError
-from espst.training.trainer import Entry, Trainer
+from espst.training.trainer import ExtensionEntry, Trainer
 
 
 def import_chainer() -> Any:
@@ -61,7 +61,7 @@ class ChainerTrainer(Trainer):
         self._chainer = import_chainer()
         super().__init__(*args, **kwargs)
 
-    def _loop(self, entries: list[Entry]) -> None:
+    def _loop(self, entries: list[ExtensionEntry]) -> None:
         theirs = self._chainer.training.Trainer(
             _Updater(self), lambda _: self.stop_trigger(self), str(self.out)
         )
@@ -69,7 +69,7 @@ class ChainerTrainer(Trainer):
             self._register(theirs, entry)
         theirs.run(show_loop_exception_msg=False)
 
-    def _register(self, theirs: Any, entry: Entry) -> None:
+    def _register(self, theirs: Any, entry: ExtensionEntry) -> None:
         def call(_: object) -> None:
             with self.reporter.scope(self.observation):
                 self._call(entry.name, entry.extension)

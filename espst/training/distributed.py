@@ -1,6 +1,6 @@
-"""What the processes of a data-parallel job tell each other. One process alone is such a job too.
+"""Collective operations for a data-parallel job. With one process they return at once.
 
-Every function but `rank`, `size` and `is_first` must be called by all of them, in the same order.
+All processes must call them in the same order, except for those that give a rank or the size.
 """
 
 import io
@@ -18,20 +18,20 @@ from torch.nn.parallel import DistributedDataParallel
 T = TypeVar("T")
 
 
-def size() -> int:
+def world_size() -> int:
     return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
 
 
 def rank() -> int:
-    return dist.get_rank() if size() > 1 else 0
+    return dist.get_rank() if world_size() > 1 else 0
 
 
-def is_first() -> bool:
+def is_main_process() -> bool:
     return rank() == 0
 
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[None]:
+def process_group(device: torch.device) -> Iterator[None]:
     """Join the job that torchrun started, if it did."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
@@ -45,27 +45,27 @@ def joined(device: torch.device) -> Iterator[None]:
     dist.destroy_process_group()
 
 
-def gathered(value: T) -> list[T]:
+def all_gather(value: T) -> list[T]:
     """Return every process's value, in the order of their ranks."""
-    values = [value] * size()
-    if size() > 1:
+    values = [value] * world_size()
+    if world_size() > 1:
         dist.all_gather_object(values, value)
     return values
 
 
-def summed(values: Mapping[str, Any]) -> dict[str, Any]:
+def all_reduce_sum(values: Mapping[str, Any]) -> dict[str, Any]:
     """Add up numbers by their names. A process may lack some."""
     sums: Counter[str] = Counter()
-    for own in gathered(dict(values)):
+    for own in all_gather(dict(values)):
         sums.update(own)
     return dict(sums)
 
 
-def from_first(content: T) -> T:
+def broadcast(content: T) -> T:
     """Return the first process's tensors and plain values, so that only it need read files."""
-    if size() == 1:
+    if world_size() == 1:
         return content
-    torch.save(content if is_first() else None, stored := io.BytesIO())
+    torch.save(content if is_main_process() else None, stored := io.BytesIO())
     dist.broadcast_object_list(parcel := [stored.getvalue()])
     received: T = torch.load(io.BytesIO(parcel[0]), map_location="cpu", weights_only=True)
     return received
@@ -73,12 +73,12 @@ def from_first(content: T) -> T:
 
 def shared_seed() -> int:
     """Draw from the first process's generator, the only one that a snapshot keeps."""
-    return gathered(int(torch.randint(1 << 31, ())))[0]
+    return all_gather(int(torch.randint(1 << 31, ())))[0]
 
 
-def share_buffers(model: nn.Module) -> None:
+def broadcast_buffers(model: nn.Module) -> None:
     """Give everyone the first process's BatchNorm statistics, which are those that it saves."""
-    for buffer in model.buffers() if size() > 1 else ():
+    for buffer in model.buffers() if world_size() > 1 else ():
         dist.broadcast(buffer, 0)
 
 
@@ -91,20 +91,30 @@ class _Holder(nn.Module):
         return loss
 
 
-class GradientExchange:
+class GradientAllReduce:
     """DistributedDataParallel around one optimizer's parameters, rather than around a model.
 
-    A loss may then come from any code, and only the one that passes through `last` is followed by
-    an all-reduce, which overlaps its backward pass.
+    A loss may then come from any code. Only the one that passes through `after` is followed by an
+    all-reduce, which overlaps its backward pass.
     """
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         self._holder = _Holder(parameters)
         self._parallel = DistributedDataParallel(self._holder, find_unused_parameters=True)
 
-    def last(self, loss: Tensor | None) -> Tensor:
+    def after(self, loss: Tensor | None, scaler: torch.GradScaler) -> Tensor:
         """Make this loss's backward pass average all the gradients. None stands for no loss."""
         if loss is None:
-            loss = next(p for p in self._holder.held if p.requires_grad).flatten()[:0].sum()
+            trained = next(p for p in self._holder.held if p.requires_grad)
+            loss = scaler.scale(trained.flatten()[:0].sum())  # a scaler starts at its first use
         marked: Tensor = self._parallel(loss)
         return marked
+
+
+def all_reduces_for(parameters: Mapping[str, list[Tensor]]) -> dict[str, GradientAllReduce]:
+    """Each watches every backward pass, so optimizers of the same weights must share one."""
+    if world_size() == 1:
+        return {}
+    distinct = {frozenset(own): own for own in parameters.values()}
+    made = {weights: GradientAllReduce(own) for weights, own in distinct.items()}
+    return {name: made[frozenset(own)] for name, own in parameters.items()}

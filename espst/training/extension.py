@@ -1,19 +1,11 @@
 """What an extension is: anything callable with the trainer, plus optional attributes and hooks."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from espst.training.trainer import Trainer
+from espst.training.trainer import PRIORITY_READER, Trainer
+from espst.training.triggers import TriggerLike
 
-# Within an iteration, higher priorities run first.
-PRIORITY_WRITER = 300  # adds to the observation
-PRIORITY_EDITOR = 200  # changes it
-PRIORITY_READER = 100  # only reads it
-PRIORITY_SNAPSHOT = -100  # last, so that a snapshot holds what all the others did
-
-Trigger = Callable[["Trainer"], bool]
-TriggerLike = Trigger | tuple[float, str] | None
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -35,16 +27,16 @@ class Extension:
     def default_name(self) -> str:
         return type(self).__name__
 
-    def __call__(self, trainer: "Trainer") -> Any:
+    def __call__(self, trainer: Trainer) -> Any:
         raise NotImplementedError
 
-    def initialize(self, trainer: "Trainer") -> None:
+    def initialize(self, trainer: Trainer) -> None:
         """Called before the first update, and after any snapshot has been loaded."""
 
-    def finish(self, trainer: "Trainer") -> None:
+    def finish(self, trainer: Trainer) -> None:
         """Called when the stop trigger has fired."""
 
-    def on_error(self, trainer: "Trainer", exc: BaseException, tb: Any) -> None:
+    def on_error(self, trainer: Trainer, exc: BaseException, tb: Any) -> None:
         """Called when an exception ends training."""
 
     def finalize(self) -> None:
@@ -56,8 +48,8 @@ def make_extension(
     default_name: str | None = None,
     priority: int | None = None,
     finalizer: Callable[[], None] | None = None,
-    initializer: Callable[["Trainer"], None] | None = None,
-    on_error: Callable[["Trainer", BaseException, Any], None] | None = None,
+    initializer: Callable[[Trainer], None] | None = None,
+    on_error: Callable[[Trainer, BaseException, Any], None] | None = None,
 ) -> Callable[[F], F]:
     """Return a decorator that gives a function an extension's attributes."""
     attributes = {

@@ -86,7 +86,7 @@ class SerialIterator(EpochIterator):
         if len(dataset) == 0 or batch_size < 1:
             raise InputError("SerialIterator needs some data, and a batch size of at least 1")
         self._dataset = dataset
-        self._batch_size = batch_size * distributed.size()
+        self._batch_size = batch_size * distributed.world_size()
         self._seed = seed if shuffle else None
         self._collate = collate
 
@@ -99,5 +99,5 @@ class SerialIterator(EpochIterator):
             np.random.default_rng([self._seed, epoch]).shuffle(order)
         for first in range(start * self._batch_size, len(order), self._batch_size):
             indices = order[first : first + self._batch_size].tolist()
-            own = indices[distributed.rank() :: distributed.size()]
+            own = indices[distributed.rank() :: distributed.world_size()]
             yield self._collate([self._dataset[index] for index in own]) if own else None

@@ -7,20 +7,20 @@ batches, and returns its share itself.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from torch import Tensor, nn
 
+from espst.devices.memory import batch_size
+from espst.devices.precision import Precision
 from espst.training import distributed
-from espst.training.precision import Precision
 from espst.training.reporter import Observation, Reporter, is_scalar, report
-from espst.training.splitting import batch_size
 
 _EXAMPLES = "examples"
 
 
-class Sums:
+class StatisticSums:
     """Adds up statistics on their device, so that no batch waits for it."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Sums:
                 self._sums[key] = self._sums.get(key, 0.0) + weight * value
 
     def over_all_processes(self) -> dict[str, float]:
-        return distributed.summed({key: float(value) for key, value in self._sums.items()})
+        return distributed.all_reduce_sum({key: float(value) for key, value in self._sums.items()})
 
 
 class Objective:
@@ -57,19 +57,16 @@ class Objective:
         totals: Counter[str] = Counter()
         for batch in batches:
             totals.update(self._count(batch) if self._count else {_EXAMPLES: batch_size(batch)})
-        return distributed.summed(totals)
+        return distributed.all_reduce_sum(totals)
 
-    def shares(
-        self, batches: Iterable[Any], totals: Mapping[str, int], sums: Sums
-    ) -> Iterator[Tensor]:
-        """Yield each batch's share of the loss, adding its share of the statistics to `sums`."""
-        for batch in batches:
-            weight = 1 if self._count else batch_size(batch) / totals[_EXAMPLES]
-            observation: Observation = {}
-            with self._reporter.scope(observation), self._precision.autocast():
-                loss = self._call(self._precision.place(batch), totals)
-            sums.add(observation, weight)
-            yield weight * loss
+    def forward(self, batch: Any, totals: Mapping[str, int], sums: StatisticSums) -> Tensor:
+        """Return a batch's share of the loss, and add its share of the statistics to `sums`."""
+        weight = 1 if self._count else batch_size(batch) / totals[_EXAMPLES]
+        observation: Observation = {}
+        with self._reporter.scope(observation), self._precision.autocast():
+            loss = self._call(self._precision.place(batch), totals)
+        sums.add(observation, weight)
+        return weight * loss
 
     def _call(self, batch: Any, totals: Mapping[str, int]) -> Tensor:
         """Spread a plain tuple, list or dict over the arguments; pass anything else whole."""

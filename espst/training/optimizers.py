@@ -1,8 +1,9 @@
-"""Make the optimizers that configs name."""
+"""The optimizers and learning rate schedules that configs name, and the state kept for each."""
 
 import math
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,43 @@ from espst.training.options import OptimizerOptions
 
 # The learning rate for an optimizer's n-th step, counted from 1.
 Schedule = Callable[[int], float]
+
+
+@dataclass
+class OptimizerState:
+    """An optimizer with its schedule, its loss scaling, its clipping norm and its counters."""
+
+    optimizer: Optimizer
+    schedule: Schedule | None
+    scaler: torch.GradScaler
+    grad_clip: float
+    steps: int = 0
+    skipped_in_a_row: int = 0
+
+    def parameters(self) -> list[Tensor]:
+        return [p for group in self.optimizer.param_groups for p in group["params"]]
+
+    def step(self) -> None:
+        self.steps += 1
+        self.skipped_in_a_row = 0
+        if self.schedule:
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.schedule(self.steps)
+        self.optimizer.step()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "optimizer": self.optimizer.state_dict(),
+            "scaler": self.scaler.state_dict(),
+            "steps": self.steps,
+            "skipped_in_a_row": self.skipped_in_a_row,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+        self.steps, self.skipped_in_a_row = state["steps"], state["skipped_in_a_row"]
 
 
 def noam_schedule(scale: float, model_width: int, warmup: int) -> Schedule:
@@ -26,26 +64,22 @@ def trapezoid_schedule(peak: float, total: int, rise: float, fall: float) -> Sch
     return lambda step: peak * min(step / rising, 1, max(total + 1 - step, 1) / falling)
 
 
-class Sizes(NamedTuple):
-    """What schedules depend on: the model's width, and the updates in the whole run."""
-
-    width: int
-    updates: int
-
-
 def make_optimizer(
-    model: nn.Module, layers: Iterable[nn.Module], options: OptimizerOptions, sizes: Sizes
+    model: nn.Module,
+    layers: Iterable[nn.Module],
+    options: OptimizerOptions,
+    width: int,
+    updates: int,
 ) -> tuple[Optimizer, Schedule | None]:
-    """`layers` are the model's hidden ones, whose matrices Muon takes."""
+    """Muon takes the matrices of `layers`. Schedules follow the `width` and the run's `updates`."""
     parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
     if options.opt == "noam":
         warmup = options.transformer_warmup_steps
-        adam = torch.optim.AdamW(
-            parameters, 0.0, (0.9, 0.98), 1e-9, options.weight_decay, fused=True
-        )
-        return adam, noam_schedule(options.transformer_lr, sizes.width, warmup)
+        decay = options.weight_decay
+        adam = torch.optim.AdamW(parameters, 0.0, (0.9, 0.98), 1e-9, decay, fused=True)
+        return adam, noam_schedule(options.transformer_lr, width, warmup)
     optimizer = _plain_optimizer(parameters, _matrices(layers), options)
-    return optimizer, _scaling_schedule(optimizer.defaults["lr"], options, sizes.updates)
+    return optimizer, _scaling_schedule(optimizer.defaults["lr"], options, updates)
 
 
 def _matrices(layers: Iterable[nn.Module]) -> set[Tensor]:
@@ -60,9 +94,7 @@ def _plain_optimizer(
 ) -> Optimizer:
     decay, lr = options.weight_decay, options.lr
     if options.opt == "adadelta":
-        return torch.optim.Adadelta(
-            parameters, rho=options.rho, eps=options.eps, weight_decay=decay
-        )
+        return torch.optim.Adadelta(parameters, 1.0, options.rho, options.eps, decay)
     if options.opt == "sgd":
         return torch.optim.SGD(parameters, 1.0 if lr is None else lr, weight_decay=decay)
     betas, lr = (options.beta1, options.beta2), 1e-3 if lr is None else lr

@@ -38,9 +38,7 @@ class OptimizerOptions:
     opt: str = option(
         "the optimizer", "adadelta", choices=("adadelta", "adam", "adamw", "muon", "noam", "sgd")
     )
-    lr: float | None = option(
-        "learning rate of adam, adamw and muon (0.001) and of sgd (1)", None, low=0
-    )
+    lr: float | None = option("learning rate; by default 0.001, or 1 for sgd", None, low=0)
     beta1: float = option("decay of adam's and adamw's mean gradient", 0.9, low=0, high=0.99999)
     beta2: float = option("decay of their mean square", 0.999, low=0, high=0.99999)
     rho: float = option("decay of adadelta's means", 0.95, low=0, high=1)
@@ -56,9 +54,7 @@ class OptimizerOptions:
     lr_noam_warmup: int = option("update at which lr=noam peaks", 1000, low=1)
     lr_cosine_warmup: int = option("update at which lr=cosine peaks", 1000, low=0)
     lr_cosine_total: int = option("updates from there until it reaches 0", 100_000, low=1)
-    lr_rise_share: float = option(
-        "share of the run in which lr=trapezoid rises", 0.1, low=0, high=1
-    )
+    lr_rise_share: float = option("share of the run that lr=trapezoid rises in", 0.1, low=0, high=1)
     lr_fall_share: float = option("share, at the end, in which it falls to 0", 0.5, low=0, high=1)
 
     @property

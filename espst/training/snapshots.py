@@ -6,9 +6,10 @@ from typing import Any
 
 from espst.base import checkpoint
 from espst.base.errors import InputError
+from espst.base.formats import check_version, format1_defaults
 from espst.training.trainer import Trainer
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write_snapshot(path: Path, trainer: Trainer, metadata: Mapping[str, Any]) -> None:
@@ -35,9 +36,26 @@ def checked_snapshot(path: Path, content: object) -> dict[str, Any]:
         raise InputError(f"{path}: not a training snapshot; give a snapshot.ep.N")
     if "format" not in content:
         raise InputError(f"{path}: is some other trainer's snapshot; give one that espst wrote")
-    if content["format"] != FORMAT:
-        raise InputError(f"{path}: has snapshot format {content['format']}; upgrade espst")
-    return content
+    return upgrade(content, path)
+
+
+def upgrade(content: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Return a snapshot of any version as today's.
+
+    Version 2 added `defaulted` to the metadata of the training commands, and renamed a class whose
+    repr is a digest.
+    """
+    version, metadata = check_version(content["format"], FORMAT, path), content["metadata"]
+    if version == 1 and metadata.keys() == {"task", "options", "free", "data"}:
+        defaults = format1_defaults(metadata["task"])
+        options = {"processes": 1} | defaults | metadata["options"]
+        digests = metadata["data"].items()
+        metadata = metadata | {
+            "options": options,
+            "defaulted": [name for name in defaults if options[name] == defaults[name]],
+            "data": {k: v.replace("Analysis(", "SpectrogramOptions(") for k, v in digests},
+        }
+    return content | {"format": FORMAT, "metadata": metadata}
 
 
 def load_snapshot(path: str | Path, trainer: Trainer) -> None:

@@ -1,5 +1,6 @@
 """The training loop."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -7,15 +8,29 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from espst.training import distributed, foreign
-from espst.training.extension import PRIORITY_READER, Trigger, TriggerLike
+from espst.training import chainer_adapter, distributed
 from espst.training.randomness import random_state, set_random_state
 from espst.training.reporter import Observation, Reporter, scalars
-from espst.training.triggers import get_stop_trigger, get_trigger, restore, state_of
+from espst.training.triggers import (
+    Trigger,
+    TriggerLike,
+    get_stop_trigger,
+    get_trigger,
+    restore,
+    state_of,
+)
 from espst.training.updater import Updater
 
+logger = logging.getLogger(__name__)
 
-class Entry(NamedTuple):
+# Within an iteration, higher priorities run first.
+PRIORITY_WRITER = 300  # adds to the observation
+PRIORITY_EDITOR = 200  # changes it
+PRIORITY_READER = 100  # only reads it
+PRIORITY_SNAPSHOT = -100  # last, so that a snapshot holds what all the others did
+
+
+class ExtensionEntry(NamedTuple):
     name: str
     extension: Any
     trigger: Trigger
@@ -47,7 +62,7 @@ class Trainer:
         for name, model in updater.get_all_models().items():
             self.reporter.add_observer(name, model)
         self.seconds: dict[str, float] = defaultdict(float)
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, ExtensionEntry] = {}
         self._earlier_time = 0.0
         self._started_at: float | None = None
         for extension in extensions:
@@ -77,7 +92,7 @@ class Trainer:
         Extensions of equal priority run in the order of registration. A name that is taken gets
         the suffix `_1`, `_2`, and so on.
         """
-        if getattr(extension, "first_rank_only", False) and not distributed.is_first():
+        if getattr(extension, "first_rank_only", False) and not distributed.is_main_process():
             return
         names = (getattr(extension, key, None) for key in ("name", "default_name", "__name__"))
         stem = name = name or next(filter(None, names), type(extension).__name__)
@@ -91,17 +106,21 @@ class Trainer:
             priority = getattr(extension, "priority", PRIORITY_READER)
         if hasattr(extension, "name"):
             extension.name = name
-        self._entries[name] = Entry(
-            name, foreign.adapt(extension), get_trigger(trigger), priority, call_before_training
+        self._entries[name] = ExtensionEntry(
+            name,
+            chainer_adapter.adapt(extension),
+            get_trigger(trigger),
+            priority,
+            call_before_training,
         )
 
     def get_extension(self, name: str) -> Any:
         if name not in self._entries:
             raise ValueError(f"no extension is named {name!r}")
-        return foreign.original(self._entries[name].extension)
+        return chainer_adapter.original(self._entries[name].extension)
 
     def run(self) -> None:
-        if distributed.is_first():
+        if distributed.is_main_process():
             self.out.mkdir(parents=True, exist_ok=True)
         entries = sorted(self._entries.values(), key=lambda entry: -entry.priority)
         self._started_at = time.monotonic()
@@ -117,7 +136,7 @@ class Trainer:
                     on_error(self, error, error.__traceback__)
                 raise
 
-    def _train(self, entries: list[Entry]) -> None:
+    def _train(self, entries: list[ExtensionEntry]) -> None:
         for initialize in _hooks(entries, "initialize"):
             initialize(self)
         with self.reporter.scope(self.observation):
@@ -134,7 +153,7 @@ class Trainer:
         function(self)
         self.seconds[name] += time.monotonic() - started
 
-    def _loop(self, entries: list[Entry]) -> None:
+    def _loop(self, entries: list[ExtensionEntry]) -> None:
         while not self.stop_trigger(self):
             self.observation = {}
             with self.reporter.scope(self.observation):
@@ -160,7 +179,12 @@ class Trainer:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Restore a state. An extension that the state does not know starts afresh."""
+        """Restore a state. A new extension starts afresh, and one that is gone is named."""
+        if (unclaimed := self._unclaimed(state)) and distributed.is_main_process():
+            logger.warning(
+                "the snapshot has state that nothing in this run takes, so it is left out: %s",
+                ", ".join(unclaimed),
+            )
         self.updater.load_state_dict(state["updater"])
         for name, entry in self._entries.items():
             restore(entry.extension, state["extensions"].get(name))
@@ -170,10 +194,26 @@ class Trainer:
         self._earlier_time = state["elapsed_time"]
         set_random_state(state["random"])
 
+    def _unclaimed(self, state: Mapping[str, Any]) -> list[str]:
+        """Name the parts that have state there, and nothing to load it here."""
+        entries = self._entries.values()
+        takers = {
+            "extensions": {entry.name: entry.extension for entry in entries},
+            "triggers": {entry.name: entry.trigger for entry in entries},
+            **self.updater.stateful_parts(),
+        }
+        stored = {**state, **state["updater"]}
+        return [
+            f"{kind}/{name}"
+            for kind, parts in takers.items()
+            for name, held in stored[kind].items()
+            if held is not None and not hasattr(parts.get(name), "load_state_dict")
+        ]
+
     def serialize(self, serializer: Any) -> None:
         """Save or load the state for Chainer's `snapshot` extension and `load_npz`."""
-        foreign.serialize(self, serializer)
+        chainer_adapter.serialize(self, serializer)
 
 
-def _hooks(entries: Iterable[Entry], name: str) -> list[Callable[..., None]]:
+def _hooks(entries: Iterable[ExtensionEntry], name: str) -> list[Callable[..., None]]:
     return [hook for entry in entries if (hook := getattr(entry.extension, name, None))]

@@ -8,14 +8,16 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from espst.training import foreign
-from espst.training.extension import Trigger, TriggerLike
-from espst.training.reporter import Summary
+from espst.training import chainer_adapter
+from espst.training.metrics import Metric
+from espst.training.reporter import Observation, Summary
+from espst.training.updater import Updater
 
-if TYPE_CHECKING:
-    from espst.training.trainer import Trainer
+Trigger = Callable[[Any], bool]  # takes the trainer
+TriggerLike = Trigger | tuple[float, str] | None
+
 
 __all__ = [
     "CompareValueTrigger",
@@ -26,6 +28,13 @@ __all__ = [
 ]
 
 logger = logging.getLogger(__name__)
+
+
+class _Trainer(Protocol):
+    """What the triggers here read."""
+
+    updater: Updater
+    observation: Observation
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class IntervalTrigger:
         if self.unit not in ("epoch", "iteration") or self.period <= 0:
             raise ValueError(f"expected a positive period of 'epoch' or 'iteration', not {self}")
 
-    def __call__(self, trainer: "Trainer") -> bool:
+    def __call__(self, trainer: _Trainer) -> bool:
         updater = trainer.updater
         if updater.iteration == 0:
             return False
@@ -47,7 +56,7 @@ class IntervalTrigger:
         before = (updater.previous_epoch_detail or 0) if by_epoch else updater.iteration - 1
         return before // self.period != self.progress(trainer) // self.period
 
-    def progress(self, trainer: "Trainer") -> float:
+    def progress(self, trainer: _Trainer) -> float:
         return trainer.updater.epoch_detail if self.unit == "epoch" else trainer.updater.iteration
 
     def get_training_length(self) -> tuple[float, str]:
@@ -57,14 +66,14 @@ class IntervalTrigger:
 class Limit(IntervalTrigger):
     """Fires from `period` onwards, so that a run that resumes beyond its end stops too."""
 
-    def __call__(self, trainer: "Trainer") -> bool:
+    def __call__(self, trainer: _Trainer) -> bool:
         return self.progress(trainer) >= self.period
 
 
 def get_trigger(trigger: TriggerLike) -> Trigger:
     if trigger is None:
         return lambda _: False
-    return foreign.adapt(trigger) if callable(trigger) else IntervalTrigger(*trigger)
+    return chainer_adapter.adapt(trigger) if callable(trigger) else IntervalTrigger(*trigger)
 
 
 def get_stop_trigger(trigger: TriggerLike) -> Trigger:
@@ -93,7 +102,7 @@ class _ValueTrigger:
         self._summary = Summary()
         self._setbacks = 0
 
-    def _check(self, trainer: "Trainer") -> bool | None:
+    def _check(self, trainer: _Trainer) -> bool | None:
         """Say whether the interval that ends now was the best; None if none ends with a value."""
         if self.key in trainer.observation:
             self._summary.add({self.key: trainer.observation[self.key]})
@@ -129,7 +138,7 @@ class MaxValueTrigger(_ValueTrigger):
     def __init__(self, key: str, trigger: TriggerLike = (1, "epoch")) -> None:
         super().__init__(key, trigger, operator.lt)
 
-    def __call__(self, trainer: "Trainer") -> bool:
+    def __call__(self, trainer: _Trainer) -> bool:
         return bool(self._check(trainer))
 
 
@@ -139,7 +148,7 @@ class MinValueTrigger(_ValueTrigger):
     def __init__(self, key: str, trigger: TriggerLike = (1, "epoch")) -> None:
         super().__init__(key, trigger, operator.gt)
 
-    def __call__(self, trainer: "Trainer") -> bool:
+    def __call__(self, trainer: _Trainer) -> bool:
         return bool(self._check(trainer))
 
 
@@ -159,12 +168,8 @@ class CompareValueTrigger(_ValueTrigger):
         super().__init__(key, trigger, lambda best, value: not compare_fn(best, value))
         self._patience = patience
 
-    def __call__(self, trainer: "Trainer") -> bool:
+    def __call__(self, trainer: _Trainer) -> bool:
         return self._check(trainer) is False and self._setbacks % self._patience == 0
-
-
-def higher_is_better(key: str) -> bool:
-    return any(word in key.rpartition("/")[2] for word in ("acc", "bleu"))
 
 
 class EarlyStoppingTrigger(_ValueTrigger):
@@ -184,13 +189,13 @@ class EarlyStoppingTrigger(_ValueTrigger):
     ) -> None:
         if mode not in ("auto", "max", "min"):
             raise ValueError(f"mode must be 'auto', 'max' or 'min', not {mode!r}")
-        maximise = higher_is_better(monitor) if mode == "auto" else mode == "max"
-        super().__init__(monitor, check_trigger, operator.lt if maximise else operator.gt)
+        mode = Metric.named(monitor.rpartition("/")[2]).direction if mode == "auto" else mode
+        super().__init__(monitor, check_trigger, operator.lt if mode == "max" else operator.gt)
         self._patience = patience
         self._limit = Limit(*max_trigger)
         self._checked_iteration = 0
 
-    def __call__(self, trainer: "Trainer") -> bool:
+    def __call__(self, trainer: _Trainer) -> bool:
         # A resumed run may ask again about an iteration that has been counted.
         if trainer.updater.iteration > self._checked_iteration:
             self._checked_iteration = trainer.updater.iteration

@@ -26,7 +26,7 @@ from espst.data.inputs import read_input
 from espst.kaldi.config import read_config
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
-from espst.models.description import Description
+from espst.models.config import ModelConfig
 from espst.tasks.seq2seq_options import StTrainOptions
 from espst.text.dictionary import Dictionary
 
@@ -53,7 +53,7 @@ READERS = {
         lambda p: list(DataJson.read(p).utterances),
         to_json({"utts": {"u": ENTRY}}).encode(),
     ),
-    "model.json": (Description.read, b'[4, 2, {"char_list": ["a", "b"], "espst_format": 1}]'),
+    "model.json": (ModelConfig.read, b'[4, 2, {"char_list": ["a", "b"], "espst_format": 1}]'),
     "mat": (
         lambda p: read_input(str(p), "mat"),
         saved(lambda f: kaldiio.save_mat(f, np.ones((9, 2)), compression_method=2)),

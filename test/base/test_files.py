@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from espst import InputError
 from espst.base import checkpoint
-from espst.base.background import in_background, in_turn
-from espst.base.writing import file_name, open_whole, write_text
+from espst.base.background import background_writes, enqueue_write
+from espst.base.writing import atomic_open, safe_file_name, write_text
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     def write_until_the_disk_is_full():
-        with open_whole(tmp_path / "out") as file:
+        with atomic_open(tmp_path / "out") as file:
             file.write(b"half")
             raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -33,7 +33,7 @@ def test_a_full_disk_is_reported_as_such_by_a_checkpoint(tmp_path):
 
 @given(st.text(min_size=1))
 def test_any_text_makes_one_visible_file_name(text):
-    name = file_name(text)
+    name = safe_file_name(text)
     assert "/" not in name
     assert "\0" not in name
     assert not name.startswith(".")
@@ -73,9 +73,9 @@ def test_after_a_write_fails_in_the_background_nothing_later_happens(tmp_path, m
         raise OSError(errno.ENOSPC, "No space left on device")
 
     def save_and_prune():
-        with in_background():
+        with background_writes():
             write_text(tmp_path / "new", "text")
-            in_turn((tmp_path / "old").unlink)
+            enqueue_write((tmp_path / "old").unlink)
 
     (tmp_path / "old").touch()
     monkeypatch.setattr(os, "fsync", full)

@@ -7,7 +7,7 @@ import pytest
 
 import tones
 from espst.base.errors import InputError
-from espst.corpus.data_sets import cased
+from espst.corpus.data_sets import apply_case
 from espst.corpus.entries import Entry, Languages
 from espst.corpus.reading import read_corpus
 from espst.corpus.splits import with_splits
@@ -266,4 +266,4 @@ def test_a_missing_set_comes_out_of_training(tmp_path):
 
 
 def test_marks_within_words_may_be_letters():
-    assert cased("« Ba:na, l'a-ɓe ’ka ? »", "lc.rm") == "ba:na l'a-ɓe ’ka"  # noqa: RUF001
+    assert apply_case("« Ba:na, l'a-ɓe ’ka ? »", "lc.rm") == "ba:na l'a-ɓe ’ka"  # noqa: RUF001

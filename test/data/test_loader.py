@@ -12,12 +12,14 @@ from espst.audio.logmel import LogMel
 from espst.audio.preprocess import Preprocess
 from espst.audio.specaugment import TimeMask
 from espst.data import loader as loader_module
-from espst.data.batch import BatchReader
+from espst.data.batch import Batch, BatchReader, Padded
 from espst.data.batching import training_groups
 from espst.data.data_json import DataJson
 from espst.data.loader import Loader
 from espst.data.options import BatchOptions
 from espst.data.utterances import Utterance
+from espst.devices.memory import split_batch
+from espst.devices.precision import Precision
 
 MATRIX = np.arange(24, dtype=np.float32).reshape(8, 3)
 
@@ -101,3 +103,14 @@ def test_a_worker_survives_a_signal_that_comes_as_it_starts(corpus, monkeypatch)
     utterances = DataJson.read(corpus.json).utterances
     loader = Loader([utterances], BatchReader(corpus.json, Preprocess()), workers=1)
     assert [batch.ids for batch in loader.batches(0, 0)] == [utterances.ids()]
+
+
+def test_extras_are_split_and_moved_with_their_batch():
+    def padded(*lengths):
+        return Padded.of([np.full(length, length) for length in lengths], np.float32)
+
+    batch = Batch(["a", "b"], padded(4, 2), padded(1, 1), padded(1, 1), {"clean": padded(5, 3)})
+    _, second = split_batch(Precision(torch.device("cpu"), "float64").place(batch))
+    clean = second.extras["clean"].values
+    assert (second.ids, clean.tolist(), clean.dtype) == (["b"], [[3, 3, 3]], torch.float64)
+    assert batch.rows(torch.tensor([False, True])).extras["clean"].lengths.tolist() == [3]

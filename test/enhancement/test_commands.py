@@ -11,11 +11,11 @@ import torch
 import tones
 import toy
 from espst import load
-from espst.audio.making_noise import synthetic
 from espst.bin import main
+from espst.enhancement.noise import synthetic_noises
+from espst.enhancement.scores import si_sdr
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
-from espst.scoring.sound_quality import si_sdr
 from running import assert_two_processes_resume_exactly, examples, versions
 
 SMALL = ["--enhancer-layers", 1, "--enhancer-units", 16, "--ngpu", 0, "--seed", toy.SEED]
@@ -95,6 +95,15 @@ def enhancer(sets, corpus):
     return sets / "enh/model.loss.best"
 
 
+def test_early_stopping_waits_while_si_sdr_rises(train, monkeypatch):
+    def evaluate(_, trainer):
+        return {"main/loss": 1.0, "main/si_sdr": [1, 2, 3, 2, 9][trainer.updater.epoch - 1]}
+
+    monkeypatch.setattr("espst.training.extensions.evaluator.Evaluator.evaluate", evaluate)
+    stopping = ["--early-stop-criterion", "validation/main/si_sdr", "--patience", 1]
+    assert train("enh", *stopping, "--epochs", 5).column("epoch") == [1, 2, 3, 4]
+
+
 def test_an_enhancer_learns_and_cleans_a_data_directory(espst, sets, enhancer, tmp_path):
     assert toy.Run(enhancer.parent).column("validation/main/si_sdr")[-1] > 13
     assert len(list(enhancer.parent.glob("spectra/utt0?.ep.12.png"))) == 3
@@ -136,11 +145,13 @@ def test_sets_of_noise_share_no_samples(espst, tmp_path):
 
 
 def test_each_set_s_babble_has_its_own_utterances(monkeypatch):
-    monkeypatch.setattr("espst.audio.making_noise._SIZE", 16_000)
+    monkeypatch.setattr("espst.enhancement.noise._SIZE", 16_000)
     speech = [np.sin(2 * np.pi * 200 * (n + 1) * np.arange(1600) / 16_000) for n in range(10)]
 
     def pitches(name):
-        babble = (samples for kind, samples in synthetic(speech, name, 1) if "babble" in kind)
+        babble = (
+            samples for kind, samples in synthetic_noises(speech, name, 1) if "babble" in kind
+        )
         return {
             int(n) for own in babble for n in np.flatnonzero(abs(np.fft.rfft(own))[::200] > 200)
         }
@@ -199,7 +210,7 @@ def test_a_discriminator_that_fails_does_not_hold_up_the_enhancer(train, monkeyp
     def broken(adversary, batch):
         return adversary.discriminator.output.bias.sum() * torch.nan
 
-    monkeypatch.setattr("espst.tasks.enhancement.adversary.Adversary.own_loss", broken)
+    monkeypatch.setattr("espst.enhancement.adversary.Adversary.discriminator_loss", broken)
     run = train("enh", *GAN)
     assert run.printed.count("this update is skipped") == 10
     assert run.column("validation/main/loss") == sorted(run.column("validation/main/loss"))[::-1]
@@ -266,7 +277,7 @@ def test_refusals(refused, sets, corpus, enhancer, trained, tmp_path):
     assert "make_waveforms" in refusal("st", "--valid-json", corpus.json)
     (tmp_path / "energy.conf").write_text("--use-energy=true\n")
     assert "has no --use-energy" in refusal("asr", "--fbank-config", tmp_path / "energy.conf")
-    assert "give it to `espst enhance`" in refused("transcribe", "--model", enhancer, "any.wav")
+    assert "run `espst enhance`" in refused("transcribe", "--model", enhancer, "any.wav")
     assert not list(tmp_path.glob("out/[!.]*"))
     assert "is not empty" in refused("mix_noise", sets / "noisy", sets, "--noise", sets / "noise")
     resume = ["--resume", enhancer.parent / "snapshot.ep.12", "--on-change", "continue"]

@@ -6,19 +6,19 @@ import torch
 
 import tones
 from espst.audio.fbank import FbankOptions, fbank
-from espst.audio.noise import Noises
 from espst.audio.specaugment import FreqMask, TimeMask, TimeWarp
 from espst.data.batch import Padded
-from espst.inference.enhancing import enhanced
-from espst.models.enhancement.coral import coral_loss
-from espst.models.enhancement.discriminator import Discriminator
-from espst.models.enhancement.enhancer import Enhanced, Enhancer
-from espst.models.enhancement.filterbank import Filterbank
-from espst.models.enhancement.joint import FrontEnd
-from espst.models.enhancement.options import EnhancerOptions
-from espst.models.enhancement.spectra import Sound
-from espst.nets.encoded import Encoded
-from espst.scoring.sound_quality import si_sdr, stoi
+from espst.enhancement.adversary import Discriminator
+from espst.enhancement.enhance import enhance_stream
+from espst.enhancement.joint_loss import coral_loss
+from espst.enhancement.noise import Noises
+from espst.enhancement.scores import si_sdr, stoi
+from espst.models.front_end.enhancer import Enhancer, EnhancerOutput
+from espst.models.front_end.filterbank import Filterbank
+from espst.models.front_end.joint import EnhancingFrontEnd
+from espst.models.front_end.stft import Waveforms
+from espst.models.options import EnhancerOptions
+from espst.nets.encoder_output import EncoderOutput
 
 SMALL = EnhancerOptions(enhancer_units=8)
 
@@ -29,7 +29,7 @@ def _seeded():
 
 
 def sound_of(*utterances):
-    return Sound(*Padded.of(utterances, np.float32))
+    return Waveforms(*Padded.of(utterances, np.float32))
 
 
 def test_a_sound_comes_back_from_its_spectrum():
@@ -51,7 +51,7 @@ def test_the_loss_is_sensitive_to_phase():
     clean = torch.polar(torch.ones(1, 1, 3), torch.tensor([[[0, np.pi / 3, np.pi]]]))
 
     def loss(*mask):
-        return Enhanced(None, noisy, torch.tensor([[mask]])).loss(clean).item()
+        return EnhancerOutput(None, noisy, torch.tensor([[mask]])).loss(clean).item()
 
     assert loss(0.5, 0.25, 0) == pytest.approx(-30)
     assert loss(0.5, 0.5, 0.5) == pytest.approx(10 * np.log10((0.5**2 + 1) / 3), abs=0.03)
@@ -76,7 +76,10 @@ def test_silence_gets_the_mean_power_of_the_dither():
 
 
 def test_cmvn_follows_the_enhanced_features():
-    front_end, sound = FrontEnd(SMALL, FbankOptions()), sound_of(tones.say("ab"), tones.say("dcba"))
+    front_end, sound = (
+        EnhancingFrontEnd(SMALL, FbankOptions()),
+        sound_of(tones.say("ab"), tones.say("dcba")),
+    )
     for bias in (0, -3):
         torch.nn.init.constant_(front_end.enhancer.output.bias, bias)
         with torch.no_grad():
@@ -88,7 +91,7 @@ def test_cmvn_follows_the_enhanced_features():
 
 
 def test_specaugment_does_to_a_tensor_what_it_does_while_loading():
-    front_end, values = FrontEnd(SMALL, FbankOptions()), torch.randn(1, 60, 23)
+    front_end, values = EnhancingFrontEnd(SMALL, FbankOptions()), torch.randn(1, 60, 23)
     front_end.augmentations = [TimeWarp(max_time_warp=8), FreqMask(F=8), TimeMask(T=9)]
     state = torch.get_rng_state()
     random, expected = np.random.default_rng(int(torch.randint(2**62, ()))), values[0].numpy()
@@ -105,7 +108,7 @@ def test_coral_compares_covariances_without_the_padding():
     lengths, first, second = torch.tensor([5, 2]), torch.randn(2, 5, 3), torch.randn(2, 5, 3)
     covariances = [np.cov(torch.cat([x[0], x[1, :2]]).numpy().T) for x in (first, second)]
     expected = np.square(covariances[0] - covariances[1]).sum() / (4 * 3**2)
-    loss = coral_loss(Encoded(first, lengths), Encoded(second + 7, lengths))
+    loss = coral_loss(EncoderOutput(first, lengths), EncoderOutput(second + 7, lengths))
     assert loss.item() == pytest.approx(expected, rel=1e-4)
 
 
@@ -130,7 +133,7 @@ def test_pieces_join_without_a_seam(seconds):
     enhancer, samples = Enhancer(SMALL), tones.hiss(seconds, 0.1).astype(np.float32)
     torch.nn.init.zeros_(enhancer.output.weight)
     torch.nn.init.zeros_(enhancer.output.bias)
-    joined = np.concatenate([[], *enhanced(enhancer, np.array_split(samples, 7))])
+    joined = np.concatenate([[], *enhance_stream(enhancer, np.array_split(samples, 7))])
     np.testing.assert_allclose(joined, samples / 2, atol=1e-5)
 
 

@@ -6,7 +6,7 @@ import soundfile
 import stored
 import tones
 from espst import load
-from espst.scoring.sound_quality import si_sdr
+from espst.enhancement.scores import si_sdr
 
 pytestmark = pytest.mark.usefixtures("in_stored_files")
 

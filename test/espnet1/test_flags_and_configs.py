@@ -4,7 +4,7 @@ import pytest
 
 import toy
 from espst.base.options import flags
-from espst.inference.options import AsrRecogOptions, MtTransOptions, StTransOptions
+from espst.decoding.options import AsrRecogOptions, MtTransOptions, StTransOptions
 from espst.tasks.seq2seq_options import AsrTrainOptions, MtTrainOptions, StTrainOptions
 
 OPTIONS = {

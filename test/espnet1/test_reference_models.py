@@ -9,7 +9,7 @@ import torch
 from espst.audio.preprocess import Preprocess
 from espst.data.batch import BatchReader
 from espst.data.data_json import DataJson
-from espst.models.trained import load_trained
+from espst.models.loading import load_model
 from toy import assert_same_result, read_json
 
 END_DETECT, SHORT = ["--maxlenratio", "0.0"], ["--maxlenratio", "0.5", "--minlenratio", "0.3"]
@@ -61,7 +61,7 @@ def test_n_best_lists(decode, name, file, batchsize):
 @pytest.mark.parametrize("name", RESULTS)
 def test_losses(name):
     task, losses = name.partition("_")[0], read_json(f"{name}/losses.json")
-    model, description, _ = load_trained(Path(losses["model"]), task)
+    model, description, _ = load_model(Path(losses["model"]), task)
     data = DataJson.read(Path(losses["json"]), speech=task != "mt")
     reader = BatchReader(data.path, Preprocess(), description.features)
     for utterance in (u for u in data.utterances if u.id in losses["single"]):

@@ -11,7 +11,7 @@ import toy
 from espst.audio.preprocess import Preprocess
 from espst.data.batch import BatchReader
 from espst.data.data_json import DataJson
-from espst.models.trained import load_trained
+from espst.models.loading import load_model
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("espnet1")]
 
@@ -199,7 +199,7 @@ def test_n_best_lists(espst, name, index):
 @pytest.mark.parametrize("name", CASES)
 def test_losses(their_runs, name):
     task = CASES[name].task
-    model, description, _ = load_trained(their_runs / name / "snapshot.ep.3", task)
+    model, description, _ = load_model(their_runs / name / "snapshot.ep.3", task)
     data = DataJson.read(their_runs / f"{task}.1.json", speech=task != "mt")
     batch, _ = BatchReader(data.path, Preprocess(), description.features).read(data.utterances)
     with torch.no_grad():

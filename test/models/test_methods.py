@@ -11,14 +11,12 @@ from espst.audio.preprocess import Preprocess
 from espst.base.options import build
 from espst.data.batch import BatchReader
 from espst.data.data_json import DataJson
-from espst.models.distillation import Teacher
 from espst.models.options import StOptions
 from espst.models.st import StModel
-from espst.nets.compression import compress
-from espst.nets.ctc import best_path, ctc_loss
-from espst.nets.token_noise import corrupt
+from espst.models.translator import Teacher, add_token_noise
+from espst.nets.ctc import best_path, ctc_compress, ctc_loss
 from espst.text.dictionary import Dictionary
-from espst.text.sampling import PieceSampler
+from espst.text.subword_sampling import SubwordSampler
 
 SETTINGS = {"model_module": "transformer", "adim": 16, "elayers": 2, "eunits": 16, "dunits": 16}
 SETTINGS |= {"asr_weight": 0.3, "mtlalpha": 1.0, "mt_weight": 0.2}
@@ -128,7 +126,7 @@ def test_compression_keeps_the_ctc_labelling(paths):
     lengths = torch.tensor([len(path) for path in paths])
     labels = torch.tensor([path + [2] * (12 - len(path)) for path in paths])
     posteriors = (torch.eye(4)[labels] + 0.1) / 1.4
-    means, counts = compress(posteriors, labels, lengths)
+    means, counts = ctc_compress(posteriors, labels, lengths)
     kept = [row[:count].argmax(dim=1).tolist() for row, count in zip(means, counts, strict=True)]
     assert kept == [tokens or [0] for tokens in best_path(posteriors, lengths)]
     torch.testing.assert_close(means.sum(dim=(1, 2)), counts.float())
@@ -167,7 +165,7 @@ def test_a_student_learns_nothing_from_its_twin_and_moves_towards_another_teache
 def test_noise_deletes_replaces_and_inserts_alike():
     torch.manual_seed(0)
     tokens, lengths = torch.arange(1, 6001).view(2, 3000), torch.tensor([3000, 1])
-    noisy, counts = corrupt(tokens, lengths, 0.3)
+    noisy, counts = add_token_noise(tokens, lengths, 0.3)
     row = noisy[0, : counts[0]]
     assert (noisy[:, 0].tolist(), counts[1]) == ([1, 3001], 1)
     assert len(row) == pytest.approx(3000, abs=80)
@@ -179,7 +177,7 @@ def test_noise_deletes_replaces_and_inserts_alike():
 def test_subword_sampling_changes_the_pieces_and_never_the_text():
     dictionary = Dictionary.from_units(["▁", "▁ab", "▁a", "ba", "bab", "xy", "<2ab>", *"ab<2>"])
     ids = dictionary.encode(["<2ab>", "▁ab", "bab", "xy", "▁a"])
-    sample = PieceSampler(dictionary, 0.5)
+    sample = SubwordSampler(dictionary, 0.5)
     drawn = [sample(ids, np.random.default_rng(seed)) for seed in range(100)]
     assert {dictionary.text(own) for own in drawn} == {dictionary.text(ids)}
     assert {own[0] for own in drawn} == {ids[0]}

@@ -8,8 +8,8 @@ from espst.base.options import build
 from espst.data.batch import BatchReader, Padded
 from espst.data.data_json import DataJson
 from espst.data.utterances import frames_for_ctc
+from espst.decoding.searcher import Searcher
 from espst.models.options import StOptions
-from espst.models.searching import Searcher
 from espst.models.st import StModel
 from espst.nets.ctc import best_path, ctc_loss
 from espst.nets.losses import TeacherForcing, smoothed_loss

@@ -11,7 +11,7 @@ import toy
 from espst.kaldi.datadir import DataDir
 from espst.report.examples import differences
 from espst.report.runs import find_runs
-from espst.report.scored import Scored
+from espst.report.scored import ScoredDecoding
 
 MARKUP = "<img/src=x/onerror=document.title='ran'>$(x)"
 PAIRS = {
@@ -61,11 +61,11 @@ def test_the_scores_are_those_of_the_scoring_commands(espst, tmp_path):
     printed = espst("score_bleu.sh", *summary, *flags, write_result(tmp_path / "st"), "fr")
     espst("score_sclite.sh", *summary, "--wer", "true", write_result(tmp_path / "asr"))
     for name, expected in toy.read_json(tmp_path / "summary.json").items():
-        figures = Scored.read(tmp_path / name).figures
+        figures = ScoredDecoding.read(tmp_path / name).figures
         del expected["result"]
         assert {k.lower(): round(figure.value, 2) for k, figure in figures.items()} == expected
         assert all(figure.margin > 1 for figure in figures.values())
-    assert f"± {Scored.read(tmp_path / 'st').figures['BLEU'].margin:.2f}]" in printed
+    assert f"± {ScoredDecoding.read(tmp_path / 'st').figures['BLEU'].margin:.2f}]" in printed
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from espst.search.ctc_prefix import CtcPrefixes
+from espst.search.ctc_prefix import CtcPrefixScorer
 
 END = 3
 
@@ -34,7 +34,7 @@ def beginning_with(totals, prefix):
 def test_prefix_scores_equal_brute_force(lengths, tokens, seed):
     logits = torch.randn(len(lengths), 5, END + 1, generator=torch.Generator().manual_seed(seed))
     log_probs = (3 * logits).log_softmax(dim=2)
-    scorer, prefix = CtcPrefixes(log_probs, torch.tensor(lengths), END), tuple(tokens)
+    scorer, prefix = CtcPrefixScorer(log_probs, torch.tensor(lengths), END), tuple(tokens)
     for token in (END, *prefix):
         scorer.advance(torch.full((len(lengths), 1), token))
     gains = scorer.gains(torch.tensor([1, 2, END]).expand(len(lengths), 1, -1))

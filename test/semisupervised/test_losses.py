@@ -8,10 +8,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from espst.models.semisupervised.discriminator import TextDiscriminator, gradient_penalty, mixtures
-from espst.models.semisupervised.matching import NgramLoss, expected_counts
-from espst.models.semisupervised.sentences import between_ends, onsets
-from espst.text.ngrams import commonest
+from espst.semisupervised.adversarial import TextDiscriminator, gradient_penalty, mixtures
+from espst.semisupervised.eodm import NgramLoss, expected_counts
+from espst.semisupervised.ngrams import top_ngrams
+from espst.semisupervised.sentences import between_ends, onsets
 
 TOKENS, END = 3, 2  # 0 is blank, or nothing
 
@@ -83,7 +83,7 @@ def test_earlier_counts_fade_and_a_failed_batch_is_forgotten():
 
 
 def test_the_commonest_ngrams():
-    counts = commonest([["a", "b", "a", "b"], ["b"], []], 2, 3)
+    counts = top_ngrams([["a", "b", "a", "b"], ["b"], []], 2, 3)
     assert list(counts.items()) == [(("a", "b"), 2), (("b", "<eos>"), 2), (("<eos>", "<eos>"), 1)]
 
 

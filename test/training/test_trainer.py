@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from espst import InputError, training
 from espst.training import SerialIterator, Trainer, Updater, extensions, triggers
-from espst.training.stepper import noise_deviation
+from espst.training.updater import noise_deviation
 from toy import distance, read_json, same_weights
 
 INPUTS = torch.randn(10, 3, generator=torch.Generator().manual_seed(0))
@@ -44,6 +44,20 @@ def step_taken(tmp_path, **options):
     before = nn.utils.parameters_to_vector(model.parameters()).detach().clone()
     trainer.run()
     return nn.utils.parameters_to_vector(model.parameters()).detach() - before
+
+
+def test_state_that_nothing_takes_is_named(tmp_path, caplog):
+    first, model = make_trainer(tmp_path)
+    first.extend(extensions.LogReport(filename="second"), name="second")
+    save = extensions.snapshot_object(model, "best")
+    first.extend(save, trigger=triggers.MinValueTrigger("main/loss"))
+    first.extend(lambda trainer: None, name="stateless")
+    first.run()
+    first.load_state_dict(first.state_dict())
+    assert not caplog.messages
+    make_trainer(tmp_path)[0].load_state_dict(first.state_dict())
+    (message,) = caplog.messages
+    assert message.endswith(": extensions/second, triggers/best")
 
 
 def test_it_learns_and_logs(tmp_path):

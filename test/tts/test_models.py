@@ -8,23 +8,23 @@ import pytest
 import torch
 
 import tones
-from espst.audio.levels import Analysis, Levels
 from espst.audio.sound import FULL_SCALE
 from espst.base.options import build
 from espst.data.batch import Batch, Padded
-from espst.models.tts import losses
-from espst.models.tts.durations import Teacher, most_diagonal_head
-from espst.models.tts.fastspeech import tokens_of_steps
-from espst.models.tts.options import Corpus, SpeakingOptions, TtsOptions
-from espst.models.tts.spectra import Spectra
-from espst.models.tts.trained import make_model
-from espst.pipeline.judging import plain_words
 from espst.text.dictionary import SPACE, Dictionary
-from espst.text.speakable import Alphabet
+from espst.tts import losses
+from espst.tts.asr_eval import plain_words
+from espst.tts.durations import DurationTeacher, most_diagonal_head
+from espst.tts.fastspeech import tokens_of_steps
+from espst.tts.loading import make_tts_model
+from espst.tts.options import CorpusInfo, SynthesisOptions, TtsOptions
+from espst.tts.spectrogram import SpectrogramExtractor, SpectrogramOptions
+from espst.tts.text import TextFrontEnd
+from espst.tts.transforms import SpectrogramTransforms
 
 KINDS = ["transformer", "fastspeech", "deepvoice3", "vocoder"]
-ANALYSIS = build(Analysis, {"fs": 8000, "n_fft": 128, "n_shift": 32, "n_mels": 12})
-CORPUS = Corpus(analysis=ANALYSIS, speakers=("x", "y"), frames_per_token=4.0, most_tokens=9)
+ANALYSIS = build(SpectrogramOptions, {"fs": 8000, "n_fft": 128, "n_shift": 32, "n_mels": 12})
+CORPUS = CorpusInfo(spectrogram=ANALYSIS, speakers=("x", "y"), frames_per_token=4.0, most_tokens=9)
 DICTIONARY = Dictionary.from_units([*"abcd'", SPACE])
 SIZES = "adim eunits dunits postnet_chans duration_chans dprenet_units converter_chans speaker_dim"
 SMALL = dict.fromkeys(SIZES.split(), 8) | {"elayers": 1, "dlayers": 2, "reduction_factor": 3}
@@ -33,7 +33,7 @@ SMALL = dict.fromkeys(SIZES.split(), 8) | {"elayers": 1, "dlayers": 2, "reductio
 def make(kind, **options):
     torch.manual_seed(0)
     own = build(TtsOptions, SMALL | {"model_module": kind} | options)
-    return make_model(DICTIONARY, own, CORPUS).double().eval()
+    return make_tts_model(DICTIONARY, own, CORPUS).double().eval()
 
 
 def batch_of(*sizes):
@@ -43,13 +43,14 @@ def batch_of(*sizes):
     texts = [rng.integers(2, DICTIONARY.end, tokens) for rng, _, tokens in draws]
     speakers = [[frames % 2] for frames, _ in sizes]
     parts = zip((speech, texts, speakers), (np.float64, np.int64, np.int64), strict=True)
-    return Batch(list(map(str, sizes)), *itertools.starmap(Padded.of, parts))
+    speech, texts, speakers = itertools.starmap(Padded.of, parts)
+    return Batch(list(map(str, sizes)), speech, texts, texts, {"speaker": speakers})
 
 
 def loss_of(model, batch):
     if model.options.model_module != "fastspeech":
         return model(batch)
-    return model(batch, Teacher(make("transformer"), 0, model.reduction).durations(batch))
+    return model(batch, DurationTeacher(make("transformer"), 0, model.reduction).durations(batch))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -68,11 +69,11 @@ def test_a_loss_does_not_depend_on_the_batch_and_reaches_every_weight(kind):
 def test_cached_decoding_is_teacher_forcing_on_its_own_frames(kind):
     model = make(kind)
     model.stop_out.bias.fill_(-100)
-    prompt = model.prompt_of(batch_of((9, 5)))
-    decoded, capped = model.generate(prompt, SpeakingOptions(attention_window=0))
+    inputs = model.text_input_of(batch_of((9, 5)))
+    decoded, capped = model.generate(inputs, SynthesisOptions(attention_window=0))
     mel = model.mel_logits(decoded).sigmoid()
     assert (capped, mel.shape[1]) == (True, 3 * 4 * 6)
-    forced = model.teacher_forced(prompt, Padded(mel, torch.tensor([mel.shape[1]])))
+    forced = model.teacher_forced(inputs, Padded(mel, torch.tensor([mel.shape[1]])))
     torch.testing.assert_close(forced, decoded)
 
 
@@ -80,12 +81,14 @@ def test_cached_decoding_is_teacher_forcing_on_its_own_frames(kind):
 @torch.no_grad()
 def test_guided_attention_keeps_to_its_window_and_can_end_the_speech(kind):
     model = make(kind, use_stop_token=False)
-    prompt = model.prompt_of(batch_of((9, 2)))
-    decoded, _ = model.generate(prompt, SpeakingOptions(attention_window=1))
+    inputs = model.text_input_of(batch_of((9, 2)))
+    decoded, _ = model.generate(inputs, SynthesisOptions(attention_window=1))
     first = decoded.attention[0, model.guided, 0]
     assert first[:, 2].max() == 0 < first[:, :2].min()
-    end_alone = model.prompt(Padded(torch.zeros(1, 0).long(), torch.tensor([0])), prompt.speakers)
-    decoded, capped = model.generate(end_alone, SpeakingOptions())
+    end_alone = model.text_input(
+        Padded(torch.zeros(1, 0).long(), torch.tensor([0])), inputs.speakers
+    )
+    decoded, capped = model.generate(end_alone, SynthesisOptions())
     assert (capped, decoded.states.shape[1]) == (False, math.ceil(4 / 3))
 
 
@@ -127,9 +130,9 @@ def test_durations_come_from_the_most_diagonal_head(monkeypatch, reduction, expe
     peaks = torch.tensor([[1] * 6, [2, 2, 1, 1, 0, 0], [0, 0, 1, 1, 2, 2]])
     heads = torch.cat([torch.eye(3)[peaks], torch.full((1, 6, 3), 1 / 3)])
     model, batch = make("transformer"), batch_of((19, 2))
-    monkeypatch.setattr("espst.models.tts.durations._attention", lambda *_: heads[None])
+    monkeypatch.setattr("espst.tts.durations._attention", lambda *_: heads[None])
     assert most_diagonal_head(model, [batch]) == (2, pytest.approx(0.92, abs=0.01))
-    assert Teacher(model, 2, reduction).durations(batch).tolist() == [expected]
+    assert DurationTeacher(model, 2, reduction).durations(batch).tolist() == [expected]
 
 
 @torch.no_grad()
@@ -137,23 +140,25 @@ def test_speed_scales_the_length_and_the_cap_holds():
     model = make("fastspeech")
     model.duration_out.weight.zero_()
     model.duration_out.bias.fill_(math.log(1.6))
-    prompt = model.prompt_of(batch_of((9, 9)))
-    spoken = [model.speak(prompt, SpeakingOptions(speed=speed)) for speed in (0.5, 1, 2)]
+    inputs = model.text_input_of(batch_of((9, 9)))
+    spoken = [model.synthesise(inputs, SynthesisOptions(speed=speed)) for speed in (0.5, 1, 2)]
     assert [(len(own.mel), own.capped) for own in spoken] == [(96, False), (48, False), (24, False)]
-    cut = model.speak(prompt, SpeakingOptions(length_cap=0.5))
+    cut = model.synthesise(inputs, SynthesisOptions(length_cap=0.5))
     assert (len(cut.mel), cut.capped) == (21, True)
 
 
 def test_griffin_lim_finds_a_sound_with_the_spectrum():
     def levels(samples):
-        return torch.from_numpy(Levels(ANALYSIS)(samples.astype(np.float32), 8000, None))
+        return torch.from_numpy(
+            SpectrogramExtractor(ANALYSIS)(samples.astype(np.float32), 8000, None)
+        )
 
     wanted = levels(FULL_SCALE * tones.say("cadb", 8000))
     assert wanted.max().item() == pytest.approx(1 + 20 * math.log10(0.3) / 100, abs=0.015)
     errors = []
     for rounds in (0, 32):
-        sound = Spectra(ANALYSIS).sound(
-            wanted, SpeakingOptions(griffin_lim_iters=rounds, griffin_lim_power=1)
+        sound = SpectrogramTransforms(ANALYSIS).sound(
+            wanted, SynthesisOptions(griffin_lim_iters=rounds, griffin_lim_power=1)
         )
         errors.append((levels(sound.samples) - wanted)[wanted > 0.6].abs().mean())
     assert errors[1] < 0.01 < errors[0] / 3
@@ -170,7 +175,7 @@ def test_griffin_lim_finds_a_sound_with_the_spectrum():
     ],
 )
 def test_a_text_is_fitted_to_the_alphabet(text, pieces, unknown):
-    script = Alphabet(DICTIONARY).script(text, most=9)
+    script = TextFrontEnd(DICTIONARY).tokenise(text, most=9)
     assert (list(map(DICTIONARY.text, script.pieces)), script.unknown) == (pieces, unknown)
 
 

@@ -1,11 +1,11 @@
 from .best_model import RestoreAndDecay as RestoreAndDecay
 from .best_model import snapshot_object as snapshot_object
+from .console import PrintReport as PrintReport
+from .console import ProgressBar as ProgressBar
 from .evaluator import Evaluator as Evaluator
 from .figure_report import PlotReport as PlotReport
 from .log_report import LogReport as LogReport
 from .log_report import observe_value as observe_value
-from .print_report import PrintReport as PrintReport
-from .progress_bar import ProgressBar as ProgressBar
 from .snapshot import Snapshot as Snapshot
 from .snapshot import SnapshotOnSignal as SnapshotOnSignal
 from .tensorboard import TensorBoard as TensorBoard

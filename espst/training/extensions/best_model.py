@@ -7,10 +7,10 @@ from pathlib import Path
 from torch import nn
 
 from espst.base import checkpoint
-from espst.base.background import catch_up
+from espst.base.background import wait_for_writes
 from espst.training import distributed
-from espst.training.extension import PRIORITY_READER, Extension, make_extension
-from espst.training.trainer import Trainer
+from espst.training.extension import Extension, make_extension
+from espst.training.trainer import PRIORITY_READER, Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -20,17 +20,17 @@ def snapshot_object(model: nn.Module, filename: str) -> Callable[[Trainer], None
 
     @make_extension(trigger=(1, "epoch"), default_name=filename)
     def save(trainer: Trainer) -> None:
-        if distributed.is_first():
+        if distributed.is_main_process():
             checkpoint.save(trainer.out / filename, model.state_dict())
 
     return save
 
 
-def load_everywhere(model: nn.Module, path: Path) -> bool:
+def load_on_all_processes(model: nn.Module, path: Path) -> bool:
     """Give every process the weights that the first one saved. Say if there were any."""
-    catch_up()
-    found = distributed.is_first() and path.exists()
-    weights = distributed.from_first(checkpoint.load_weights(path) if found else None)
+    wait_for_writes()
+    found = distributed.is_main_process() and path.exists()
+    weights = distributed.broadcast(checkpoint.load_weights(path) if found else None)
     if weights is not None:
         model.load_state_dict(weights)
     return weights is not None
@@ -71,7 +71,7 @@ class RestoreAndDecay(Extension):
         logger.info("%s is now %g", self._setting, groups[0][self._setting])
 
     def _restore(self, path: Path) -> None:
-        if load_everywhere(self._model, path):
+        if load_on_all_processes(self._model, path):
             logger.info("restored %s", path)
         elif not self._warned:
             self._warned = True

@@ -5,14 +5,14 @@ from typing import Any
 
 from torch import nn
 
+from espst.devices.memory import retry_on_oom
 from espst.training import distributed
-from espst.training.extension import PRIORITY_WRITER, Extension
+from espst.training.extension import Extension
 from espst.training.iterators import EpochIterator
-from espst.training.objective import Objective, Sums
+from espst.training.objective import Objective, StatisticSums
 from espst.training.randomness import evaluating
 from espst.training.reporter import report
-from espst.training.splitting import within_memory
-from espst.training.trainer import Trainer
+from espst.training.trainer import PRIORITY_WRITER, Trainer
 
 
 class Evaluator(Extension):
@@ -41,7 +41,7 @@ class Evaluator(Extension):
         self._totals: Mapping[str, int] | None = None
 
     def __call__(self, trainer: Trainer) -> None:
-        distributed.share_buffers(self._model)
+        distributed.broadcast_buffers(self._model)
         with evaluating(self._model):
             values = self.evaluate(trainer)
         report({f"{self.name}/{key}": value for key, value in values.items()})
@@ -51,13 +51,10 @@ class Evaluator(Extension):
         objective = Objective(self._model, trainer.updater.precision, self._eval_func)
         if self._totals is None:
             self._totals = objective.totals(self.one_pass())
-        sums, totals = Sums(), self._totals
-
-        def add(batch: Any) -> None:
-            next(objective.shares([batch], totals, sums))
+        sums, totals = StatisticSums(), self._totals
 
         for batch in self.one_pass():
-            within_memory(add, batch)
+            retry_on_oom(lambda part: objective.forward(part, totals, sums), batch)
         return sums.over_all_processes()
 
     def one_pass(self) -> Iterator[Any]:

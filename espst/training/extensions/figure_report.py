@@ -1,6 +1,7 @@
 """Save figures and sounds during training, within a share of its time."""
 
 import io
+import re
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,18 +9,21 @@ from typing import NamedTuple
 
 import matplotlib
 import numpy as np
+import torch
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
-from espst.base.writing import open_whole
-from espst.training.extension import PRIORITY_READER, Extension
+from espst.base.writing import atomic_open
+from espst.training.extension import Extension
 from espst.training.extensions.log_report import log_of
 from espst.training.extensions.tensorboard import TensorBoard
-from espst.training.trainer import Trainer
+from espst.training.trainer import PRIORITY_READER, Trainer
 
 _SECONDS_ASSUMED = 2.0  # the cost of drawing, until it has been measured
+
+_NUMBERED_LAYER = re.compile(r".*?\.\d+(?=\.)")
 
 
 class Plot(NamedTuple):
@@ -30,18 +34,18 @@ class Plot(NamedTuple):
     dated: bool = False
 
 
-class Clip(NamedTuple):
+class AudioClip(NamedTuple):
     """A WAV file's bytes and its path in the output folder, less `.wav`. Each one is kept."""
 
     name: str
     wav: bytes
 
 
-Painter = Callable[[Trainer], Iterable[Plot | Clip]]
+PlotFn = Callable[[Trainer], Iterable[Plot | AudioClip]]
 
 
 class FigureReport(Extension):
-    """Saves what its painters draw, and always does so at the end of training.
+    """Saves what its plot_fns draw, and always does so at the end of training.
 
     Args:
         time_share: a turn is skipped while drawing would take more than this share of the time.
@@ -55,11 +59,11 @@ class FigureReport(Extension):
 
     def __init__(
         self,
-        painters: Sequence[Painter],
+        plot_fns: Sequence[PlotFn],
         time_share: float = 0.01,
         board: TensorBoard | None = None,
     ) -> None:
-        self._painters = painters
+        self._plot_fns = plot_fns
         self._time_share = time_share
         self._board = board
         self._cost = _SECONDS_ASSUMED
@@ -81,9 +85,9 @@ class FigureReport(Extension):
         # Labels hold users' text, in which $ is not mathematics and any script may occur.
         with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            for painter in self._painters:
-                for made in painter(trainer):
-                    if isinstance(made, Clip):
+            for plot_fn in self._plot_fns:
+                for made in plot_fn(trainer):
+                    if isinstance(made, AudioClip):
                         self._save_clip(made, trainer)
                     else:
                         self._save_plot(made, trainer)
@@ -95,27 +99,28 @@ class FigureReport(Extension):
         canvas.draw()
         pixels = np.asarray(canvas.buffer_rgba())
         imsave(png := io.BytesIO(), pixels, format="png", pil_kwargs={"compress_level": 1})
-        with open_whole(trainer.out / f"{plot.name}{_date(trainer) * plot.dated}.png") as file:
+        name = f"{plot.name}{_step_suffix(trainer) * plot.dated}.png"
+        with atomic_open(trainer.out / name) as file:
             file.write(png.getvalue())
         if self._board:
             self._board.add_png(plot.name, png.getvalue(), pixels.shape, trainer.updater.iteration)
 
-    def _save_clip(self, clip: Clip, trainer: Trainer) -> None:
-        with open_whole(trainer.out / f"{clip.name}{_date(trainer)}.wav") as file:
+    def _save_clip(self, clip: AudioClip, trainer: Trainer) -> None:
+        with atomic_open(trainer.out / f"{clip.name}{_step_suffix(trainer)}.wav") as file:
             file.write(clip.wav)
         if self._board:
             self._board.add_wav(clip.name, clip.wav, trainer.updater.iteration)
 
 
-def _date(trainer: Trainer) -> str:
+def _step_suffix(trainer: Trainer) -> str:
     updater = trainer.updater
     return f".ep.{updater.epoch}" if updater.is_new_epoch else f".iter.{updater.iteration}"
 
 
-def curves(name: str, y_keys: Sequence[str], x_key: str) -> Painter:
-    """Paint values of the log. A value and its `validation/` twin share a colour."""
+def curves(name: str, y_keys: Sequence[str], x_key: str) -> PlotFn:
+    """Plot values of the log. A value and its `validation/` twin share a colour."""
 
-    def paint(trainer: Trainer) -> Iterator[Plot]:
+    def plot(trainer: Trainer) -> Iterator[Plot]:
         log, updater = log_of(trainer), trainer.updater
         # The log counts whole epochs, which would stack the records within one.
         scale = updater.epoch_detail / max(updater.iteration, 1) if x_key == "epoch" else 1
@@ -127,16 +132,15 @@ def curves(name: str, y_keys: Sequence[str], x_key: str) -> Painter:
             if points := [(r[x_source] * scale, r[key]) for r in log if key in r]:
                 stem = key.removeprefix("validation/")
                 style = ".-" if key != stem or len(points) == 1 else "--"
-                axes.plot(
-                    *zip(*points, strict=True), style, color=f"C{stems.index(stem)}", label=key
-                )
+                colour = f"C{stems.index(stem)}"
+                axes.plot(*zip(*points, strict=True), style, color=colour, label=key)
         if axes.lines:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             axes.grid(alpha=0.3)
             axes.legend(fontsize="small")
             yield Plot(name, figure)
 
-    return paint
+    return plot
 
 
 class PlotReport(FigureReport):
@@ -147,3 +151,37 @@ class PlotReport(FigureReport):
     ) -> None:
         keys = [y_keys] if isinstance(y_keys, str) else y_keys
         super().__init__([curves(filename.removesuffix(".png"), keys, x_key)])
+
+
+def layer_gradients(model: torch.nn.Module) -> dict[str, tuple[float, float]]:
+    """Return the mean and the largest absolute gradient of each layer, such as `encoders.3`."""
+    layers: dict[str, list[torch.Tensor]] = {}
+    for name, parameter in model.named_parameters():
+        if parameter.grad is not None:
+            numbered = _NUMBERED_LAYER.match(name)
+            layer = numbered[0] if numbered else name.rpartition(".")[0] or name
+            layers.setdefault(layer, []).append(parameter.grad.flatten())
+    magnitudes = ((layer, torch.cat(parts).abs()) for layer, parts in layers.items())
+    return {layer: (float(sizes.mean()), float(sizes.max())) for layer, sizes in magnitudes}
+
+
+def gradient_flow(trainer: Trainer) -> Iterator[Plot]:
+    """Plot the gradients of the latest update, after clipping."""
+    layers = layer_gradients(trainer.updater.get_all_models()["main"])
+    # An overflowed or empty gradient has no place on a logarithmic axis.
+    layers = {name: sizes for name, sizes in layers.items() if 0 < sizes[0] < float("inf")}
+    if not layers:
+        return
+    height = 1.1 + 0.2 * len(layers)
+    figure = Figure(figsize=(8, height))
+    axes = figure.add_axes((0.27, 0.55 / height, 0.7, 1 - 0.95 / height), xscale="log")
+    means, peaks = zip(*layers.values(), strict=True)
+    axes.barh(list(layers), peaks, color="lightsteelblue", label="largest")
+    axes.barh(list(layers), means, color="C0", label="mean")
+    axes.set(title=f"gradient flow at iteration {trainer.updater.iteration}", xlabel="|gradient|")
+    axes.set(xlim=(min(means) / 5, max(peaks) * 10), ylim=(len(layers) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter("{x:.0e}")  # the default writes mathematics
+    axes.minorticks_off()
+    axes.tick_params(labelsize="small")
+    axes.legend(loc="upper right", fontsize="small")
+    yield Plot("grad_flow", figure)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from espst.base.writing import write_json
-from espst.training.extension import PRIORITY_WRITER, Extension, TriggerLike, make_extension
+from espst.training.extension import Extension, make_extension
 from espst.training.reporter import Summary, report
-from espst.training.trainer import Trainer
-from espst.training.triggers import get_trigger, restore, state_of
+from espst.training.trainer import PRIORITY_WRITER, Trainer
+from espst.training.triggers import TriggerLike, get_trigger, restore, state_of
 
 Record = dict[str, float]
 
@@ -44,9 +44,8 @@ class LogReport(Extension):
         if trainer.is_before_training or self._interval(trainer):
             updater = trainer.updater
             place = {"epoch": updater.epoch, "iteration": updater.iteration}
-            self.log.append(
-                self._summary.pop_means() | place | {"elapsed_time": trainer.elapsed_time}
-            )
+            means = self._summary.pop_means()
+            self.log.append(means | place | {"elapsed_time": trainer.elapsed_time})
             self._write(trainer)
 
     def _write(self, trainer: Trainer) -> None:

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from espst.base.background import catch_up
+from espst.base.background import wait_for_writes
 from espst.training import distributed
-from espst.training.extension import PRIORITY_SNAPSHOT, Extension
+from espst.training.extension import Extension
 from espst.training.snapshots import write_snapshot
-from espst.training.trainer import Trainer
+from espst.training.trainer import PRIORITY_SNAPSHOT, Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Snapshot(Extension):
             at_epoch = self._by_epoch and updater.is_new_epoch
             place = f"ep.{updater.epoch}" if at_epoch else f"iter.{updater.iteration}"
             self._saved_iteration, self._saved_name = updater.iteration, f"snapshot.{place}"
-            if distributed.is_first():
+            if distributed.is_main_process():
                 write_snapshot(trainer.out / self._saved_name, trainer, self._metadata)
         return trainer.out / self._saved_name
 
@@ -79,12 +79,12 @@ class SnapshotOnSignal(Extension):
 
     def __call__(self, trainer: Trainer) -> None:
         # The processes of a job may hear of it in different iterations.
-        if number := max(distributed.gathered(self._received[0] if self._received else 0)):
+        if number := max(distributed.all_gather(self._received[0] if self._received else 0)):
             advice = self._advice.format(self._snapshot(trainer))
-            catch_up()
-            if distributed.is_first():
+            wait_for_writes()
+            if distributed.is_main_process():
                 logger.warning("stopped by %s; %s", signal.Signals(number).name, advice)
-            distributed.gathered(None)  # a launcher ends the rest once one has left
+            distributed.all_gather(None)  # a launcher ends the rest once one has left
             raise SystemExit(128 + number)
 
     def finalize(self) -> None:

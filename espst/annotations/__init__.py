@@ -1,0 +1,1 @@
+"""Timed text and its file formats. This package does not import torch."""

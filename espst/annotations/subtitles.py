@@ -1,0 +1,130 @@
+"""Read and write subtitles. At most two lines of 42 columns are on the screen at a time."""
+
+import html
+import math
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import srt
+
+from espst.annotations.segments import Segment
+from espst.base.errors import InputError
+from espst.base.reading import read_text
+from espst.text.normalise import is_mostly_wide
+
+_COLUMNS = 42
+_SHORTEST, _LONGEST = 0.7, 7.0  # seconds on the screen
+# SRT has no escapes. A word joiner, which is invisible, keeps a player from seeing a tag there.
+_SRT_MARKUP = re.compile(r"(?<=[<{\\])|(?<=--)(?=>)")
+
+_STYLING = re.compile(r"</?(?:[ibu]|font\b[^>]*)>|\{\\[^}]*\}", re.IGNORECASE)
+_TIMES = re.compile(r"^[ \t]*[\d:.,]+ *-+ ?> *[\d:.,]+.*$", re.MULTILINE)
+
+
+class Cue(NamedTuple):
+    start: float
+    end: float
+    text: str
+
+
+def cues(segments: Sequence[Segment], duration: float) -> list[Cue]:
+    found = [cue for segment in segments for cue in _cues_of(segment)]
+    limits = [*(cue.start for cue in found[1:]), duration]
+    return [
+        cue._replace(end=max(cue.end, min(cue.start + _SHORTEST, limit)))
+        for cue, limit in zip(found, limits, strict=False)
+    ]
+
+
+def _cues_of(segment: Segment) -> Iterator[Cue]:
+    """A cue starts when as large a share of the speech has passed as of the text."""
+    texts = _pages(segment.text, segment.end - segment.start)
+    shares = np.cumsum([0, *map(len, texts)]) / sum(map(len, texts))
+    spoken = np.array([0, *accumulate(len(word.text) + 1 for word in segment.words)], float)
+    starts = [segment.start, *(word.start for word in segment.words[1:]), segment.end]
+    timed = len(spoken) > 2 and starts[-2] < segment.end and starts[1] > segment.start
+    knots = (spoken / spoken[-1], starts) if timed else ([0, 1], [segment.start, segment.end])
+    for text, (start, end) in zip(texts, pairwise(np.interp(shares, *knots)), strict=True):
+        yield Cue(float(start), float(end), text)
+
+
+def _pages(text: str, seconds: float) -> list[str]:
+    """Cut a text into as few cues as will do, with lines of even length."""
+    widest = _COLUMNS // 2 if is_mostly_wide(text) else _COLUMNS
+
+    def lines(width: int) -> list[str]:
+        return textwrap.wrap(text, width, break_on_hyphens=False)
+
+    needed = len(lines(widest))
+    count = max(math.ceil(needed / 2), math.ceil(seconds / _LONGEST))
+    each = 2 if needed > count else 1
+    narrowest = min(max(map(len, text.split())), widest)
+    layouts = map(lines, range(narrowest, widest + 1))
+    even = next(layout for layout in layouts if len(layout) <= each * count)
+    return ["\n".join(even[start : start + each]) for start in range(0, len(even), each)]
+
+
+def _times(cue: Cue, point: str) -> str:
+    def clock(seconds: float) -> str:
+        whole, thousandths = divmod(round(seconds * 1000), 1000)
+        return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{point}{thousandths:03}"
+
+    return f"{clock(cue.start)} --> {clock(cue.end)}"
+
+
+def _srt(found: Sequence[Cue]) -> str:
+    texts = (_SRT_MARKUP.sub("\u2060", cue.text) for cue in found)
+    numbered = enumerate(zip(found, texts, strict=True), 1)
+    return "".join(f"{n}\n{_times(cue, ',')}\n{text}\n\n" for n, (cue, text) in numbered)
+
+
+def _vtt(found: Sequence[Cue]) -> str:
+    blocks = (f"{_times(cue, '.')}\n{html.escape(cue.text, quote=False)}\n\n" for cue in found)
+    return "WEBVTT\n\n" + "".join(blocks)
+
+
+# The formats that `espst translate` writes, by their files' ending.
+WRITERS = {"srt": _srt, "vtt": _vtt}
+
+
+def render(format: str, segments: Sequence[Segment], duration: float) -> str:
+    return WRITERS[format](cues(segments, duration))
+
+
+class SrtCue(NamedTuple):
+    line: int
+    start: float
+    end: float
+    text: str
+
+
+def read_srt(path: Path) -> Iterator[SrtCue]:
+    text = re.sub(r"\r*\n|\r", "\n", read_text(path))
+    try:
+        parsed = list(srt.parse(text)) if text.strip() else []
+    except srt.SRTParseError as error:
+        skipped = len(error.unmatched_content) - len(error.unmatched_content.lstrip())
+        raise _malformed(path, text.count("\n", 0, error.expected_start + skipped) + 1) from None
+    except (srt.TimestampParseError, OverflowError):
+        raise _malformed(path, 1) from None
+    lines = [number for number, line in enumerate(text.split("\n"), 1) if _TIMES.match(line)]
+    for index, cue in enumerate(parsed):
+        line = lines[min(index, len(lines) - 1)] if lines else 1
+        start, end = cue.start.total_seconds(), cue.end.total_seconds()
+        if _TIMES.search(cue.content):  # the parser takes a cue that it cannot read for text
+            raise _malformed(path, lines[index + 1])
+        if end <= start:
+            raise InputError(f"{path}:{line}: the cue ends before it starts; correct the times")
+        yield SrtCue(line, start, end, _STYLING.sub("", cue.content))
+
+
+def _malformed(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}:{line}: this is not a cue; write a number, a line such as "
+        "`00:00:01,500 --> 00:00:03,000`, and the text"
+    )

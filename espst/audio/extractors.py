@@ -1,0 +1,78 @@
+"""An utterance's features: filterbanks, and perhaps pitch beside them."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from espst.audio.fbank import FbankOptions, fbank
+from espst.audio.pitch import PitchOptions, track_pitch
+from espst.audio.pitch_features import PitchFeatureOptions, pitch_features
+from espst.audio.preprocess import Waveform
+from espst.audio.recordings import resample
+from espst.audio.sound import Samples
+from espst.base.errors import InputError
+from espst.kaldi.matrices import Matrix
+
+
+class FeatureExtractor(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def channel(self) -> int:
+        """The channel to read; -1 mixes them."""
+
+    @property
+    def min_duration(self) -> float: ...
+
+    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
+        """Return features (frames, dims) of samples (time,) at any rate."""
+
+
+@dataclass(frozen=True)
+class FbankExtractor:
+    """`tolerance` is by how many frames the two kinds may differ; the longer is then cut."""
+
+    fbank: FbankOptions
+    pitch: PitchOptions | None = None
+    pitch_features: PitchFeatureOptions = field(default_factory=PitchFeatureOptions)
+    tolerance: int = 2
+
+    @property
+    def name(self) -> str:
+        return "fbank_pitch" if self.pitch else "fbank"
+
+    @property
+    def channel(self) -> int:
+        return self.fbank.channel
+
+    @property
+    def min_duration(self) -> float:
+        return self.fbank.min_duration
+
+    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
+        samples = resample(samples, rate, self.fbank.sample_frequency)
+        filtered = fbank(samples, self.fbank, rng)
+        if self.pitch is None:
+            return filtered
+        samples = resample(samples, self.fbank.sample_frequency, self.pitch.sample_frequency)
+        pitch = pitch_features(track_pitch(samples, self.pitch), self.pitch_features, rng)
+        frames = min(len(filtered), len(pitch))
+        if frames and max(len(filtered), len(pitch)) - frames > self.tolerance:
+            raise InputError(
+                f"there are {len(filtered)} frames of filterbanks and {len(pitch)} of pitch; give "
+                "fbank.conf and pitch.conf the same frame-shift, frame-length and snip-edges"
+            )
+        return np.concatenate([filtered[:frames], pitch[:frames]], axis=1)
+
+
+class WaveformExtractor:
+    """The samples themselves, for a pretrained encoder."""
+
+    name = "waveform"
+    channel = -1
+    min_duration = 0.0
+
+    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
+        return Waveform()(resample(samples, rate, Waveform.fs))

@@ -1,0 +1,123 @@
+"""Translate or recognise a data.json."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tqdm import tqdm
+
+from espst.audio.preprocess import Preprocess
+from espst.base.errors import InputError, first_few
+from espst.base.options import flatten
+from espst.base.writing import atomic_open
+from espst.data.batch import BatchReader
+from espst.data.batching import decoding_groups
+from espst.data.data_json import SHARD, DataJson, write_utts
+from espst.data.utterances import Utterances
+from espst.decoding.batch import decode_batch
+from espst.decoding.journal import Journal, input_digest, open_journal, system_digest
+from espst.decoding.options import DecodeOptions
+from espst.decoding.results import result_entry
+from espst.decoding.searcher import Searcher
+from espst.decoding.system import MbrReranker, language_token, make_searcher, move_to_device
+from espst.decoding.timing import Timing
+from espst.devices.precision import Precision
+from espst.devices.selection import choose_device
+from espst.devices.threads import thread_map
+from espst.models.loading import LoadedModel, load_model
+from espst.search.hypotheses import Hypothesis
+
+logger = logging.getLogger(__name__)
+
+# These change no result, or name files whose content counts instead.
+_INCIDENTAL = {"batchsize", "verbose", "max_frames", "model", "ensemble", "rnnlm"}
+_INCIDENTAL |= {"result_label", "trans_json", "recog_json"}
+
+
+@dataclass(frozen=True)
+class _GroupDecoder:
+    """`language` is the token that asks a multilingual model for one."""
+
+    searcher: Searcher
+    reader: BatchReader
+    precision: Precision
+    language: int
+
+    def __call__(self, group: Utterances) -> dict[str, list[Hypothesis]]:
+        """An utterance that cannot be decoded is named, and gets an empty text."""
+        (batch, skipped), model, nbests = self.reader.read(group), self.searcher.model, {}
+        if batch is not None:
+            batch = batch.asking_for(self.language)
+            decoded = decode_batch(model, batch, self.precision, [self.searcher])
+            nbests = {key: own.nbests[0] for key, own in decoded.items()}
+        skipped |= {key: "gave no finite score" for key, nbest in nbests.items() if not nbest}
+        for key, reason in skipped.items():
+            logger.warning("%s: %s %s; its result is empty", self.reader.path, key, reason)
+            nbests[key] = [Hypothesis([model.end], 0.0)]
+        return nbests
+
+
+def decode_json(options: DecodeOptions) -> None:
+    result = options.result_label
+    if result.resolve() in (options.data_json.resolve(), options.model.resolve()):
+        raise InputError(f"{result}: is an input; give another --result-label")
+    precision = Precision(choose_device(options.ngpu), options.dtype)
+    trained = load_model(options.model, options.task, options.model_conf, options.model_module)
+    searcher, dictionary = make_searcher(trained, options), trained.config.dictionary
+    reader = _reader(trained, searcher, options)
+    data = DataJson.read(options.data_json, options.task != "mt", reader.check_length)
+    language = language_token(trained, options.language, options.model)
+    settings = [_settings(options), trained.config.arguments, reader.preprocess.describe()]
+    system = system_digest(searcher.modules, settings, reader.preprocess.files())
+    fingerprint = f"{system} {input_digest(data.utterances)}"
+    mark = {SHARD: data.shard | {"system": system}} if data.shard else {}
+    move_to_device(searcher, precision, options)
+    on_gpu, beam = precision.device.type == "cuda", options.search.beam_size
+    groups = decoding_groups(data.utterances, options.batchsize, beam, on_gpu)
+    # The result is opened first, so that it fails now, if at all, and not after the work.
+    with open_journal(result, fingerprint) as journal, atomic_open(result) as file:
+        decoder = _GroupDecoder(searcher, reader, precision, language)
+        timing = _decode_into(journal, decoder, groups, MbrReranker(dictionary, options))
+        write_utts(file, journal.entries(), mark)
+    logger.info("%s: %s", result, timing)
+
+
+def _settings(options: DecodeOptions) -> dict[str, object]:
+    """Return the options that bear on the result."""
+    return {name: value for name, value in flatten(options).items() if name not in _INCIDENTAL}
+
+
+def _reader(trained: LoadedModel, searcher: Searcher, options: DecodeOptions) -> BatchReader:
+    model, config, config_path = trained
+    if options.preprocess_conf:
+        preprocess = Preprocess.read(options.preprocess_conf)
+    else:
+        preprocess = config.preprocess(config_path)
+    return BatchReader(
+        options.data_json,
+        preprocess,
+        config.features,
+        max(member.parts.encoder.min_frames for member in searcher.models),
+        model.network.options.reads_ids(model.task, model.family),
+        options.limits.max_frames,
+    )
+
+
+def _decode_into(
+    journal: Journal, decoder: _GroupDecoder, groups: Sequence[Utterances], reranker: MbrReranker
+) -> Timing:
+    started, cut = time.monotonic(), []
+    groups = [group for group in groups if not all(key in journal for key in group.ids())]
+    finished = thread_map(decoder, groups, decoder.precision.device)
+    for group, nbests in tqdm(finished, total=len(groups), unit="batch", disable=None, leave=False):
+        nbests = {key: reranker(nbest) for key, nbest in nbests.items()}
+        entries = {u.id: result_entry(u, nbests[u.id], reranker.dictionary) for u in group}
+        journal.add(entries)
+        cut += [key for key, nbest in nbests.items() if nbest[0].truncated]
+        for key, entry in entries.items():
+            logger.debug("%s: %s", key, entry["output"][0]["rec_text"])
+    if cut:
+        logger.warning("the length cap cut the result for %s; see --maxlenratio", first_few(cut))
+    frames = sum(int(group.column("frames").sum()) for group in groups)
+    return Timing(sum(map(len, groups)), frames, time.monotonic() - started)

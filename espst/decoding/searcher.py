@@ -1,0 +1,102 @@
+"""Search with a model: choose its scorers as ESPnet1's `--api` would."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from espst.data.batch import Batch
+from espst.models.lm import LanguageModel, LmScorer
+from espst.models.networks import AnyDecoder
+from espst.models.seq2seq import Seq2Seq
+from espst.nets.ctc import best_path
+from espst.nets.encoder_output import EncoderOutput
+from espst.search.beam import beam_search
+from espst.search.ctc_prefix import CtcPrefixScorer
+from espst.search.fusion import PRE_BEAM_RATIO, EnsembleScorer, JointScorer
+from espst.search.hypotheses import Hypothesis, MinLengthRule
+from espst.search.options import SearchOptions
+from espst.search.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """Scores by (1 - ctc_weight) decoder + ctc_weight CTC + lm_weight LM.
+
+    The model must have each part that has a weight, and so must the `others` of an ensemble.
+    """
+
+    model: Seq2Seq
+    options: SearchOptions
+    decoder: AnyDecoder | None
+    ctc_weight: float = 0.0
+    lm: LanguageModel | None = None
+    lm_weight: float = 0.0
+    v2: bool = False
+    others: Sequence[Seq2Seq] = ()
+
+    @property
+    def models(self) -> list[Seq2Seq]:
+        return [self.model, *self.others]
+
+    @property
+    def modules(self) -> list[nn.Module]:
+        return [*self.models] if self.lm is None else [*self.models, self.lm]
+
+    def search(self, batch: Batch, encoded: EncoderOutput) -> list[list[Hypothesis]]:
+        """Return each utterance's n-best list, given the first model's encoding of the batch."""
+        others = (model.encode_in_parts(batch) for model in self.others)
+        if self.decoder is self.model.parts.asr_decoder:
+            return self(encoded.acoustic, *others)
+        return self(encoded, *others, start=self.model.start_tokens(batch))
+
+    def __call__(
+        self, *encoded: EncoderOutput, start: Tensor | None = None
+    ) -> list[list[Hypothesis]]:
+        """Return each utterance's n-best list, from each model's encoding."""
+        states, lengths = encoded[0].states, encoded[0].lengths
+        if self.takes_best_path:
+            paths = best_path(_ctc(self.model, encoded[0]), lengths)
+            return [[Hypothesis(tokens, 0.0)] for tokens in paths]
+        rule = MinLengthRule.V2 if self.v2 else self.model.network.min_length_rule
+        end = self.model.end if self.decoder is None else self.decoder.table.num_embeddings - 1
+        if start is None:
+            start = torch.full(lengths.shape, end, device=states.device)
+        return beam_search(self._scorer(encoded), lengths, end, self.options, rule, start)
+
+    @property
+    def takes_best_path(self) -> bool:
+        greedy = self.ctc_weight == 1 and self.options.beam_size == 1 and len(self.modules) == 1
+        return greedy and not self.v2 and self.model.family != "rnn"
+
+    def _decoders(self, encoded: Sequence[EncoderOutput]) -> Scorer:
+        decoders = self.decoder, *(model.parts.decoder for model in self.others)
+        pairs = zip(decoders, encoded, strict=True)
+        members = [decoder.scorer(own) for decoder, own in pairs if decoder is not None]
+        return EnsembleScorer(members) if self.others else members[0]
+
+    def _scorer(self, encoded: Sequence[EncoderOutput]) -> Scorer:
+        scorers: list[tuple[float, Scorer]] = []
+        if self.ctc_weight < 1:
+            scorers.append((1 - self.ctc_weight, self._decoders(encoded)))
+        if self.lm is not None:
+            scorers.append((self.lm_weight, LmScorer(self.lm)))
+        vocabulary = self.model.end + 1
+        if self.ctc_weight == 0:
+            return JointScorer(scorers=scorers, vocabulary=vocabulary) if self.lm else scorers[0][1]
+        guided, pairs = self.ctc_weight < 1, zip(self.models, encoded, strict=True)
+        return JointScorer(
+            scorers=scorers,
+            vocabulary=vocabulary,
+            ctc=[CtcPrefixScorer(_ctc(model, own), own.lengths, model.end) for model, own in pairs],
+            ctc_weight=self.ctc_weight,
+            candidates=int(PRE_BEAM_RATIO * self.options.beam_size) if guided else vocabulary,
+            first_chooses=guided and not self.v2,
+        )
+
+
+def _ctc(model: Seq2Seq, encoded: EncoderOutput) -> Tensor:
+    assert model.parts.target_ctc is not None
+    log_probs: Tensor = model.parts.target_ctc(encoded.states)
+    return log_probs

@@ -1,0 +1,76 @@
+"""Split a batch that does not fit in memory, and make allocation cheap."""
+
+import ctypes
+import logging
+import platform
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch import Tensor
+
+from espst.base.errors import InputError, is_out_of_memory
+
+logger = logging.getLogger(__name__)
+
+_ADVICE = "drop the longest utterances, or give --checkpoint-activations true"
+
+# mallopt's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX. Other threads' arenas would still unmap.
+_SETTINGS = {-1: 1 << 30, -4: 0, -8: 1}
+
+
+def _tensors(batch: Any) -> Iterator[Tensor]:
+    if isinstance(batch, Tensor):
+        yield batch
+    elif isinstance(batch, dict | tuple | list):
+        for item in batch.values() if isinstance(batch, dict) else batch:
+            yield from _tensors(item)
+
+
+def batch_size(batch: Any) -> int:
+    return next((len(tensor) for tensor in _tensors(batch) if tensor.ndim), 1)
+
+
+def split_batch(batch: Any, advice: str = _ADVICE) -> list[Any]:
+    """Cut a batch for which memory has run out."""
+    size = batch_size(batch)
+    if size == 1:
+        name = getattr(batch, "ids", ["one example"])[0]
+        raise InputError(f"{name} does not fit in memory, even alone; {advice}")
+    logger.warning("a batch of %d does not fit in memory; trying it in halves", size)
+    return [_part(batch, rows, size) for rows in (slice(size // 2), slice(size // 2, size))]
+
+
+def retry_on_oom(function: Callable[[Any], object], batch: Any, advice: str = _ADVICE) -> None:
+    """Call `function` on a batch or, if memory runs out, on its parts."""
+    try:
+        function(batch)
+        return
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+    # This is outside the handler, because the traceback there keeps the tensors alive.
+    for half in split_batch(batch, advice):
+        retry_on_oom(function, half, advice)
+
+
+def _part(value: Any, rows: slice, size: int) -> Any:
+    """Cut whatever has a row for each example, and keep the rest whole."""
+    if hasattr(value, "part"):
+        return value.part(rows)
+    if isinstance(value, Tensor):
+        return value[rows] if value.shape[:1] == (size,) else value
+    if isinstance(value, dict):
+        return {key: _part(item, rows, size) for key, item in value.items()}
+    if not isinstance(value, tuple | list):
+        return value
+    if next(_tensors(value), None) is None:
+        return value[rows] if len(value) == size else value
+    items = [_part(item, rows, size) for item in value]
+    return value._make(items) if hasattr(value, "_make") else type(value)(items)
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands each large block back to the kernel, and so faults it in again for each batch."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in _SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, value)

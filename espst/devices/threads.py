@@ -1,0 +1,48 @@
+"""Run a few batches at once, each on its share of the threads.
+
+A search is many small operations, over which threads share work badly.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+import torch
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_AT_ONCE = 4  # beyond this they would mostly wait for Python's lock
+
+
+def thread_map(
+    function: Callable[[T], R], jobs: Sequence[T], device: torch.device
+) -> Iterator[tuple[T, R]]:
+    """Yield each job with its result, as it is finished."""
+    threads, stopped, own = torch.get_num_threads(), threading.Event(), threading.local()
+    width = min(threads, len(jobs), _MOST_AT_ONCE) if device.type == "cpu" else 1
+    if width <= 1:
+        yield from ((job, function(job)) for job in jobs)
+        return
+
+    def start() -> None:
+        own.working = True
+        torch.set_num_threads(threads // width)
+
+    def stop_if_asked(*_: object) -> None:
+        """Ctrl-C reaches only the main thread, which would wait for whole batches."""
+        if stopped.is_set() and hasattr(own, "working"):
+            raise CancelledError
+
+    pool = ThreadPoolExecutor(width, initializer=start)
+    hook = torch.nn.modules.module.register_module_forward_pre_hook(stop_if_asked)
+    try:
+        pending = {pool.submit(function, job): job for job in jobs}
+        for future in as_completed(pending):
+            yield pending.pop(future), future.result()
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+        hook.remove()
+        torch.set_num_threads(threads)

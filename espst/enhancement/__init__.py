@@ -1,0 +1,1 @@
+"""Speech enhancement: noise, training alone or jointly with a model, and scoring."""

@@ -1,0 +1,123 @@
+"""Load a trained enhancer, and enhance recordings of any length, a piece at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+import torch
+from tqdm import tqdm
+
+from espst.audio.recordings import open_file
+from espst.audio.sound import Samples, open_sound
+from espst.base.checkpoint import load_weights
+from espst.base.errors import FailedFiles, InputError
+from espst.base.options import build
+from espst.base.writing import atomic_open
+from espst.models.front_end.enhancer import Enhancer
+from espst.models.front_end.joint import FRONT_END
+from espst.models.front_end.stft import RATE, Waveforms
+from espst.models.loading import load_checked_weights, read_model_config
+from espst.models.options import EnhancerOptions
+
+# The enhancer takes noise to be steady over what it sees, and recipes train it on utterances.
+_PIECE, _OVERLAP = 10 * RATE, RATE
+_FORMATS = {".wav": "WAV", ".flac": "FLAC"}
+
+_WITHIN_JOINT = f"{FRONT_END}.enhancer."
+
+
+def load_enhancer(path: Path) -> Enhancer:
+    weights, (config, json_path) = load_weights(path), read_model_config(path)
+    if not config.is_enhancer:
+        own = (name for name in weights if name.startswith(_WITHIN_JOINT))
+        weights = {name.removeprefix(_WITHIN_JOINT): weights[name] for name in own}
+    if not weights:
+        raise InputError(f"{path}: has no enhancer; give a model that enh_train.py or its kin made")
+    enhancer = Enhancer(build(EnhancerOptions, config.arguments, json_path))
+    load_checked_weights(enhancer, weights, path, json_path)
+    return enhancer
+
+
+def enhance_stream(enhancer: Enhancer, blocks: Iterable[Samples]) -> Iterator[Samples]:
+    """Yield as many samples as come in. Neighbouring pieces overlap, and fade into each other."""
+    rising = np.linspace(0, 1, _OVERLAP, dtype=np.float32)
+    tail: Samples | None = None
+    for piece in _pieces(blocks):
+        cleaned = _enhance(enhancer, piece)
+        if tail is not None:
+            cleaned[:_OVERLAP] = rising * cleaned[:_OVERLAP] + (1 - rising) * tail
+        yield cleaned[:-_OVERLAP]
+        tail = cleaned[-_OVERLAP:]
+    if tail is not None:
+        yield tail
+
+
+def _pieces(blocks: Iterable[Samples]) -> Iterator[Samples]:
+    """The last takes what is left, so that none is too short to tell the noise by."""
+    rest = np.zeros(0, np.float32)
+    for block in blocks:
+        rest = np.concatenate([rest, block])
+        while len(rest) >= _PIECE * 3 // 2:
+            yield rest[:_PIECE]
+            rest = rest[_PIECE - _OVERLAP :]
+    if len(rest):
+        yield rest
+
+
+@torch.inference_mode()
+def _enhance(enhancer: Enhancer, samples: Samples) -> Samples:
+    batch = torch.from_numpy(samples)[None].to(enhancer.output.weight.device)
+    cleaned: Samples = (
+        enhancer(Waveforms(batch, torch.tensor([len(samples)]))).sound().samples[0].cpu().numpy()
+    )
+    return cleaned
+
+
+def _at_our_rate(blocks: Iterable[Samples], rate: int, name: object) -> Iterator[Samples]:
+    stream = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
+    for block in blocks:
+        if not np.isfinite(block).all():
+            raise InputError(f"{name} has NaN or infinite samples; write it again")
+        yield stream.resample_chunk(block) if stream else block
+    if stream:
+        yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def enhance_file(enhancer: Enhancer, source: Path, target: Path) -> None:
+    with (
+        open_file(source) as file,
+        open_sound(file, str(source)) as sound,
+        atomic_open(target) as out,
+    ):
+        kind = _FORMATS[target.suffix.lower()]
+        with soundfile.SoundFile(out, "w", RATE, 1, "PCM_16", format=kind) as written:
+            for block in enhance_stream(enhancer, _at_our_rate(sound.mono(-1), sound.rate, source)):
+                written.write(block.clip(-1, 1))
+
+
+def plan_outputs(files: Sequence[Path], output: str) -> dict[Path, Path]:
+    """Return the source of each file to write; refuse any that would replace another."""
+    folder = Path(output)
+    is_file = len(files) == 1 and not (folder.is_dir() or output.endswith("/"))
+    if is_file and folder.suffix.lower() not in _FORMATS:
+        raise InputError(f"--output: {output} ends in neither .wav nor .flac, nor / for a folder")
+    sources: dict[Path, Path] = {}
+    inputs = {source.resolve() for source in files}
+    for source in files:
+        target = folder if is_file else folder / f"{source.stem}.wav"
+        if target.resolve() in inputs or sources.setdefault(target, source) != source:
+            raise InputError(f"{target}: is an input, or two would go there; give another --output")
+    return sources
+
+
+def enhance_files(enhancer: Enhancer, sources: dict[Path, Path]) -> None:
+    """Raises InputError at the end, if any file could not be read."""
+    failed = FailedFiles(len(sources))
+    for target, source in tqdm(sources.items(), unit="file", disable=None, leave=False):
+        try:
+            enhance_file(enhancer, source, target)
+        except InputError as error:
+            failed.add(source, error)
+    failed.raise_if_any()

@@ -1,0 +1,1 @@
+"""From a decoding's results to scores, and the files that hold them."""

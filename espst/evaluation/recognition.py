@@ -1,0 +1,86 @@
+"""Score a decoding folder's recognitions, into the files that ESPnet1 makes with sclite."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from espst.base.writing import write_json, write_text
+from espst.decoding.results import MERGED_RESULT, merge_results
+from espst.decoding.transcripts import Transcript, read_transcripts, words
+from espst.evaluation.score_files import LineFilter, write_trn
+from espst.scoring.error_report import ErrorReport, Sentence
+from espst.text import moses
+from espst.text.dictionary import SPACE
+
+Tokens = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Level:
+    """One way to score: what it makes of tokens, and its files' infix, as in `result.wrd.txt`."""
+
+    infix: str
+    units: Callable[[Tokens], Tokens]
+    cased: bool = False
+
+
+def _plain_words(tokens: Tokens) -> str:
+    return moses.detokenise(words(tokens), "en")
+
+
+def _bare_tokens(tokens: Tokens) -> Tokens:
+    bare = (t if t == SPACE else moses.remove_punctuation(moses.unescape(t), "") for t in tokens)
+    return [token for token in bare if token]
+
+
+TOKENS = Level("", lambda tokens: tokens)
+WORDS = Level(".wrd", lambda tokens: words(tokens).split())
+BARE_TOKENS = Level("", _bare_tokens)
+BARE_WORDS = Level(".wrd", lambda own: moses.remove_punctuation(_plain_words(own), "").split())
+CASED_TOKENS = Level(".tc", TOKENS.units, cased=True)
+CASED_WORDS = Level(".wrd.tc", lambda tokens: _plain_words(tokens).split(), cased=True)
+
+
+@dataclass(frozen=True)
+class AsrResults:
+    folder: Path
+    transcripts: Sequence[Transcript]
+
+    @classmethod
+    def gather(cls, folder: Path, clean: LineFilter) -> "AsrResults":
+        """Write the merged result, and pass both sides' tokens through `clean`."""
+        utts = merge_results(folder)
+        read = read_transcripts(utts, folder, ("rec_token", "token"))
+        hypotheses = clean([" ".join(transcript.hypothesis) for transcript in read])
+        references = clean([" ".join(transcript.reference) for transcript in read])
+        write_json(folder / MERGED_RESULT, {"utts": utts})
+        cleaned = (
+            transcript._replace(hypothesis=hypothesis.split(), reference=reference.split())
+            for transcript, hypothesis, reference in zip(read, hypotheses, references, strict=True)
+        )
+        return cls(folder, list(cleaned))
+
+    def report(self, level: Level) -> ErrorReport:
+        sentences = [
+            Sentence.of(
+                t.speaker, t.id, level.units(t.reference), level.units(t.hypothesis), level.cased
+            )
+            for t in self.transcripts
+        ]
+        return ErrorReport(sentences, level.cased)
+
+    def write(self, level: Level) -> tuple[Path, ErrorReport]:
+        """Write `ref.trn`, `hyp.trn` and `result.txt`, each with the level's infix."""
+        report, transcripts = self.report(level), self.transcripts
+        references = [transcript.reference for transcript in transcripts]
+        sides = {"ref": references, "hyp": [transcript.hypothesis for transcript in transcripts]}
+        for name, side in sides.items():
+            lines = [" ".join(level.units(tokens)) for tokens in side]
+            write_trn(self.folder / f"{name}{level.infix}.trn", transcripts, lines)
+        write_text(path := self.folder / f"result{level.infix}.txt", report.text())
+        return path, report
+
+    def rates(self, by_word: Level) -> dict[str, float]:
+        """Return WER, and CER over the same words and their spaces, whatever the tokens are."""
+        by_character = Level("", lambda tokens: " ".join(by_word.units(tokens)))
+        return {"wer": self.report(by_word).error_rate, "cer": self.report(by_character).error_rate}

@@ -1,0 +1,85 @@
+"""Score a decoding folder's translations."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from espst.base.errors import InputError, first_few
+from espst.base.writing import write_json
+from espst.data.data_json import read_utts
+from espst.decoding.results import MERGED_RESULT, merge_results
+from espst.decoding.transcripts import Transcript, read_transcripts, words
+from espst.evaluation.score_files import LineFilter, write_lines, write_trn
+from espst.scoring.translation import Score, ScoringProtocol
+
+_IN_BRACKETS = re.compile(r"\([^()]*\)")
+
+
+class _Texts(NamedTuple):
+    """A decoding folder's result, and its lines by name: `hyp`, and then the references."""
+
+    utts: dict[str, Any]
+    transcripts: list[Transcript]
+    tokenised: dict[str, list[str]]
+    plain: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class TranslationScorer:
+    protocol: ScoringProtocol
+    clean: LineFilter
+    remove_nonverbal: bool
+
+    def _read(self, folder: Path) -> _Texts:
+        utts = merge_results(folder)
+        transcripts = read_transcripts(utts, folder)
+        tokenised = {
+            "hyp": [words(transcript.hypothesis) for transcript in transcripts],
+            "ref": [transcript.text for transcript in transcripts],
+            **_further_references(folder, transcripts),
+        }
+        if self.remove_nonverbal:
+            tokenised = {k: [_IN_BRACKETS.sub("", x) for x in v] for k, v in tokenised.items()}
+        plain = {k: self.clean(list(map(self.protocol.plain, v))) for k, v in tokenised.items()}
+        return _Texts(utts, transcripts, tokenised, plain)
+
+    def score(self, folder: Path) -> dict[str, Score]:
+        """Write the merged result, the texts as they were scored, and `result.CASE.txt`."""
+        utts, transcripts, tokenised, plain = self._read(folder)
+        hypotheses, *references = plain.values()
+        scores = self.protocol.scores(hypotheses, references)
+        write_json(folder / MERGED_RESULT, {"utts": utts})
+        write_lines(folder / "utt_id", [transcript.id for transcript in transcripts])
+        tokens = [" ".join(transcript.hypothesis) for transcript in transcripts]
+        write_trn(folder / "hyp.trn.org", transcripts, tokens)
+        write_trn(folder / "ref.trn.org", transcripts, [" ".join(t.reference) for t in transcripts])
+        for name in plain:
+            write_lines(folder / f"{name}.wrd.trn", tokenised[name])
+            write_lines(folder / f"{name}.wrd.trn.detok", plain[name])
+        lines = [score.line for score in scores.values()]
+        write_lines(folder / f"result.{self.protocol.case}.txt", lines)
+        return scores
+
+    def compare(self, folder: Path, baseline: Path) -> list[str]:
+        """Return a line for each metric: the difference from the baseline, and its significance."""
+        ours, theirs = self._read(folder), self._read(baseline)
+        if ours.utts.keys() != theirs.utts.keys() or ours.plain["ref"] != theirs.plain["ref"]:
+            raise InputError(
+                f"{baseline}: has other utterances or references than {folder}; "
+                "give a decoding of the same set"
+            )
+        hypotheses, *references = ours.plain.values()
+        return self.protocol.compare(hypotheses, theirs.plain["hyp"], references)
+
+
+def _further_references(folder: Path, transcripts: Sequence[Transcript]) -> dict[str, list[str]]:
+    """Read `data_ref1.json` and so on, where ESPnet1's recipes put them."""
+    references = {}
+    for path in sorted(folder.glob("data_ref[0-9]*.json")):
+        texts = {t.id: t.text for t in read_transcripts(read_utts(path)["utts"], path, ["text"])}
+        if missing := [t.id for t in transcripts if t.id not in texts]:
+            raise InputError(f"{path}: lacks {first_few(missing)}; give each utterance a reference")
+        references[path.stem.removeprefix("data_")] = [texts[t.id] for t in transcripts]
+    return references

@@ -1,1 +1,0 @@
-"""Loading, averaging and decoding trained models."""

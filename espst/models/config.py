@@ -1,0 +1,135 @@
+"""model.json: what is needed, beside the weights, to rebuild a model."""
+
+import logging
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from espst.audio.preprocess import Preprocess
+from espst.base.errors import InputError
+from espst.base.formats import check_version, format1_defaults
+from espst.base.json_stream import read_json
+from espst.base.writing import write_json
+from espst.text.dictionary import Dictionary
+
+logger = logging.getLogger(__name__)
+
+MODEL_JSON = "model.json"
+ENHANCEMENT, SYNTHESIS = "enh", "tts"
+_TASKS = "st", "asr", "mt"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """ESPnet1's list `[idim, odim, arguments]`, where the arguments are all training options.
+
+    A language model has no `features`, and its file holds the arguments alone. `source` is the
+    transcripts' dictionary, if they have their own.
+    """
+
+    features: int
+    dictionary: Dictionary
+    arguments: Mapping[str, Any]
+    source: Dictionary | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> "ModelConfig":
+        match read_json(path):
+            case [int(features), int(size), {"char_list": [*tokens]} as arguments]:
+                if len(tokens) == size and all(isinstance(token, str) for token in tokens):
+                    return cls._of(features, tokens, arguments, path)
+            case {"char_list_dict": dict(ids)} as arguments:
+                if all(type(index) is int for index in ids.values()):
+                    return cls._of(0, sorted(ids, key=ids.__getitem__), arguments, path)
+        raise InputError(
+            f"{path}: expected [idim, odim, arguments], with odim tokens in `char_list`; "
+            "give the file that training wrote"
+        )
+
+    @classmethod
+    def _of(
+        cls, features: int, tokens: list[str], arguments: Mapping[str, Any], path: Path
+    ) -> "ModelConfig":
+        arguments = upgrade(arguments, path)
+        source = arguments.get("src_char_list", [])
+        if not (isinstance(source, list) and all(isinstance(token, str) for token in source)):
+            raise InputError(f"{path}: `src_char_list` is damaged; give the file training wrote")
+        return cls(features, Dictionary(tokens), arguments, Dictionary(source) if source else None)
+
+    @property
+    def is_language_model(self) -> bool:
+        return self.features == 0
+
+    @property
+    def is_enhancer(self) -> bool:
+        return self.arguments.get("espst_task") == ENHANCEMENT
+
+    @property
+    def is_for_synthesis(self) -> bool:
+        return self.arguments.get("espst_task") == SYNTHESIS
+
+    def require_text_output(self, model: Path) -> None:
+        if self.is_enhancer:
+            raise InputError(f"{model}: is an enhancer, and writes no text; run `espst enhance`")
+        if self.is_for_synthesis:
+            raise InputError(f"{model}: makes speech, and writes no text; give it to `espst speak`")
+
+    @property
+    def reads_samples(self) -> bool:
+        """Say whether the model makes its own features."""
+        return bool(self.arguments.get("pretrained_encoder") or "front_end" in self.arguments)
+
+    @property
+    def task(self) -> str | None:
+        """The task of a model that writes text. It is None if an old file does not say."""
+        return str(own) if (own := self.arguments.get("espst_task")) in _TASKS else None
+
+    def write(self, path: Path) -> None:
+        arguments, dictionary = {**self.arguments, "espst_format": FORMAT}, self.dictionary
+        if self.is_language_model:
+            vocabulary = {"char_list_dict": dictionary.ids, "n_vocab": len(dictionary)}
+            write_json(path, arguments | vocabulary)
+        else:
+            arguments["char_list"] = dictionary.tokens
+            if self.source:
+                arguments["src_char_list"] = self.source.tokens
+            write_json(path, [self.features, len(dictionary), arguments])
+
+    def preprocess(self, path: Path, find: Callable[[object], Path] | None = None) -> Preprocess:
+        """Return the steps used in training.
+
+        Args:
+            path: this file's, for messages.
+            find: says where a path that training was given leads now.
+        """
+        if "preprocess_steps" in self.arguments:
+            return Preprocess.from_description(self.arguments["preprocess_steps"], path)
+        if not (name := str(self.arguments.get("preprocess_conf") or "")):
+            return Preprocess()
+        if (config := find(name) if find else Path(name)).is_file():
+            return Preprocess.read(config)
+        logger.warning(
+            "%s names %s, which is missing; unless it held only SpecAugment, give it as "
+            "--preprocess-conf",
+            path.name if find else path,
+            name,
+        )
+        return Preprocess()
+
+
+def upgrade(arguments: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Return the arguments of any version as today's. ESPnet1's files are version 0.
+
+    An option that the file lacks gets the default that it had then, whatever today's is.
+    """
+    check_version(arguments.get("espst_format", 0), FORMAT, path)
+    upgraded = dict(arguments)
+    # ESPnet1 names the task only in the model's class, and its oldest files, all ASR, name none.
+    if named := re.search(r"\.e2e_(st|asr|mt)", str(arguments.get("model_module"))):
+        upgraded.setdefault("espst_task", named[1])
+    task = "lm" if "char_list_dict" in arguments else str(upgraded.get("espst_task", "asr"))
+    defaults = format1_defaults(task).items()
+    return upgraded | {name: value for name, value in defaults if arguments.get(name) is None}

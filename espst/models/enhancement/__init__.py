@@ -1,1 +1,0 @@
-"""Speech enhancement, alone or in front of a recogniser or translator."""

@@ -1,1 +1,0 @@
-"""Losses that compare what a model hears in untranscribed speech with unpaired text."""

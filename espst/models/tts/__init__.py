@@ -1,1 +1,0 @@
-"""Speech synthesis: text to spectra, and spectra to sound."""

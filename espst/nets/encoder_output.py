@@ -1,0 +1,56 @@
+"""What every encoder returns, and what models ask of one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from espst.nets.masks import key_mask, take_rows
+
+
+class EncoderOutput(NamedTuple):
+    """An encoder's output (batch, time, width), and its lengths (batch,) on the host.
+
+    Attributes:
+        intermediate: the outputs of the layers that intermediate CTC reads.
+        lower: of two encoders, one on the other, the lower one's output.
+    """
+
+    states: Tensor
+    lengths: Tensor
+    intermediate: tuple[Tensor, ...] = ()
+    lower: "EncoderOutput | None" = None
+
+    @classmethod
+    def joined(cls, parts: Sequence["EncoderOutput"]) -> "EncoderOutput":
+        """Make one batch of several, for decoding."""
+        states = pad_sequence([row for part in parts for row in part.states], batch_first=True)
+        lower = cls.joined([part.acoustic for part in parts]) if parts[0].lower else None
+        return cls(states, torch.cat([part.lengths for part in parts]), lower=lower)
+
+    @property
+    def mask(self) -> Tensor:
+        return key_mask(self.lengths, self.states)
+
+    @property
+    def acoustic(self) -> "EncoderOutput":
+        """What the transcript is predicted from."""
+        return self.lower or self
+
+    def rows(self, chosen: Tensor) -> "EncoderOutput":
+        """Take some rows of this encoder's own outputs."""
+        states, *intermediate = (take_rows(x, chosen) for x in (self.states, *self.intermediate))
+        return EncoderOutput(states, self.lengths[chosen], tuple(intermediate))
+
+
+class AnyEncoder(Protocol):
+    @property
+    def min_frames(self) -> int:
+        """The length of the shortest input that gives an output."""
+
+    def output_lengths(self, lengths: Tensor) -> Tensor: ...
+
+    def __call__(self, inputs: Tensor, lengths: Tensor) -> EncoderOutput:
+        """Encode features (batch, frames, dims) or tokens (batch, length)."""

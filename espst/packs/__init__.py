@@ -1,0 +1,1 @@
+"""Packs: one file that holds a model with all that it needs."""

@@ -1,0 +1,135 @@
+"""Give a clip the features that a recipe's stage 1 and its model's preprocessing would."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from espst.audio import cmvn
+from espst.audio.deltas import add_deltas
+from espst.audio.extractors import FbankExtractor, FeatureExtractor, WaveformExtractor
+from espst.audio.fbank import FbankOptions
+from espst.audio.pitch import PitchOptions
+from espst.audio.pitch_features import PitchFeatureOptions
+from espst.audio.preprocess import Preprocess
+from espst.audio.recordings import Recording
+from espst.audio.segmentation import DurationPrior
+from espst.base.errors import InputError
+from espst.data.data_json import DataJson
+from espst.kaldi.config import read_config
+from espst.kaldi.matrices import Matrix
+from espst.packs.experiment import Experiment
+from espst.packs.manifest import PackManifest
+from espst.pretrained.features import FrozenEncoder
+
+logger = logging.getLogger(__name__)
+
+_USUAL_BINS = 80, 40, 23
+_TRIAL = Recording(np.random.default_rng(0).normal(0, 1000, 16_000).astype(np.float32), 16_000)
+
+_ENOUGH_UTTERANCES = 5
+
+
+def is_normalised(experiment: Experiment) -> bool:
+    """Say whether the model reads a dump of features, rather than samples."""
+    return not (experiment.config.reads_samples or experiment.preprocess.takes_sound)
+
+
+@dataclass(frozen=True)
+class FeaturePipeline:
+    """Without a front end, the preprocessing takes the samples themselves."""
+
+    front_end: FeatureExtractor | None
+    stats: Matrix | None
+    deltas: bool
+    preprocess: Preprocess
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "FeaturePipeline":
+        """No file records pitch or deltas, but only one choice gives the model's width."""
+        manifest, width = experiment.manifest, experiment.config.features
+        stats = cmvn.read_statistics(manifest.cmvn) if manifest.cmvn else None
+        for path in experiment.preprocess.files():
+            cmvn.read_statistics(path)  # a fault here would pass for a wrong width below
+        for front_end in _extractors(experiment):
+            for deltas in (False, True):
+                features = cls(front_end, stats, deltas, experiment.preprocess)
+                if features._gives(width):
+                    _say_what_is_assumed(front_end, manifest)
+                    return features
+        raise InputError(
+            f"{manifest.model}: reads {width} dimensions, which its feature settings and CMVN do "
+            "not give; run `espst pack` with its own --fbank-config and --cmvn, or --pretrained"
+        )
+
+    def _gives(self, width: int) -> bool:
+        try:
+            return bool(self(_TRIAL).shape[1] == width)
+        except InputError:
+            return False
+
+    @property
+    def frames_a_second(self) -> float:
+        longer = Recording(np.tile(_TRIAL.samples, 2), _TRIAL.rate)
+        return len(self(longer)) - len(self(_TRIAL))
+
+    def __call__(self, clip: Recording) -> Matrix:
+        """Return (frames, dims). The dither is the same each time."""
+        if self.front_end is None:
+            return self.preprocess(clip)
+        features = self.front_end(*clip, np.random.default_rng(0))
+        if self.stats is not None:
+            features = cmvn.normalise(features, self.stats, means=True, variances=True)
+        return self.preprocess(add_deltas(features) if self.deltas else features)
+
+
+def _extractors(experiment: Experiment) -> Iterator[FeatureExtractor | None]:
+    manifest = experiment.manifest
+    if not is_normalised(experiment):
+        yield None if experiment.preprocess.takes_sound else WaveformExtractor()
+    elif manifest.pretrained:
+        stored = experiment.root.is_archive or Path(manifest.pretrained).is_file()
+        yield (
+            FrozenEncoder.read(Path(manifest.pretrained))
+            if stored
+            else FrozenEncoder.fetch(manifest.pretrained, manifest.pretrained_layers)
+        )
+    else:
+        yield from _filterbanks(manifest)
+
+
+def _filterbanks(manifest: PackManifest) -> Iterator[FbankExtractor]:
+    config, pitch = manifest.fbank_config, manifest.pitch_config
+    after = manifest.pitch_postprocess_config
+    usual = [FbankOptions(num_mel_bins=bins) for bins in _USUAL_BINS]
+    for fbank in [read_config(FbankOptions, config)] if config else usual:
+        yield FbankExtractor(fbank)
+        yield FbankExtractor(
+            fbank,
+            read_config(PitchOptions, pitch)
+            if pitch
+            else PitchOptions(sample_frequency=fbank.sample_frequency),
+            read_config(PitchFeatureOptions, after) if after else PitchFeatureOptions(),
+        )
+
+
+def _say_what_is_assumed(front_end: FeatureExtractor | None, manifest: PackManifest) -> None:
+    if isinstance(front_end, FbankExtractor) and not manifest.fbank_config:
+        logger.info(
+            "the model has no fbank.conf, so it gets %d filterbanks%s at 16 kHz, as is usual",
+            front_end.fbank.num_mel_bins,
+            " and pitch" if front_end.pitch else "",
+        )
+
+
+def duration_prior(experiment: Experiment, features: FeaturePipeline) -> DurationPrior:
+    """Measure the validation set, unless the lengths are given."""
+    manifest, json, found = experiment.manifest, experiment.named("valid_json"), DurationPrior()
+    if not manifest.typical_seconds and json and json.is_file():
+        frames = [u.frames for u in DataJson.read(json).utterances if u.shape[1:] and u.frames]
+        if len(frames) >= _ENOUGH_UTTERANCES:
+            found = DurationPrior.of(np.array(frames) / features.frames_a_second)
+    typical = manifest.typical_seconds or found.typical
+    return DurationPrior(typical, manifest.length_spread or found.spread)

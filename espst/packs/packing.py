@@ -1,0 +1,119 @@
+"""Decide which files go into a pack, and write it."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from espst.audio.preprocess import GlobalCmvn, Preprocess
+from espst.base import checkpoint
+from espst.base.errors import InputError
+from espst.base.options import changed, flatten
+from espst.base.writing import write_json
+from espst.decoding.options import InferenceOptions
+from espst.decoding.system import make_searcher
+from espst.models.config import MODEL_JSON
+from espst.models.loading import load_model
+from espst.packs.archive import is_archive, write_archive
+from espst.packs.experiment import Experiment
+from espst.packs.features import FeaturePipeline, duration_prior
+from espst.packs.manifest import MANIFEST, PackManifest, with_paths, write_manifest
+from espst.pretrained.features import FrozenEncoder
+
+logger = logging.getLogger(__name__)
+
+
+class _Members:
+    """The files of a pack by their names in it, which are those in the recipe where possible."""
+
+    def __init__(self, root: Path, staging: Path) -> None:
+        self.files: dict[str, Path] = {}
+        self._root, self._staging = Path(os.path.abspath(root)), staging  # noqa: PTH100
+        self._outside: dict[Path, Path] = {staging: Path()}
+
+    def name(self, path: Path) -> Path:
+        path = Path(os.path.abspath(path))  # noqa: PTH100, since resolve() would follow links
+        if path.is_relative_to(self._root) and path.parent != self._staging:
+            return path.relative_to(self._root)
+        folder = self._outside.setdefault(path.parent, Path(f"other/{len(self._outside)}"))
+        return folder / path.name
+
+    def add(self, path: Path) -> Path:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file; correct the path")
+        self.files.setdefault(str(name := self.name(path)), path)
+        return name
+
+    def add_weights(self, model: Path) -> None:
+        """A snapshot is thrice the size of its weights."""
+        bare = self._staging / f"weights{len(self.files)}"
+        checkpoint.save(bare, checkpoint.load_weights(model))
+        self.files[str(self.name(model))] = bare
+        self.add(model.with_name(MODEL_JSON))
+
+
+def write_pack(
+    experiment: Experiment, output: Path, model_module: str | None, extras: Sequence[Path]
+) -> None:
+    """`extras` are files and folders that go in as well."""
+    with tempfile.TemporaryDirectory() as folder:
+        staging, manifest = Path(folder), experiment.manifest
+        members = _Members(experiment.root.folder, staging)
+        if not experiment.is_voice:
+            options = experiment.system_options(InferenceOptions(model_module=model_module))
+            # Refuse now a model that could not be decoded with.
+            make_searcher(load_model(manifest.model, None, allowed=model_module), options)
+            manifest = _self_contained(experiment, members, staging)
+        for model in _models(manifest):
+            members.add_weights(model)
+        manifest = with_paths(manifest, members.add)
+        for extra in extras:
+            for path in sorted(extra.rglob("*")) if extra.is_dir() else [extra]:
+                if not path.is_dir():
+                    members.add(path)
+        _refuse_to_replace(output, experiment, members)
+        write_manifest(staging / MANIFEST, manifest)
+        write_archive(output, members.files | {MANIFEST: staging / MANIFEST})
+    values = flatten(manifest)
+    listed = "".join(f"\n  {flag.key}: {_shown(values[flag.name])}" for flag in changed(manifest))
+    logger.info("%s (%.1f MB) holds%s", output, output.stat().st_size / 1e6, listed)
+
+
+def _models(manifest: PackManifest) -> list[Path]:
+    named = manifest.model, *manifest.ensemble, manifest.rnnlm, manifest.vocoder
+    return [Path(path) for path in named if path]
+
+
+def _shown(value: object) -> object:
+    return ", ".join(value) if isinstance(value, list) else value
+
+
+def _refuse_to_replace(output: Path, experiment: Experiment, members: _Members) -> None:
+    inputs = [*members.files.values(), *_models(experiment.manifest)]
+    if output.resolve() in {path.resolve() for path in inputs}:
+        raise InputError(f"{output}: is one of the files to pack; give another --output")
+    if output.is_file() and output.stat().st_size and not is_archive(output):
+        raise InputError(f"{output}: exists, and is no pack; give another --output")
+
+
+def _self_contained(experiment: Experiment, members: _Members, staging: Path) -> PackManifest:
+    """Write down what would otherwise be read from the recipe's data, or from the hub."""
+    steps = [
+        replace(step, stats=members.add(step.stats)) if isinstance(step, GlobalCmvn) else step
+        for step in experiment.preprocess.steps
+    ]
+    write_json(config := staging / "preprocess.yaml", {"process": Preprocess(steps).describe()})
+    features, encoder = FeaturePipeline.of(experiment), None
+    lengths = duration_prior(experiment, features)
+    if isinstance(front_end := features.front_end, FrozenEncoder):
+        front_end.write(encoder := staging / "pretrained.encoder")
+    return replace(
+        experiment.manifest,
+        preprocess_conf=config,
+        detokenize=experiment.manifest.is_tokenised,
+        pretrained=str(encoder) if encoder else None,
+        typical_seconds=round(lengths.typical, 3),
+        length_spread=round(lengths.spread, 3),
+    )

@@ -1,1 +1,0 @@
-"""From a recording to text: packed models, Whisper, and subtitles."""

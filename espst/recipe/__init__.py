@@ -1,0 +1,1 @@
+"""Write a recipe for a corpus: `espst new`."""

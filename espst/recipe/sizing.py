@@ -1,0 +1,142 @@
+"""Choose a design, vocabularies, a model and a schedule for a corpus.
+
+At four hours these are the Mboshi recipe's, which were tuned. Other sizes follow by rules of thumb.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from espst.corpus.data_sets import apply_case
+from espst.corpus.measuring import MeasuredEntry
+from espst.text.tokenisers import Tokeniser, piece_tokeniser, train_pieces
+
+_TUNED_HOURS, _TUNED_SENTENCES = 4.0, 4500
+_ENCODER_FRAMES_A_SECOND = 25
+_LEAST_TRANSCRIBED = 0.25
+_MOSTLY = 90  # percent of the utterances that CTC must have room for
+_CHARACTERS_A_PIECE = 200
+_WITH_BLANKS = 1.1  # which CTC needs between repeats
+_SAMPLE = 20_000
+_UNSPACED = 12  # characters between spaces, on average
+
+
+class ModelSize(NamedTuple):
+    width: int
+    units: int
+    lower_layers: int
+    upper_layers: int
+    decoder_layers: int
+
+
+_SHAPES = {
+    15: ModelSize(160, 480, 4, 2, 2),
+    100: ModelSize(256, 1024, 8, 3, 3),
+    math.inf: ModelSize(256, 2048, 12, 4, 6),
+}
+
+
+class Schedule(NamedTuple):
+    epochs: int
+    batch: int
+
+    def scaled(self, size: float, most_epochs: int) -> "Schedule":
+        """Keep the number of steps, for data of `size` times that which this was tuned on."""
+        root = math.sqrt(size)
+        epochs = min(max(round(self.epochs / root), self.epochs), most_epochs)
+        return Schedule(epochs, round(self.batch * min(max(root, 0.25), 4)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecipePlan:
+    """`source_pieces` 0 means characters. Batches count frames, but in `mt` sentences."""
+
+    transcribed: bool
+    rate: int
+    speeds: bool
+    pieces: int
+    source_pieces: int
+    target_ctc: bool
+    length_ratio: float
+    unspaced: bool
+    shape: ModelSize
+    models: int
+    asr: Schedule
+    mt: Schedule
+    st: Schedule
+
+
+def plan_recipe(train: Sequence[MeasuredEntry]) -> RecipePlan:
+    hours = sum(one.seconds for one in train) / 3600
+    with_text = [one for one in train if apply_case(one.entry.transcript, "lc.rm")]
+    share = len(with_text) / len(train)
+    transcribed = share >= _LEAST_TRANSCRIBED
+    translations = [one.entry.translation for one in train]
+    sample = with_text if transcribed else train
+    sample = sample[:: math.ceil(len(sample) / _SAMPLE)]
+    source_pieces, room = _encoder_lengths(sample, transcribed)
+    wanted = min(sum(map(len, translations)) / _CHARACTERS_A_PIECE, 8000)
+    pieces, ratios = _pieces_that_fit(sample, room, _vocabulary(translations, wanted))
+    # Joining has only to adapt the translator, unless that has seen little of the text.
+    st = Schedule(1 if share > 0.9 else 5, 10_000) if transcribed else Schedule(16, 8000)
+    return RecipePlan(
+        transcribed=transcribed,
+        rate=8000 if np.median([one.rate for one in train]) <= 8000 else 16_000,
+        speeds=hours < 100,
+        pieces=pieces,
+        source_pieces=source_pieces,
+        target_ctc=_fits(ratios),
+        length_ratio=round(max(1.5, 1.2 * float(np.percentile(ratios, 99))), 1),
+        unspaced=sum(map(len, translations))
+        > _UNSPACED * sum(len(t.split()) for t in translations),
+        shape=next(shape for most, shape in _SHAPES.items() if hours < most),
+        models=4 if transcribed and 1 <= hours < 15 else 1,
+        asr=Schedule(11, 8000).scaled(max(share, _LEAST_TRANSCRIBED) * hours / _TUNED_HOURS, 40),
+        mt=Schedule(20, 96).scaled(max(len(with_text), 1) / _TUNED_SENTENCES, 60),
+        st=st.scaled(hours / _TUNED_HOURS, 4 * st.epochs),
+    )
+
+
+def _vocabulary(texts: Sequence[str], wanted: float) -> int:
+    """Return a round number of pieces, with room for more than the alphabet."""
+    alphabet = len(set().union(*texts))
+    return math.ceil(max(wanted, alphabet + 50) / 50) * 50
+
+
+def _tokeniser(texts: Sequence[str], pieces: int) -> Tokeniser:
+    return piece_tokeniser(train_pieces(texts, "bpe", pieces, ()), "the trial vocabulary")
+
+
+def _fits(ratios: Sequence[float]) -> bool:
+    return bool(np.percentile(ratios, _MOSTLY) <= 1)
+
+
+def _encoder_lengths(
+    sample: Sequence[MeasuredEntry], transcribed: bool
+) -> tuple[int, Sequence[float]]:
+    """Return the transcripts' pieces, and the length of each encoding that the decoder reads."""
+    frames = [max(one.seconds * _ENCODER_FRAMES_A_SECOND, 1) for one in sample]
+    if not transcribed:
+        return 0, frames
+    texts = [apply_case(one.entry.transcript, "lc.rm") for one in sample]
+    # Characters are learnt soonest, but fast speech has more of them than CTC has frames.
+    if _fits([_WITH_BLANKS * len(text) / own for text, own in zip(texts, frames, strict=True)]):
+        return 0, list(map(len, texts))
+    split = _tokeniser(texts, pieces := _vocabulary(texts, 150))
+    return pieces, [len(split(text)) for text in texts]
+
+
+def _pieces_that_fit(
+    sample: Sequence[MeasuredEntry], room: Sequence[float], least: int
+) -> tuple[int, list[float]]:
+    """Take more pieces if CTC then fits. Return them, and the translations' shares of the room."""
+    texts, trials = [one.entry.translation for one in sample], []
+    for pieces in (least, 2 * least, 4 * least):
+        split = _tokeniser(texts, pieces)
+        trials.append((pieces, [len(split(t)) / own for t, own in zip(texts, room, strict=True)]))
+        if _fits(trials[-1][1]):
+            return trials[-1]
+    return trials[0]

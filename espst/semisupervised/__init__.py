@@ -1,0 +1,1 @@
+"""Learning from untranscribed speech and unpaired text."""

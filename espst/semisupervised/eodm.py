@@ -1,0 +1,132 @@
+"""Empirical output distribution matching, or EODM (Liu et al., 2017; Yeh et al., 2019).
+
+Supervised steps take turns with steps that match a text's n-gram frequencies.
+"""
+
+import copy
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from espst.base.errors import InputError
+from espst.data.batch import Batch
+from espst.data.sentences import check_known
+from espst.semisupervised.ngrams import read_ngrams
+from espst.semisupervised.options import UnpairedOptions
+from espst.semisupervised.sentences import SoftSentences, run_sums
+from espst.semisupervised.streams import SPEECH
+from espst.text.dictionary import BLANK, Dictionary
+from espst.training import distributed
+from espst.training.iterators import EpochIterator
+from espst.training.updater import Updater
+
+NAME = "eodm"
+CURVES = (f"{NAME}/loss",)
+
+_FLOOR = 1e-9  # of a frequency, so that an n-gram that the model rules out costs a finite loss
+
+
+def expected_counts(sentences: Tensor, ngrams: Tensor) -> Tensor:
+    """Count n-grams (k, n) in chances (batch, places, tokens).
+
+    Returns:
+        (k + 1,): how often each is expected, and last the number of all n-grams.
+    """
+    rows = torch.cat([sentences, sentences.sum(dim=2, keepdim=True)], dim=2)
+    columns = F.pad(ngrams, (0, 0, 0, 1), value=sentences.shape[2]).T  # the last is any token
+    shape = (*rows.shape[:2], -1)
+    with torch.autocast(sentences.device.type, enabled=False):
+        *_, counts = run_sums(sentences, (rows.gather(2, own.expand(shape)) for own in columns))
+    return counts.sum(dim=0)
+
+
+class NgramLoss(nn.Module):
+    """The cross-entropy of a text's n-gram frequencies with those that a model expects.
+
+    A batch holds too few n-grams to show the model's frequencies, and matching it alone would
+    reward a model that spreads its bets. So the counts of earlier batches are added to its own.
+
+    Attributes:
+        earlier: those counts, each faded by `memory` for every update since.
+    """
+
+    ngrams: Tensor
+    frequencies: Tensor
+    earlier: Tensor
+
+    def __init__(self, ngrams: Tensor, counts: Tensor, memory: float) -> None:
+        super().__init__()
+        self._memory = memory
+        self.register_buffer("ngrams", ngrams, persistent=False)
+        self.register_buffer("frequencies", counts / counts.sum(), persistent=False)
+        self.register_buffer("earlier", torch.zeros(len(ngrams) + 1))
+
+    def forward(self, counts: Tensor) -> Tensor:
+        """Take a batch's `expected_counts`."""
+        counts = counts + self.earlier
+        expected = counts[:-1] / counts[-1].clamp(min=1)
+        return -(self.frequencies * (expected + _FLOOR).log()).sum()
+
+    def remember(self, counts: Tensor) -> None:
+        if counts.isfinite().all():
+            self.earlier.add_(counts.to(self.earlier)).mul_(self._memory)
+
+
+def read_loss(path: Path, dictionary: Dictionary, memory: float) -> NgramLoss:
+    """N-grams that the model cannot write are left out."""
+    ngrams, known = read_ngrams(path), dictionary.ids.keys() - {BLANK}
+    check_known(Counter(token for ngram in ngrams for token in ngram), dictionary, path)
+    usable = {ngram: count for ngram, count in ngrams.items() if known.issuperset(ngram)}
+    if not usable:
+        raise InputError(f"{path}: every n-gram has an unknown token; give a lower --order")
+    ids = torch.tensor([dictionary.encode(ngram) for ngram in usable])
+    return NgramLoss(ids, torch.tensor(list(usable.values()), dtype=torch.float32), memory)
+
+
+class EodmUpdater(Updater):
+    """Each loss has an optimizer of its own, so that neither's moments drown the other's."""
+
+    def __init__(
+        self,
+        iterators: Mapping[str, EpochIterator],
+        optimizer: Optimizer,
+        sentences: SoftSentences,
+        options: UnpairedOptions,
+        *,
+        loss: NgramLoss,
+        **settings: Any,
+    ) -> None:
+        self._sentences, self._options, self._loss = sentences, options, loss
+        self._counts: list[Tensor] = []
+        second = copy.deepcopy(optimizer, {id(p): p for p in sentences.model.parameters()})
+        super().__init__(
+            dict(iterators),
+            {"main": optimizer, NAME: second},
+            {"main": sentences.model, NAME: loss},
+            loss_func={NAME: self._mismatch},
+            **settings,
+        )
+
+    def _mismatch(self, speech: Batch) -> Tensor:
+        counts = expected_counts(self._sentences.predicted(speech), self._loss.ngrams)
+        self._counts.append(counts.detach())
+        loss: Tensor = self._loss(counts)
+        return loss
+
+    def update_core(self) -> None:
+        super().update_core()
+        if self.iteration < self._options.supervised_iters:
+            return
+        main, second = (self.get_optimizer(name).param_groups for name in ("main", NAME))
+        for settings, group in zip(main, second, strict=True):  # such as an eps that has decayed
+            group.update(settings, lr=self._options.unpaired_weight * settings["lr"])
+        self._counts = [torch.zeros_like(self._loss.earlier)]
+        self.learn(NAME, self.next_batches(SPEECH))
+        own = torch.stack(self._counts).sum(dim=0).cpu()
+        self._loss.remember(torch.stack(distributed.all_gather(own)).sum(dim=0))

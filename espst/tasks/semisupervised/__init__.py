@@ -1,1 +1,0 @@
-"""Training on untranscribed speech and unpaired text, beside the pairs."""

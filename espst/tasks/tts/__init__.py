@@ -1,1 +1,0 @@
-"""Training a synthesiser or a vocoder."""

@@ -1,0 +1,1 @@
+"""From recordings to timed text, with a trained model or with Whisper."""

@@ -1,0 +1,91 @@
+"""Decode clips with Whisper (Radford et al., 2022), through the transformers library."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from espst.annotations.segments import Segment
+from espst.audio.preprocess import Waveform
+from espst.audio.recordings import Recording
+from espst.audio.segmentation import DurationPrior
+from espst.base.errors import InputError, first_few
+from espst.decoding.options import InferenceOptions
+from espst.devices.selection import choose_device
+from espst.pretrained.encoder import RATE
+from espst.pretrained.hub import hub_errors, import_transformers
+from espst.text.normalise import normalise
+
+_BATCH = 4
+_TOKENS_A_SECOND, _MOST_TOKENS = 20, 440  # the first ends a loop early; some scripts need so many
+# The paper's test for silence: a likely no-speech token, and an unlikely text.
+_NO_SPEECH, _POOR = 0.6, -1.0
+
+
+class WhisperEngine:
+    # It pads each clip to 30 s, so a long one costs hardly more, and gives it more context.
+    lengths = DurationPrior(typical=8.0, spread=0.6)
+
+    def __init__(self, name: str, run: InferenceOptions) -> None:
+        if run.quantize != "none":
+            raise InputError("--quantize is not for Whisper; remove it")
+        transformers, self._run, self._device = import_transformers(), run, choose_device(run.ngpu)
+        with hub_errors(name):
+            kind = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False).model_type
+            if kind != "whisper":
+                raise InputError(f"{name}: is a {kind}; give a Whisper model, or a pack")
+            self._processor = transformers.WhisperProcessor.from_pretrained(name)
+            model = transformers.WhisperForConditionalGeneration.from_pretrained(name)
+        self._model = model.to(self._device, torch.float32).eval()
+        self._config = model.generation_config
+        self._languages = [tag.strip("<|>") for tag in getattr(self._config, "lang_to_id", {})]
+
+    def prepare(self, task: str, name: object) -> None:
+        source, target = self._run.src_lang, self._run.tgt_lang
+        if task == "translate" and not self._languages:
+            raise InputError(f"{name}: knows only English, and cannot translate; use transcribe")
+        if task == "translate" and target not in (None, "en"):
+            raise InputError(f"--tgt-lang: {name} translates only into English; remove the flag")
+        if source and source not in (known := self._languages or ["en"]):
+            raise InputError(
+                f"--src-lang: {name} does not know {source}; give one of {first_few(known, 100)}"
+            )
+
+    def __call__(self, clips: Sequence[Recording], task: str) -> Iterator[tuple[int, Segment]]:
+        order = sorted(range(len(clips)), key=lambda index: clips[index].seconds)
+        for start in range(0, len(order), _BATCH):
+            chosen = order[start : start + _BATCH]
+            yield from zip(chosen, self._decode([clips[i] for i in chosen], task), strict=True)
+
+    @torch.inference_mode()
+    def _decode(self, clips: Sequence[Recording], task: str) -> list[Segment]:
+        samples = [Waveform.samples_of(clip) for clip in clips]
+        mel = self._processor.feature_extractor(samples, sampling_rate=RATE, return_tensors="pt")
+        encoded = self._model.get_encoder()(mel.input_features.to(self._device))
+        states = encoded.last_hidden_state  # generating repeats them for each beam, in place
+        asked: dict[str, Any] = {"task": task, "language": self._run.src_lang}
+        limits = [min(round(_TOKENS_A_SECOND * (c.seconds + 1)), _MOST_TOKENS) for c in clips]
+        sequences = self._model.generate(
+            encoder_outputs=encoded,
+            num_beams=self._run.beam_size or 1,
+            max_new_tokens=max(limits),
+            force_unique_generate_call=True,
+            **(asked if self._languages else {}),
+        )
+        return list(map(self._segment, clips, states, sequences, limits))
+
+    def _segment(self, clip: Recording, states: Tensor, sequence: Tensor, limit: int) -> Segment:
+        """Score a sequence again, since generating would keep every step's whole vocabulary."""
+        tokens, end = sequence.tolist(), self._processor.tokenizer.eos_token_id
+        prompt = tokens.index(self._config.no_timestamps_token_id) + 1
+        stop = min([*tokens, end].index(end) + 1, len(tokens), prompt + limit)
+        inputs, outputs = sequence[None, : stop - 1], sequence[prompt:stop, None]
+        logits = self._model(encoder_outputs=(states[None],), decoder_input_ids=inputs).logits[0]
+        log_probs = logits.log_softmax(dim=1)
+        mean = float(log_probs[prompt - 1 :].gather(1, outputs).mean())
+        no_speech = float(log_probs[0, self._config.no_timestamps_token_id - 1].exp())
+        text = self._processor.tokenizer.decode(tokens[prompt:stop], skip_special_tokens=True)
+        silent = no_speech > _NO_SPEECH and mean < _POOR
+        return Segment(0, clip.seconds, "" if silent else normalise(text), math.exp(mean))

@@ -1,0 +1,1 @@
+"""Speech synthesis: its models, their training, speaking, and scoring what was spoken."""

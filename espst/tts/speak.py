@@ -1,0 +1,91 @@
+"""Speak a text, or a translation, into a WAV file."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from espst.annotations.result import Result
+from espst.base.errors import InputError, first_few
+from espst.base.writing import atomic_open, is_stream
+from espst.devices.selection import choose_device
+from espst.packs.discovery import open_with_vocoder
+from espst.packs.manifest import PackManifest
+from espst.translate.output_writer import OutputWriter
+from espst.tts.options import SynthesisOptions
+from espst.tts.text import TokenisedText, is_punctuation
+from espst.tts.voice import CAPPED, Speech, Voice
+
+logger = logging.getLogger(__name__)
+
+_SUFFIX = ".spoken.wav"
+
+
+def open_voice(model: Path, vocoder: Path | None, ngpu: int) -> Voice:
+    with open_with_vocoder(PackManifest(model=model, vocoder=vocoder)) as experiment:
+        voice = Voice.load(experiment.manifest.model, experiment.manifest.vocoder)
+    return voice.to(choose_device(ngpu))
+
+
+def is_wav(name: str | Path) -> bool:
+    return str(name).lower().endswith(".wav")
+
+
+def _unreadable(tokenised: TokenisedText) -> str:
+    return first_few([repr(c) for c in tokenised.unknown if not is_punctuation(c)], 20)
+
+
+def _write(speech: Speech, path: Path, advice: str) -> None:
+    with atomic_open(path) as file:
+        file.write(speech.recording.wav())
+    logger.info("%s: %.1f s of speech", path, speech.recording.seconds)
+    if speech.capped:
+        logger.warning("%s: %s; %s", path, CAPPED, advice)
+
+
+def speak(
+    voice: Voice, text: str, speaker: str | None, options: SynthesisOptions, to: Path
+) -> None:
+    """Punctuation that the model has not learnt is passed over; other characters are refused."""
+    if not (is_wav(to) or is_stream(to)):
+        raise InputError(f"--output: {to} is no name for speech; end it in .wav")
+    voice.check(options)
+    tokenised = voice.tokenise(text)
+    if unreadable := _unreadable(tokenised):
+        raise InputError(
+            f"the model has not learnt to read {unreadable}; spell the text, and any numbers, "
+            f"with {first_few(voice.front_end.characters, 100, ' ')}"
+        )
+    if not tokenised.pieces:
+        raise InputError("the text has nothing to say; give some words")
+    speech = voice.synthesise(tokenised, voice.speaker(speaker), options)
+    _write(speech, to, "raise --length-cap, or train further")
+
+
+def spoken_paths(files: Sequence[str], wav: Path | None, writer: OutputWriter) -> dict[str, Path]:
+    """Say where each recording's translation is spoken: into `wav`, or else beside its text."""
+    output = writer.output if writer.output and not is_stream(writer.output) else Path()
+    folder = output if writer.is_folder else output.parent
+    paths = {name: wav or folder / (Path(name).stem + _SUFFIX) for name in files}
+    taken = {Path(name).resolve() for name in files}
+    for path in paths.values():
+        if path.resolve() in taken:
+            raise InputError(f"{path}: is an input, or two would go there; give --output FOLDER/")
+        taken.add(path.resolve())
+    return paths
+
+
+@dataclass(frozen=True)
+class TranslationSpeaker:
+    """Reads translations aloud. The user did not write them, so no character is refused."""
+
+    voice: Voice
+    speaker: int
+    paths: Mapping[str, Path]
+
+    def speak(self, result: Result) -> None:
+        tokenised = self.voice.tokenise("\n\n".join(segment.text for segment in result.segments))
+        if unreadable := _unreadable(tokenised):
+            logger.warning("%s: the synthesiser cannot read %s; left out", result.path, unreadable)
+        speech = self.voice.synthesise(tokenised, self.speaker, SynthesisOptions())
+        _write(speech, self.paths[str(result.path)], "give the text to `espst speak`")

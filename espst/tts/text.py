@@ -1,0 +1,59 @@
+"""Fit a text to what a synthesiser has learnt to read."""
+
+import re
+import textwrap
+import unicodedata
+from typing import NamedTuple
+
+from espst.text.dictionary import SPACE, Dictionary
+from espst.text.normalise import normalise
+from espst.text.tokenisers import character_tokeniser
+
+_SENTENCE_END = re.compile(r"(?<=[.!?\u2026])\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n")
+_SOFT_HYPHEN = "\u00ad"
+_TWINS = {"\u2019": "'", "'": "\u2019"}
+
+
+class TokenisedText(NamedTuple):
+    """The token ids of each piece to speak, and the characters that had to be left out."""
+
+    pieces: list[list[int]]
+    unknown: list[str]
+
+
+def is_punctuation(character: str) -> bool:
+    """`%`, `&` and their kin are read aloud, so they are more than punctuation."""
+    return unicodedata.category(character)[0] == "P" and character not in "%&#@*/\u00a7"
+
+
+class TextFrontEnd:
+    def __init__(self, dictionary: Dictionary) -> None:
+        self._ids = {token: dictionary.ids[token] for token in dictionary.tokens[2:-1]}
+        self._split = character_tokeniser([t for t in self._ids if len(t) > 1 and t != SPACE])
+
+    @property
+    def characters(self) -> list[str]:
+        return [token for token in self._ids if token != SPACE]
+
+    def tokenise(self, text: str, most: int) -> TokenisedText:
+        """Attention fails on lengths that it has not seen, so no piece has over `most` tokens."""
+        pieces, unknown = [], []
+        for sentence in _SENTENCE_END.split(text.replace(_SOFT_HYPHEN, "")):
+            known = []
+            for token in self._split(normalise(sentence)):
+                spelt = self._spelling(token)
+                if spelt is None:
+                    unknown.append(token)
+                known.append(spelt or " " * (token not in _TWINS))
+            lines = textwrap.wrap(normalise("".join(known)), most, break_on_hyphens=False)
+            pieces += [self._encode(line) for line in lines if not all(map(is_punctuation, line))]
+        return TokenisedText(pieces, list(dict.fromkeys(unknown)))
+
+    def _spelling(self, token: str) -> str | None:
+        if token == SPACE:
+            return " "
+        forms = token, token.lower(), token.upper(), _TWINS.get(token)
+        return next((form for form in forms if form in self._ids), None)
+
+    def _encode(self, line: str) -> list[int]:
+        return [self._ids[token] for token in self._split(line) if token in self._ids]

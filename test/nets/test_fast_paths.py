@@ -1,0 +1,158 @@
+"""Each fast path computes what the plain one does."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+import toy
+from espst.audio.preprocess import Preprocess
+from espst.base.options import build
+from espst.data.batch import BatchReader
+from espst.data.data_json import DataJson
+from espst.devices.precision import Precision
+from espst.models.options import StOptions
+from espst.models.st import StModel
+from espst.nets import subsampling
+from espst.nets.dropout import Dropout
+from espst.nets.encoder_output import EncoderOutput
+from espst.nets.int8 import Int8Convolution, Int8Linear
+from espst.nets.positions import PositionalEncoding
+from espst.nets.transformer import Decoder, FeedForward, StackShape
+from espst.search.scorer import BeamSelection
+from espst.search.top_k import top_k
+from espst.training.objective import Objective, StatisticSums
+
+SHAPE = StackShape(layers=2, width=8, heads=2, hidden=16, dropout=0.3, attention_dropout=0)
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+def with_gradients(output, inputs):
+    weights = torch.linspace(-1, 1, output.numel()).view(output.shape)
+    return output, *torch.autograd.grad((output * weights).sum(), inputs)
+
+
+def test_subsampling_by_blocks_of_matmuls(monkeypatch):
+    monkeypatch.setattr(subsampling, "_BLOCK", 500)
+    layer = subsampling.Conv2dSubsampling(17, (3, 5), PositionalEncoding(4, 0.0)).double()
+    x = torch.randn(3, 26, 17, dtype=torch.float64, requires_grad=True)
+    inputs = [x, *layer.conv.parameters()]
+    plain = with_gradients(layer._by_convolutions(x), inputs)
+    torch.testing.assert_close(with_gradients(layer._by_matmuls(x), inputs), plain)
+
+
+def test_dropout_has_its_rate_and_keeps_the_mean():
+    dropped = Dropout(0.1)(torch.ones(1001, 203))
+    assert (dropped == 0).float().mean() == pytest.approx(0.1, abs=0.003)
+    assert dropped.mean() == pytest.approx(1, abs=0.003)
+    assert not torch.equal(dropped, Dropout(0.1)(torch.ones(1001, 203)))
+
+
+def test_dropout_before_relu_without_a_stored_mask():
+    layer, x = FeedForward(SHAPE), torch.randn(2, 5, 8, requires_grad=True)
+    inputs = [x, *layer.parameters()]
+    torch.manual_seed(1)
+    plain = with_gradients(layer.w_2(layer.dropout(F.relu(layer.w_1(x)))), inputs)
+    torch.manual_seed(1)
+    torch.testing.assert_close(with_gradients(layer(x), inputs), plain)
+
+
+@given(st.integers(1, 3000), st.integers(1, 12), st.integers(0, 99))
+def test_top_k_by_groups(count, k, seed):
+    scores = torch.randn(2, 3, count, generator=torch.Generator().manual_seed(seed))
+    scores[0, 0, 2:] = -torch.inf
+    values, indices = top_k(scores, k)
+    assert torch.equal(values, scores.topk(min(k, count)).values)
+    assert torch.equal(scores.gather(2, indices), values)
+
+
+@torch.no_grad()
+def test_the_shared_cache_follows_any_reordering_and_skips_ended_hypotheses():
+    decoder = Decoder(9, SHAPE).eval()
+    encoded = EncoderOutput(torch.randn(3, 6, 8), torch.tensor([6, 2, 4]))
+    scorer, history, live = decoder.scorer(encoded), torch.full((3, 1, 1), 8), torch.ones(3, 1) > 0
+    rows = []
+    decoder.output_layer.register_forward_hook(lambda _, x, __: rows.append(len(x[0])))
+    for step in range(40):
+        scores = scorer.score(history[:, :, -1])
+        assert rows[-1] == live.sum()
+        repeated = EncoderOutput(
+            *(t.repeat_interleave(history.shape[1], dim=0) for t in encoded[:2])
+        )
+        expected = decoder(history.flatten(0, 1), repeated)[:, -1].log_softmax(dim=1)
+        torch.testing.assert_close(scores[live], expected[live.flatten()])
+        kept = torch.arange(int(step == 15), len(history))
+        parents = live[kept].float().multinomial(5, replacement=True)
+        live = (torch.rand(len(kept), 5) > 0.3) | (torch.arange(5) == 2)
+        scorer.select(survivors := BeamSelection(kept, parents, live.flatten().nonzero()[:, 0]))
+        history = torch.cat([survivors.of(history), torch.randint(9, (len(kept), 5, 1))], dim=2)
+        encoded = EncoderOutput(*(tensor[kept] for tensor in encoded[:2]))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("unsigned", [False, True])
+def test_int8_is_close_and_each_row_is_on_its_own(unsigned):
+    layer, x = torch.nn.Linear(64, 32, bias=False), torch.randn(4, 64)
+    x = (x.relu() if unsigned else x) * torch.tensor([[1], [1000], [0.001], [0]])
+    quantised = Int8Linear(layer, unsigned)
+    assert ((quantised(x) - layer(x)).norm(dim=1) <= 0.025 * layer(x).norm(dim=1) + 1e-9).all()
+    assert torch.equal(quantised(x)[:1], quantised(x[:1]))
+
+
+def on_the_grid(shape, lowest, highest):
+    """Return whole numbers that int8 holds exactly. The first two rows are all at the limits."""
+    values = torch.randint(lowest, highest + 1, shape).float()
+    values[:, 0], values[0], values[1, 1:] = highest, highest, lowest
+    return values
+
+
+@pytest.mark.parametrize("unsigned", [False, True])
+@torch.no_grad()
+def test_this_cpu_s_int8_kernels_add_exactly(unsigned):
+    """The largest products would saturate the 16-bit sums of a CPU without VNNI."""
+    layer = torch.nn.Linear(256, 64, bias=False)
+    layer.weight.copy_(on_the_grid((64, 256), -127, 127))
+    x = on_the_grid((40, 256), *((0, 127) if unsigned else (-63, 63)))
+    assert torch.equal(Int8Linear(layer, unsigned)(x), layer(x))
+
+
+@torch.no_grad()
+def test_this_cpu_s_int8_convolution_adds_exactly():
+    layer = torch.nn.Conv2d(16, 16, 3, 2, bias=False)
+    layer.weight.copy_(on_the_grid((16, 144), -127, 127).view(16, 16, 3, 3))
+    x = on_the_grid((16, 189), 0, 127).view(1, 16, 21, 9)
+    torch.testing.assert_close(Int8Convolution(layer)(x), layer(x), rtol=1e-6, atol=0.5)
+
+
+@torch.no_grad()
+def test_the_int8_convolution_is_close():
+    layer, x = torch.nn.Conv2d(16, 16, 3, 2), torch.randn(1, 16, 21, 9).relu()
+    assert (Int8Convolution(layer)(x) - layer(x)).norm() < 0.025 * layer(x).norm()
+
+
+@pytest.mark.parametrize("family", ["transformer", "conformer"])
+def test_a_training_batch_never_waits_for_the_device(corpus, monkeypatch, family):
+    """A tensor on the meta device has no values, so reading one on the host fails."""
+    monkeypatch.setattr(F, "ctc_loss", lambda log_probs, *_, **__: log_probs.sum())  # none there
+    monkeypatch.setattr(Precision, "autocast", lambda _: torch.autocast("cpu", enabled=False))
+    settings = {
+        "adim": 16,
+        "asr_weight": 0.3,
+        "mtlalpha": 0.5,
+        "mt_weight": 0.2,
+        "dropout_rate": 0.1,
+    }
+    options = build(StOptions, settings | {"use_cnn_module": True})
+    model = StModel(toy.WIDTH, len(toy.TOKENS), options, family).to("meta")
+    utterances = DataJson.read(corpus.json).utterances
+    batch = BatchReader(corpus.json, Preprocess()).read(utterances).batch
+    batch.source.lengths[0] = 0
+    objective = Objective(model, Precision(torch.device("meta")))
+    loss = objective.forward(batch, objective.totals([batch]), StatisticSums())
+    loss.backward()
+    assert all(parameter.grad is not None for parameter in model.parameters())
