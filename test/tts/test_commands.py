@@ -80,7 +80,7 @@ def voices(tmp_path_factory):
     succeed("data2json.sh", *files)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(toy.DRAW, lambda *_: None)
-        for kind, epochs in zip(KINDS, (60, 30, 60, 4), strict=True):
+        for kind, epochs in zip(KINDS, (60, 30, 90, 4), strict=True):
             once = ["--epochs", epochs, "--save-interval-iters", 1000]
             succeed(*command(folder, kind, folder / kind, *once))
     return folder
