@@ -142,11 +142,11 @@ def clean_corpus(options: CleanOptions) -> None:
         maxframes=options.maxframes, maxchars=options.maxchars, no_feat=options.no_feat
     )
     folders = (Path(f"{options.prefix}.{language}") for language in options.langs.split())
-    twins = [DataDir.read(folder, options.utt_extra_files.split()) for folder in folders]
-    passed = [set(selection.filter_by_length(data, limits).utterances) for data in twins]
+    directories = [DataDir.read(folder, options.utt_extra_files.split()) for folder in folders]
+    passed = [set(selection.filter_by_length(data, limits).utterances) for data in directories]
     if not (passed and (common := set.intersection(*passed))):
         raise InputError(f"{options.prefix}: no utterance passes in every one of {options.langs!r}")
-    for data in twins:
+    for data in directories:
         selection.write_in_place(data, data.subset(common))
 
 
@@ -158,8 +158,8 @@ class DivideOptions:
 
 def divide_lang(options: DivideOptions) -> None:
     data = DataDir.read(Path("data", options.set))
-    for twin in combination.by_language(data, options.langs.split()):
-        selection.complete(twin).write(twin.path)
+    for divided in combination.by_language(data, options.langs.split()):
+        selection.complete(divided).write(divided.path)
 
 
 @dataclass(frozen=True, kw_only=True)

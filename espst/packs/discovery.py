@@ -129,8 +129,8 @@ def _in_recipe(given: PackManifest) -> Experiment:
     found: dict[str, Any] = {k: _first([root.find(f"conf/{v}")]) for k, v in configs.items()}
     found |= _read_pack_yaml(model.parent.parent / "pack.yaml", root)
     if not (is_folder and "model" in found):  # the recipe has not said which it decoded with
-        twins = sorted(given.model.glob(f"results[0-9]*/{model.name}")) if is_folder else []
-        found |= {"model": model, "ensemble": tuple(map(str, twins))}
+        others = sorted(given.model.glob(f"results[0-9]*/{model.name}")) if is_folder else []
+        found |= {"model": model, "ensemble": tuple(map(str, others))}
     experiment = Experiment(_with_found(given, **found), root)
     decoding = experiment.decoding()
     members = tuple(str(root.find(member)) for member in _listed(decoding.get("ensemble")))

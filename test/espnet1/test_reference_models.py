@@ -61,9 +61,9 @@ def test_n_best_lists(decode, name, file, batchsize):
 @pytest.mark.parametrize("name", RESULTS)
 def test_losses(name):
     task, losses = name.partition("_")[0], read_json(f"{name}/losses.json")
-    model, description, _ = load_model(Path(losses["model"]), task)
+    model, config, _ = load_model(Path(losses["model"]), task)
     data = DataJson.read(Path(losses["json"]), speech=task != "mt")
-    reader = BatchReader(data.path, Preprocess(), description.features)
+    reader = BatchReader(data.path, Preprocess(), config.features)
     for utterance in (u for u in data.utterances if u.id in losses["single"]):
         with torch.no_grad():
             loss, statistics = model(reader.read([utterance]).batch)

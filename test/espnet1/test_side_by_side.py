@@ -199,9 +199,9 @@ def test_n_best_lists(espst, name, index):
 @pytest.mark.parametrize("name", CASES)
 def test_losses(their_runs, name):
     task = CASES[name].task
-    model, description, _ = load_model(their_runs / name / "snapshot.ep.3", task)
+    model, config, _ = load_model(their_runs / name / "snapshot.ep.3", task)
     data = DataJson.read(their_runs / f"{task}.1.json", speech=task != "mt")
-    batch, _ = BatchReader(data.path, Preprocess(), description.features).read(data.utterances)
+    batch, _ = BatchReader(data.path, Preprocess(), config.features).read(data.utterances)
     with torch.no_grad():
         loss = model(batch)[0].item()
     expected = toy.Run(their_runs / name).column("validation/main/loss")[-1]

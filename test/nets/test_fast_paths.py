@@ -89,8 +89,8 @@ def test_the_shared_cache_follows_any_reordering_and_skips_ended_hypotheses():
         kept = torch.arange(int(step == 15), len(history))
         parents = live[kept].float().multinomial(5, replacement=True)
         live = (torch.rand(len(kept), 5) > 0.3) | (torch.arange(5) == 2)
-        scorer.select(survivors := BeamSelection(kept, parents, live.flatten().nonzero()[:, 0]))
-        history = torch.cat([survivors.of(history), torch.randint(9, (len(kept), 5, 1))], dim=2)
+        scorer.select(selection := BeamSelection(kept, parents, live.flatten().nonzero()[:, 0]))
+        history = torch.cat([selection.of(history), torch.randint(9, (len(kept), 5, 1))], dim=2)
         encoded = EncoderOutput(*(tensor[kept] for tensor in encoded[:2]))
 
 

@@ -71,8 +71,8 @@ def test_fine_tuning_moves_it_and_decoding_needs_no_hub(train, decode, sounds, t
     run = train(*sounds, "--pretrained-encoder", name, "--pretrained-layers", 1)
     first, second = run.weights("snapshot.ep.1"), run.weights("snapshot.ep.2")
     assert any(not torch.equal(first[k], second[k]) for k in first if ".pretrained." in k)
-    description = run.folder / "model.json"
-    description.write_text(description.read_text().replace(name, "gone"))
+    config = run.folder / "model.json"
+    config.write_text(config.read_text().replace(name, "gone"))
     options = ["st", run.folder / "snapshot.ep.2"]
     batched, alone = (decode(*options, "--batchsize", n, data=sounds[1]) for n in (4, 1))
     for key, output in alone.items():

@@ -37,8 +37,8 @@ class TableScorer:
             ]
         )
 
-    def select(self, survivors):
-        utterances, parents, _ = survivors
+    def select(self, selection):
+        utterances, parents, _ = selection
         kept = [self.rows[index] for index in utterances.tolist()]
         self.rows = [
             (seed, [prefixes[parent] for parent in chosen])

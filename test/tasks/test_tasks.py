@@ -92,10 +92,10 @@ def test_fusion_adds_the_language_model_s_score(train, trained, decode, corpus):
 def test_a_decoder_starts_by_predicting_as_its_language_model(train, lm_flags, flags):
     path = train(*lm_flags.split(), out="lm", task="lm").folder / "rnnlm.model.best"
     run = train(*flags.split(), "--dec-init", path, "--lr", 0, "--epochs", 1, task="asr")
-    model, description, _ = load_model(run.folder / "model.loss.best", "asr")
+    model, config, _ = load_model(run.folder / "model.loss.best", "asr")
     tokens = torch.tensor([[11, 7, 2, 8]])
     encoded = model.parts.encoder(torch.randn(1, 30, toy.WIDTH), torch.tensor([30]))
-    expected, _ = load_language_model(path, description.dictionary).read(tokens)
+    expected, _ = load_language_model(path, config.dictionary).read(tokens)
     torch.testing.assert_close(model.parts.decoder(tokens, encoded), expected, atol=1e-4, rtol=0)
 
 
