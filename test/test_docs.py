@@ -14,7 +14,7 @@ from espst.bin.commands import COMMANDS
 from running import copy_recipe, examples, shell, shrink_demo, versions
 from toy import CHECKOUT, Run, read_json
 
-PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("egs/*/*/RESULTS.md")]
+PAGES = [page for name in ("*", "docs/*", "egs/*/*/RESULTS") for page in CHECKOUT.glob(f"{name}.md")]
 
 
 def names_in_code_font(*pages):
@@ -22,6 +22,11 @@ def names_in_code_font(*pages):
     text = "".join((CHECKOUT / page).read_text(encoding="utf-8") for page in pages)
     spans = re.findall(r"`([^`\n]+)`", re.sub(r"```.*?```", "", text, flags=re.S))
     return {re.sub(r"^espst[ .]|^training\.|\(.*", "", span) for span in spans}
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def folders(*names):
@@ -90,6 +95,14 @@ def test_the_examples_of_a_recipe_its_pack_and_its_report(docs, tmp_path):
     assert (recipe / "comparison.html").read_text(encoding="utf-8").count("<audio") == 80
 
 
+@pytest.mark.full
+def test_the_tutorial(tmp_path):
+    shrink_demo(recipe := copy_recipe("demo/st1", tmp_path))
+    shell("".join(examples("docs/tutorial.md")), recipe)
+    assert "-->" in (recipe / "test.srt").read_text(encoding="utf-8")
+    assert "train_tc_pytorch_short" in (recipe / "comparison.html").read_text(encoding="utf-8")
+
+
 def test_the_readme_starts_with_the_commands_that_the_installed_package_is_tested_by():
     shown, tested = (examples(page)[0] for page in ("README.md", "docs/corpus.md"))
     assert [line.partition("  #")[0].strip() for line in shown.splitlines()[1:3]] == (
@@ -111,8 +124,10 @@ def test_every_public_name_is_documented(module):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_links(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_every_command_is_documented():
