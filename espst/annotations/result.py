@@ -1,4 +1,4 @@
-"""All that was made of one recording."""
+"""The result of translating or transcribing one recording."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from espst.annotations.segments import Segment
 
 @dataclass(frozen=True)
 class Result:
-    """`path` is None for an array, and `duration` is in seconds. Silence has no segments."""
+    """A recording's segments (none if silent) and duration in seconds. An array has no `path`."""
 
     path: str | None
     duration: float

@@ -1,4 +1,4 @@
-"""What was said, and when. Times are seconds from the start of the recording."""
+"""Timed words and segments. Times are in seconds from the start of the recording."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,12 @@ class Word:
 
 @dataclass(frozen=True)
 class Segment:
-    """The speech between two cuts.
+    """The decoded text of one stretch of speech.
 
     Attributes:
         confidence: the geometric mean of its tokens' probabilities.
-        transcript: of a translation, what the model's CTC heard, if it has one for that.
-        words: those of `transcript`, or if that is None, of `text`. They take CTC.
+        transcript: for a translation, the source-language CTC transcript, if the model gives one.
+        words: CTC-aligned words of `transcript`, or of `text` if that is None; empty without CTC.
     """
 
     start: float

@@ -42,7 +42,7 @@ def cues(segments: Sequence[Segment], duration: float) -> list[Cue]:
 
 
 def _cues_of(segment: Segment) -> Iterator[Cue]:
-    """A cue starts when as large a share of the speech has passed as of the text."""
+    """Split a segment into cues, each timed in proportion to its position in the text."""
     texts = _pages(segment.text, segment.end - segment.start)
     shares = np.cumsum([0, *map(len, texts)]) / sum(map(len, texts))
     spoken = np.array([0, *accumulate(len(word.text) + 1 for word in segment.words)], float)
@@ -54,7 +54,7 @@ def _cues_of(segment: Segment) -> Iterator[Cue]:
 
 
 def _pages(text: str, seconds: float) -> list[str]:
-    """Cut a text into as few cues as will do, with lines of even length."""
+    """Split a text into as few cues as possible, with lines of even length."""
     widest = _COLUMNS // 2 if is_mostly_wide(text) else _COLUMNS
 
     def lines(width: int) -> list[str]:
@@ -88,7 +88,7 @@ def _vtt(found: Sequence[Cue]) -> str:
     return "WEBVTT\n\n" + "".join(blocks)
 
 
-# The formats that `espst translate` writes, by their files' ending.
+# The subtitle formats that `espst translate` writes, by file extension.
 WRITERS = {"srt": _srt, "vtt": _vtt}
 
 
@@ -116,7 +116,7 @@ def read_srt(path: Path) -> Iterator[SrtCue]:
     for index, cue in enumerate(parsed):
         line = lines[min(index, len(lines) - 1)] if lines else 1
         start, end = cue.start.total_seconds(), cue.end.total_seconds()
-        if _TIMES.search(cue.content):  # the parser takes a cue that it cannot read for text
+        if _TIMES.search(cue.content):  # the parser reads a malformed cue as text
             raise _malformed(path, lines[index + 1])
         if end <= start:
             raise InputError(f"{path}:{line}: the cue ends before it starts; correct the times")

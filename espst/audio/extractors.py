@@ -1,4 +1,4 @@
-"""An utterance's features: filterbanks, and perhaps pitch beside them."""
+"""Feature extractors: filterbanks with optional pitch, or the raw waveform."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -32,7 +32,7 @@ class FeatureExtractor(Protocol):
 
 @dataclass(frozen=True)
 class FbankExtractor:
-    """`tolerance` is by how many frames the two kinds may differ; the longer is then cut."""
+    """Filterbanks and optional pitch, cut to one length if within `tolerance` frames."""
 
     fbank: FbankOptions
     pitch: PitchOptions | None = None
@@ -68,7 +68,7 @@ class FbankExtractor:
 
 
 class WaveformExtractor:
-    """The samples themselves, for a pretrained encoder."""
+    """Stores raw samples as features, for a model with its own front end."""
 
     name = "waveform"
     channel = -1

@@ -108,7 +108,7 @@ def _centred(frames: Matrix, options: FbankOptions) -> Matrix:
 
 
 def windowed(frames: Matrix, options: FbankOptions) -> Matrix:
-    """Remove the offset of frames (frames, length), then apply pre-emphasis and the window."""
+    """Remove the DC offset of frames (frames, length), then pre-emphasise and window them."""
     frames = _centred(frames, options)
     previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
     window = _WINDOWS[options.window_type](frames.shape[1]).astype(np.float32)

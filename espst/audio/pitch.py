@@ -1,7 +1,7 @@
 """Kaldi's pitch tracker (Ghahremani et al., 2014): compute-kaldi-pitch-feats.
 
-It finds, through every frame's normalised cross-correlation (NCCF) at each lag, the path of lags
-that correlates best and jumps least. It gives a pitch even where there is no voice.
+A Viterbi search over each frame's normalised cross-correlation (NCCF) finds the sequence of lags
+with the highest correlation and the smallest jumps. Unvoiced frames get a pitch too.
 """
 
 import functools
@@ -56,7 +56,7 @@ class PitchOptions:
 
 
 class _Lags(NamedTuple):
-    """The whole lags that are measured, and the finer ones (in seconds) interpolated from them."""
+    """The integer lags at which the NCCF is measured, and the interpolated lags in seconds."""
 
     first: int
     last: int
@@ -84,7 +84,7 @@ def _lags(options: PitchOptions) -> _Lags:
 
 
 def _downsample(samples: Samples, options: PitchOptions) -> Matrix:
-    """Kaldi's gentle low-pass filter is part of the features, so no other resampler will do."""
+    """Downsample with Kaldi's own low-pass filter; another resampler changes the features."""
     rate, new_rate = int(options.sample_frequency), int(options.resample_frequency)
     reach = math.ceil(rate * options.lowpass_filter_width / (2 * options.lowpass_cutoff)) + 1
     windows = sliding_window_view(np.pad(samples, reach), 2 * reach + 1)
@@ -128,13 +128,13 @@ def _correlations(frames: Matrix, size: int, ballast: float, options: PitchOptio
 def _best_path(costs: Matrix, penalty: float) -> NDArray[np.intp]:
     """Viterbi search through costs (frames, lags), which it overwrites; a jump of n costs n^2.
 
-    The best way into a lag is better than its two neighbours. Few pairs pass that test, which
-    spares nearly all of the lags x lags sums.
+    The best predecessor of a lag must beat its two neighbouring lags. Few pairs pass that test,
+    which avoids nearly all of the lags x lags sums.
     """
     count = costs.shape[1]
     steps = np.arange(count, dtype=np.float32)
     jumps = np.float32(penalty) * np.square(steps[:, None] - steps)
-    # Lag j is a better way into lag i than lag j + 1 is, for i below turns[j + 1].
+    # Lag j is a better predecessor of lag i than lag j + 1 is, for i below turns[j + 1].
     turns, halves = np.zeros(count + 1, np.intp), steps[1:] + 0.5
     turns[-1], scale, lags = count, np.float32(0.5 / penalty), np.arange(count)
     for before, now in pairwise(costs):

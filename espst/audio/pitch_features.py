@@ -40,7 +40,7 @@ class PitchFeatureOptions:
 
 
 def _voicing_probability(nccf: Matrix) -> Matrix:
-    """The fit in Ghahremani et al. (2014), section 3."""
+    """Map the NCCF to a probability of voicing (Ghahremani et al., 2014, section 3)."""
     n = np.minimum(abs(nccf), 1)
     logit = (
         -5.2

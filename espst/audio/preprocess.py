@@ -97,7 +97,7 @@ def _step_class(name: object, where: object) -> type:
 
 @dataclass(frozen=True)
 class Preprocess:
-    """A sequence of steps. The empty one changes nothing."""
+    """A pipeline of preprocessing steps. With no steps it returns its input."""
 
     steps: Sequence[Any] = ()
 

@@ -35,13 +35,13 @@ class Recording(NamedTuple):
         return len(self.samples) / self.rate
 
     def wav(self) -> bytes:
-        """Return it as a 16-bit file."""
+        """Return the bytes of a 16-bit WAV file."""
         whole = self.samples.round().clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
         soundfile.write(file := io.BytesIO(), whole, self.rate, format="WAV")
         return file.getvalue()
 
     def cut(self, segment: Segment) -> "Recording":
-        """Raises ValueError if the segment ends well past the recording."""
+        """Return the segment's samples. Raises ValueError if it ends well past the recording."""
         start, end = segment.start, self.seconds if segment.end is None else segment.end
         if end > self.seconds + MAX_OVERSHOOT:
             raise ValueError(
@@ -88,7 +88,7 @@ def _read_command(source: str, channel: int) -> Recording:
 
 
 def read_file(path: Path, channel: int = -1) -> Recording:
-    """Channel -1 mixes them all."""
+    """Read one channel of an audio file; -1 mixes them all."""
     with open_file(path) as file:
         return _decode(file, str(path), channel)
 

@@ -1,4 +1,4 @@
-"""Cut a recording at its pauses, into pieces like those that a model was trained on."""
+"""Split a long recording at pauses, into segments about as long as the training utterances."""
 
 import math
 from dataclasses import dataclass
@@ -12,16 +12,16 @@ from espst.kaldi.matrices import Matrix
 
 LONGEST = 28.0  # seconds; recipes train on up to 30, which is also Whisper's window
 
-_MARGIN = 0.6  # seconds of quiet that a model hears on each side of the speech
-_EVEN_PAUSE = 0.45  # a longer one counts for a cut, and a shorter one against
+_MARGIN = 0.6  # seconds of non-speech context kept on each side of a segment
+_EVEN_PAUSE = 0.45  # seconds; a longer pause favours a cut, and a shorter one penalises it
 _PAUSE_WEIGHT = 4.0
 _SURE_PAUSE = 2.0
-_STRETCH = 100  # frames; speech with no pause may be cut once in this many
+_STRETCH = 100  # frames; speech with no pause gets one candidate cut in this many
 
 
 @dataclass(frozen=True)
 class DurationPrior:
-    """Utterances' median length in seconds, and the standard deviation of its logarithm."""
+    """A log-normal prior on durations: the median in seconds, and the log standard deviation."""
 
     typical: float = 6.0
     spread: float = 0.7
@@ -35,7 +35,7 @@ class DurationPrior:
 
 
 class Span(NamedTuple):
-    """In frames: speech from `start` to `end`, and with its margins from `first` to `last`."""
+    """A segment in frames: speech from `start` to `end`, with margins from `first` to `last`."""
 
     first: int
     start: int
@@ -44,9 +44,9 @@ class Span(NamedTuple):
 
 
 def find_spans(power: Matrix, lengths: DurationPrior) -> list[Span]:
-    """Choose the cuts that best trade long pauses against likely lengths, by dynamic programming.
+    """Choose cuts by dynamic programming, trading pause length against the duration prior.
 
-    No fixed pause would serve: one speaker's hesitation is longer than another's full stop.
+    A fixed pause threshold fails, as one speaker's hesitation outlasts another's sentence break.
     """
     levels = decibels(power)
     regions = [part for own in speech_regions(power) for part in _parts(own, levels)]
@@ -71,7 +71,7 @@ def find_spans(power: Matrix, lengths: DurationPrior) -> list[Span]:
 
 
 def _parts(stretch: tuple[int, int], levels: Matrix) -> list[tuple[int, int]]:
-    """Divide unbroken speech at its quietest frames, for when there is no better place."""
+    """Split continuous speech at its quietest frames, to give fallback cut points."""
     start, end = stretch
     windows = range(start + _STRETCH // 2, end - _STRETCH, _STRETCH)
     cuts = [first + int(levels[first : first + _STRETCH // 2].argmin()) for first in windows]
@@ -79,7 +79,7 @@ def _parts(stretch: tuple[int, int], levels: Matrix) -> list[tuple[int, int]]:
 
 
 def _with_margins(stretches: list[tuple[int, int]], levels: Matrix) -> list[Span]:
-    """A margin stops half way to the next speech, and where an editor's silence begins."""
+    """Add margins, which stop half way to the next speech region or at digital silence."""
     middles = [(before[1] + after[0]) // 2 for before, after in pairwise(stretches)]
     limits, margin, spans = pairwise([0, *middles, len(levels)]), round(_MARGIN / FRAME), []
     for (start, end), (lowest, highest) in zip(stretches, limits, strict=False):
@@ -90,6 +90,6 @@ def _with_margins(stretches: list[tuple[int, int]], levels: Matrix) -> list[Span
 
 
 def _live(levels: Matrix) -> int:
-    """Count the frames up to the first two dead ones, with those."""
+    """Count the frames up to and including the first two consecutive ones of digital silence."""
     dead = np.flatnonzero(np.maximum(levels[:-1], levels[1:]) < DEAD)
     return int(dead[0]) + 2 if len(dead) else len(levels)

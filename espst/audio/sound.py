@@ -18,19 +18,19 @@ Samples = NDArray[np.float32]
 FULL_SCALE = 32768  # Kaldi works on 16-bit values, whatever the file holds
 RATES = range(1000, 768_001)
 BLOCK = 1 << 20
-# Only for telling recordings from other files by name; reading goes by the content. Best first.
+# Used only to recognise media files by name; decoding goes by content. In order of preference.
 MEDIA_SUFFIXES = (
     *(".wav", ".flac", ".aiff", ".aif", ".sph", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".wma"),
     *(".amr", ".mp4", ".m4v", ".mkv", ".webm", ".mov", ".avi", ".mpg", ".mts", ".3gp", ".wmv"),
 )
 
-_MOSTLY, _TAGS = 0.99, 2000  # how much of an MP3 is sound, less some bytes at its end
-_CANCELLED = 0.01  # of the power
-_UNSCALED_PEAK = 256  # no float audio is this far beyond full scale, unless it counts in 16 bits
+_MOSTLY, _TAGS = 0.99, 2000  # an MP3 must be read to this share, less these bytes of tags
+_CANCELLED = 0.01  # a downmix with less than this share of a channel's power has cancelled
+_UNSCALED_PEAK = 256  # float audio with a higher peak is taken to be on the 16-bit scale already
 
 
 class Sound(NamedTuple):
-    """A rate in Hz, and blocks (time, channels) on the file's own scale; see `gain`."""
+    """An open audio stream: the rate in Hz, and unscaled blocks (time, channels); see `gain`."""
 
     rate: int
     channels: int
@@ -42,7 +42,7 @@ class Sound(NamedTuple):
 
 
 def _mixed(block: Samples) -> Samples:
-    """A balanced microphone on a stereo input gives two channels that cancel."""
+    """Downmix to mono, or take channel 0 if the two cancel, as a balanced microphone's do."""
     mixed: Samples = block.mean(axis=1)
     if block.shape[1] == 2 and mixed @ mixed < _CANCELLED * (block[:, 0] @ block[:, 0]):
         return block[:, 0].copy()
@@ -50,7 +50,7 @@ def _mixed(block: Samples) -> Samples:
 
 
 def gain(peak: float) -> int:
-    """Return the factor that brings a sound with this peak to FULL_SCALE."""
+    """Return the factor that puts audio with this peak on the 16-bit scale."""
     return 1 if peak >= _UNSCALED_PEAK else FULL_SCALE
 
 
@@ -94,7 +94,7 @@ def _by_libsndfile(file: BinaryIO) -> soundfile.SoundFile | None:
 
 def _blocks(sound: soundfile.SoundFile, file: BinaryIO, name: str) -> Iterator[Samples]:
     """Read to the end, whatever length the header claims; a streamed FLAC claims none."""
-    sound.seekable = lambda: False  # or it would seek after each block, which such a FLAC refuses
+    sound.seekable = lambda: False  # or it seeks after each block, which fails on a streamed FLAC
     while len(block := sound.read(BLOCK // sound.channels, "float32", always_2d=True)):
         yield block
     if sound.format == "MP3" and file.tell() < _MOSTLY * file.seek(0, os.SEEK_END) - _TAGS:

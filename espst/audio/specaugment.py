@@ -47,7 +47,7 @@ class _Mask(Augmentation):
     replace_with_zero: bool = option("fill with zero rather than the utterance's mean", True)
 
     def _mask_rows(self, rows: Matrix, limit: int, rng: np.random.Generator) -> Matrix:
-        """Mask runs of fewer than `limit` rows. A mask lies inside, and never covers them all."""
+        """Mask runs of fewer than `limit` rows. No mask overhangs the end or covers all rows."""
         masked = rows.copy(order="K")
         if min(limit, len(rows)) > 0:
             fill = 0 if self.replace_with_zero else rows.mean()

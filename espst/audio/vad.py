@@ -1,6 +1,6 @@
-"""Find the speech in a recording, from its loudness alone.
+"""Energy-based voice activity detection (VAD).
 
-This needs no model, and so knows no language. Music and other changing sounds pass for speech.
+It needs no model and is language-independent. Music and non-stationary noise count as speech.
 """
 
 from collections.abc import Iterable
@@ -13,13 +13,13 @@ from espst.audio.sound import Samples
 from espst.kaldi.matrices import Matrix
 
 FRAME = 0.02  # seconds
-DEAD = -90.0  # dB of full scale; no microphone is this quiet
+DEAD = -90.0  # dBFS; anything quieter is digital silence, below any microphone's noise floor
 
 _BAND = 200, 4000  # Hz; above hum and rumble, and below hiss
 _INAUDIBLE = -65.0
 _FAINT = -45.0
 _BELOW_PEAK = 30.0
-# These count frames.
+# Durations, in frames.
 _SMOOTHING, _PEAK_REACH, _FLOOR_REACH = 2, 75, 100
 _CLOSURE, _CLICK, _BREATH, _SYLLABLES = 4, 4, 12, 30
 
@@ -29,7 +29,7 @@ def frame_size(rate: int) -> int:
 
 
 def frame_powers(blocks: Iterable[Samples], rate: int) -> Matrix:
-    """Return each whole frame's mean square (frames,) in the band of speech."""
+    """Return the mean power (frames,) of each whole frame in the speech band."""
     size, rest = frame_size(rate), np.zeros(0, np.float32)
     window, frequencies = np.hanning(size), np.fft.rfftfreq(size, 1 / rate)
     band = (_BAND[0] <= frequencies) & (frequencies <= _BAND[1])
@@ -51,19 +51,19 @@ def _neighbours(values: Matrix, reach: int) -> Matrix:
 
 
 def runs(active: NDArray[np.bool_], bridged: int = 0) -> NDArray[np.intp]:
-    """Return the starts and ends (runs, 2) of the true frames, across gaps of up to `bridged`."""
+    """Return the starts and ends (runs, 2) of true runs, merged across gaps up to `bridged`."""
     edges = np.flatnonzero(np.diff(active, prepend=False, append=False))
     closed = 1 + 2 * np.flatnonzero(edges[2::2] - edges[1:-1:2] <= bridged)
     return np.delete(edges, np.r_[closed, closed + 1]).reshape(-1, 2)
 
 
 def speech_regions(power: Matrix) -> list[tuple[int, int]]:
-    """Return the first and the after-last frame of each stretch of speech; full scale is 1."""
+    """Return each speech region's start and exclusive end frame. Full-scale power is 1."""
     if not len(power):
         return []
     levels, smooth = decibels(power), decibels(_neighbours(power, _SMOOTHING).mean(axis=1))
     peak = _neighbours(smooth, _PEAK_REACH).max(axis=1)
-    # The silence that an editor puts in says nothing about the room's noise.
+    # Digital silence is left out of the estimate of the noise floor.
     live = _neighbours(levels, _SMOOTHING + 1).min(axis=1) > DEAD
     floor = _neighbours(np.where(live, smooth, peak), _FLOOR_REACH).min(axis=1)
     contrast = peak - floor
@@ -75,7 +75,7 @@ def speech_regions(power: Matrix) -> list[tuple[int, int]]:
 
 
 def _sounds_like_speech(levels: Matrix, peak: float) -> bool:
-    """Clicks are too short, breaths short and weak, and machines too steady."""
+    """Reject clicks (too short), breaths (short and weak) and machine noise (too steady)."""
     if len(levels) >= _SYLLABLES:
         return bool(np.ptp(levels[_CLOSURE:-_CLOSURE]) > 3)
     return len(levels) > (_CLICK if levels.max() > peak - 15 else _BREATH)

@@ -1,4 +1,4 @@
-"""The sound track of a video, or of any other file that only FFmpeg reads. It needs PyAV."""
+"""Decode the audio track of a video, or of any file that only FFmpeg reads, with PyAV."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from espst.base.errors import InputError
 
-# Containers alone. FFmpeg's playlists and scripts would open other files and addresses.
+# Only container formats are allowed: FFmpeg's playlists and scripts can open other files and URLs.
 _FORMATS = "aac,ac3,amr,asf,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,mxf,ogg,wav"
-_GAPS = 0.1, 3600.0  # seconds; a shorter jump in time is jitter, and a longer one a clock's reset
+_GAPS = 0.1, 3600.0  # seconds; a shorter timestamp jump is jitter, a longer one a clock reset
 
 
 @contextmanager
 def sound_track(
     file: BinaryIO, name: str, damaged: str
 ) -> Iterator[tuple[int, int, Iterator[NDArray[np.float32]]]]:
-    """Yield the first track's rate, channels and blocks (time, channels), or say `damaged`."""
+    """Yield the first track's rate, channels and blocks (time, channels); `damaged` on error."""
     file.seek(0)
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     try:
@@ -39,12 +39,12 @@ def _frames(container: Any, stream: Any) -> Iterator[Any]:
         try:
             yield from packet.decode()
         except av.InvalidDataError:
-            if container.format.name != "mp3":  # where two were joined, a tag lies between them
+            if container.format.name != "mp3":  # concatenated MP3s have a tag between them
                 raise
 
 
 def _blocks(container: Any, stream: Any) -> Iterator[NDArray[np.float32]]:
-    """Fill the gaps in the track with silence, so that times are those of the picture."""
+    """Yield blocks, filling gaps in the track with silence to stay in sync with the video."""
     rate, channels = stream.rate, stream.channels
     converter = av.AudioResampler("fltp", stream.layout, rate)
     expected = (container.start_time or 0) / av.time_base

@@ -1,4 +1,4 @@
-"""WAV headers, as far as libsndfile cannot be left to them."""
+"""WAV handling that libsndfile lacks: files inside Kaldi archives, and wrong header lengths."""
 
 import io
 import re
@@ -17,7 +17,7 @@ def wav_at(file: BinaryIO, offset: int) -> BinaryIO:
 
 
 def with_true_length(file: BinaryIO) -> BinaryIO:
-    """Mend a WAV header that understates the length, as recorders that were cut off leave it.
+    """Repair a WAV header that understates the length, as an interrupted recorder leaves it.
 
     libsndfile copes with an overstated length, but believes an understated one.
     """
@@ -34,7 +34,7 @@ def with_true_length(file: BinaryIO) -> BinaryIO:
 
 
 class _WithHeader(io.RawIOBase):
-    """A file whose first bytes are replaced. Such recordings can be too long to copy."""
+    """A view of a file with its header replaced, which avoids copying a long recording."""
 
     def __init__(self, file: BinaryIO, header: bytearray) -> None:
         self._file, self._header = file, header
@@ -71,7 +71,7 @@ def _find_wav_data(file: BinaryIO) -> tuple[int, int] | None:
 
 
 def _chunk_begins(file: BinaryIO, offset: int, size: int) -> bool:
-    """Tell metadata after the samples from more samples."""
+    """Say whether a metadata chunk, rather than more samples, starts at `offset`."""
     file.seek(offset)
     header = file.read(8)
     if len(header) < 8 or not _CHUNK_NAME.fullmatch(header[:4]):

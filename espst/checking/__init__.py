@@ -1,1 +1,1 @@
-"""Find everything that is wrong with a data set, before any training."""
+"""`espst check`: validate a data directory or a data.json before training."""

@@ -1,4 +1,4 @@
-"""Checks of lengths, features and tokens, wherever they were read from."""
+"""Checks of lengths, features and tokens, shared by data directories and data.json files."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _TOLERATED_UNKNOWN = 0.01
 
 
 class Inspector:
-    """Looks at one utterance at a time; `finish` adds what takes them all."""
+    """Checks one utterance at a time; `finish` adds the checks over the whole set."""
 
     def __init__(self, options: CheckOptions) -> None:
         self.options = options

@@ -51,7 +51,7 @@ def _check_tables(data: DataDir, found: findings.Findings) -> dict[str, Segment]
 
 
 class _AudioCheck(NamedTuple):
-    """A recording's rate, or 0 if it has none; its utterances' frames; and the problems."""
+    """One recording's sampling rate (0 if unknown), frames per utterance, and problems."""
 
     rate: int
     frames: dict[str, int]

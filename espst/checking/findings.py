@@ -1,4 +1,4 @@
-"""What a check has found, by kind."""
+"""The kinds of problem that `espst check` reports, and the report that collects them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Kind(NamedTuple):
-    """A `fatal` problem would stop a later stage. The others cost only their own utterances."""
+    """A kind of problem. A `fatal` one would stop a later stage; others affect one utterance."""
 
     title: str
     advice: str
@@ -38,7 +38,7 @@ CTC_MISFITS = Kind(
 
 @dataclass
 class Findings:
-    """`facts` describe the set, and are no problems."""
+    """The problems found, by kind, and `facts`: summary lines that describe the data set."""
 
     problems: dict[Kind, list[str]] = field(default_factory=dict)
     facts: list[str] = field(default_factory=list)

@@ -37,7 +37,7 @@ def check_json(options: CheckOptions) -> findings.Findings:
                 # MT's source may have a dictionary that was not given.
                 outputs = 2 if utterance.location or options.src_dict else 1
                 _check_ids(utterance, inspector, fits[:outputs])
-    except InputError as error:  # what follows a fault of JSON itself cannot be read
+    except InputError as error:  # nothing after a JSON syntax error can be read
         malformed(error)
     if not count and not inspector.found.problems:
         malformed(f"{options.data}: holds no utterances")

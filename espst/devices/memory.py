@@ -1,4 +1,4 @@
-"""Split a batch that does not fit in memory, and make allocation cheap."""
+"""Recover from out-of-memory errors by splitting the batch, and tune glibc's allocator."""
 
 import ctypes
 import logging
@@ -31,7 +31,7 @@ def batch_size(batch: Any) -> int:
 
 
 def split_batch(batch: Any, advice: str = _ADVICE) -> list[Any]:
-    """Cut a batch for which memory has run out."""
+    """Halve a batch that ran out of memory. Raises InputError if it has only one example."""
     size = batch_size(batch)
     if size == 1:
         name = getattr(batch, "ids", ["one example"])[0]
@@ -54,7 +54,7 @@ def retry_on_oom(function: Callable[[Any], object], batch: Any, advice: str = _A
 
 
 def _part(value: Any, rows: slice, size: int) -> Any:
-    """Cut whatever has a row for each example, and keep the rest whole."""
+    """Slice every value that has a row per example, and keep the others whole."""
     if hasattr(value, "part"):
         return value.part(rows)
     if isinstance(value, Tensor):
@@ -70,7 +70,7 @@ def _part(value: Any, rows: slice, size: int) -> Any:
 
 
 def reuse_freed_memory() -> None:
-    """glibc hands each large block back to the kernel, and so faults it in again for each batch."""
+    """Make glibc keep large freed blocks, which would otherwise page-fault on every batch."""
     if platform.libc_ver()[0] == "glibc":
         for setting, value in _SETTINGS.items():
             ctypes.CDLL(None).mallopt(setting, value)

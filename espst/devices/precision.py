@@ -1,4 +1,4 @@
-"""What each `--train-dtype` means in torch.amp."""
+"""Mixed precision: map `--train-dtype` to torch.amp's autocast and loss scaling."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +33,7 @@ class Precision:
     def place(self, batch: Any) -> Any:
         """Move the tensors in nested tuples, lists and dicts to the device and storage type.
 
-        A named tuple keeps back the fields that it lists in `on_host`.
+        A named tuple's fields that are listed in its `on_host` stay on the CPU.
         """
         if isinstance(batch, torch.Tensor):
             dtype = self.storage if batch.is_floating_point() else None

@@ -8,7 +8,7 @@ from espst.base.errors import InputError
 
 
 def choose_device(ngpu: int | None) -> torch.device:
-    """None takes a GPU if there is one. Under torchrun, each process takes its own."""
+    """Return the device; None picks a GPU if there is one. Under torchrun, use LOCAL_RANK's."""
     found, index = torch.cuda.device_count(), int(os.environ.get("LOCAL_RANK", 0))
     if ngpu == 0 or (ngpu is None and not found):
         return torch.device("cpu")

@@ -1,6 +1,6 @@
-"""Run a few batches at once, each on its share of the threads.
+"""Decode several batches in parallel on the CPU, dividing PyTorch's threads among them.
 
-A search is many small operations, over which threads share work badly.
+Beam search is made of many small operations, which gain little from intra-op parallelism.
 """
 
 import threading
@@ -13,7 +13,7 @@ import torch
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MOST_AT_ONCE = 4  # beyond this they would mostly wait for Python's lock
+_MOST_AT_ONCE = 4  # more workers would mostly wait for the GIL
 
 
 def thread_map(
@@ -31,7 +31,7 @@ def thread_map(
         torch.set_num_threads(threads // width)
 
     def stop_if_asked(*_: object) -> None:
-        """Ctrl-C reaches only the main thread, which would wait for whole batches."""
+        """Cancel a worker at its next forward call; Ctrl-C reaches only the main thread."""
         if stopped.is_set() and hasattr(own, "working"):
             raise CancelledError
 
