@@ -1,1 +1,1 @@
-"""Whole models, and the model.json that describes one."""
+"""ASR, ST, MT and language models, their model.json, and loading them."""

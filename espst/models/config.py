@@ -24,7 +24,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """ESPnet1's list `[idim, odim, arguments]`, where the arguments are all training options.
+    """The contents of model.json: ESPnet1's `[idim, odim, arguments]`, with all training options.
 
     A language model has no `features`, and its file holds the arguments alone. `source` is the
     transcripts' dictionary, if they have their own.
@@ -79,7 +79,7 @@ class ModelConfig:
 
     @property
     def reads_samples(self) -> bool:
-        """Say whether the model makes its own features."""
+        """Whether the model takes waveforms and computes its own features."""
         return bool(self.arguments.get("pretrained_encoder") or "front_end" in self.arguments)
 
     @property
@@ -99,11 +99,11 @@ class ModelConfig:
             write_json(path, [self.features, len(dictionary), arguments])
 
     def preprocess(self, path: Path, find: Callable[[object], Path] | None = None) -> Preprocess:
-        """Return the steps used in training.
+        """Return the preprocessing steps used in training.
 
         Args:
-            path: this file's, for messages.
-            find: says where a path that training was given leads now.
+            path: the model.json, for error messages.
+            find: maps a path recorded at training time to its present location.
         """
         if "preprocess_steps" in self.arguments:
             return Preprocess.from_description(self.arguments["preprocess_steps"], path)
@@ -121,9 +121,9 @@ class ModelConfig:
 
 
 def upgrade(arguments: Mapping[str, Any], path: Path) -> dict[str, Any]:
-    """Return the arguments of any version as today's. ESPnet1's files are version 0.
+    """Upgrade the arguments of any format version to the current one. ESPnet1's is version 0.
 
-    An option that the file lacks gets the default that it had then, whatever today's is.
+    A missing option gets the default that applied when the file was written, not today's.
     """
     check_version(arguments.get("espst_format", 0), FORMAT, path)
     upgraded = dict(arguments)

@@ -1,4 +1,4 @@
-"""Start a decoder from a language model, so that at first it predicts as that model does."""
+"""Initialise a decoder from a language model, so that it starts with the same predictions."""
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,7 @@ _LAYER_PARTS = {name: name for name in ("self_attn", "norm1", "feed_forward")} |
 
 @torch.no_grad()
 def copy_language_model(source: LanguageModel, decoder: AnyDecoder) -> None:
-    """The weights through which the encoder would speak start at zero, and are then learnt."""
+    """Copy the LM's weights. Those that carry the attention context start at zero."""
     if isinstance(source, RnnLm) and isinstance(decoder, RnnDecoder):
         _copy_rnn(source, decoder)
     elif isinstance(source, TransformerLm) and isinstance(decoder, Decoder):
@@ -41,7 +41,7 @@ def _copy_rnn(source: RnnLm, decoder: RnnDecoder) -> None:
 
 
 def _fill_leading(parameter: Tensor, values: Tensor) -> None:
-    """Any further columns are those of the attention's context."""
+    """Copy into the leading columns, and zero the rest, which take the attention context."""
     parameter.zero_()[..., : values.shape[-1]] = values
 
 

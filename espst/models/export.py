@@ -1,4 +1,4 @@
-"""Save the part of a speech translator that recognises, as a model of its own."""
+"""Export an ST model's lower encoder and CTC layer as a standalone ASR model."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def export_recogniser(path: Path, out: Path) -> None:
     arguments = {k: v for k, v in config.arguments.items() if k != "src_char_list"}
     module = find_model("asr", model.family).name
     arguments |= {"espst_task": "asr", "model_module": module, "mtlalpha": 1.0}
-    arguments["zero_triu"] = False  # which ST passes over
+    arguments["zero_triu"] = False  # ST ignores this option, but ASR would apply it
     beside = out.with_name(MODEL_JSON)
     if beside.exists():
         raise InputError(f"{beside}: would be replaced; give a file in a new folder")

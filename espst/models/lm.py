@@ -20,14 +20,14 @@ from espst.nets.positions import NoPositions, PositionalEncoding
 from espst.nets.transformer import EncoderLayer, StackShape
 from espst.search.scorer import BeamSelection
 
-# What a model keeps of the tokens it has read. Each tensor starts with the rows of the batch.
+# A language model's cached state (RNN states or keys and values), each tensor batch-first.
 State = list[Tensor]
 
 _POSITIONAL_DROPOUT = 0.1
 
 
 class LanguageModel(nn.Module, ABC):
-    """`by_token` says whether the loss is a mean over tokens, or else over sentences."""
+    """Base of language models. The loss is per token if `by_token`, and otherwise per sentence."""
 
     by_token = True
 
@@ -37,7 +37,7 @@ class LanguageModel(nn.Module, ABC):
 
     @abstractmethod
     def read(self, tokens: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        """Return the logits that follow tokens (batch, length); with a state, the length is 1."""
+        """Return next-token logits for tokens (batch, length). With a state, length must be 1."""
 
     def loss_counts(self, batch: Batch) -> Counts:
         return {"sentences": len(batch.ids), "tokens": int((batch.target.lengths + 1).sum())}
@@ -95,7 +95,7 @@ class RnnLm(LanguageModel):
 
 
 class DefaultRnnLm(RnnLm):
-    """ESPnet1's `default`. It stores a cell for each layer; here they run as one fused stack."""
+    """ESPnet1's `default` LM. Checkpoints hold one cell per layer; it runs as one fused RNN."""
 
     by_token = False
 

@@ -28,7 +28,7 @@ _OLD_NAMES = {
 
 
 class LoadedModel(NamedTuple):
-    """A model in evaluation mode, its config, and where that was read from."""
+    """A model in evaluation mode, its config, and the path of that config."""
 
     model: Seq2Seq
     config: ModelConfig
@@ -36,7 +36,7 @@ class LoadedModel(NamedTuple):
 
 
 def read_weights(path: Path) -> Weights:
-    """Load weights under today's names, less the tables of sinusoids that old models stored."""
+    """Load weights under their current names, dropping old models' stored positional encodings."""
     weights = {k: tensor for k, tensor in load_weights(path).items() if not k.endswith(".pe")}
     for old, new in _OLD_NAMES.items():
         weights = {re.sub(old, new, name): tensor for name, tensor in weights.items()}
@@ -49,7 +49,7 @@ def load_model(
     """Load weights into the model that `conf`, or the model.json beside them, describes.
 
     Args:
-        task: the one that the model must be for; None takes any.
+        task: the task that the model must have been trained for; None accepts any.
         allowed: the one `package.module:Class` that may be imported.
     """
     weights = read_weights(path)
@@ -102,7 +102,7 @@ def load_language_model(
 
 
 def read_model_config(path: Path, conf: Path | None = None) -> tuple[ModelConfig, Path]:
-    """Read `conf`, or else the model.json beside a model, and say which was read."""
+    """Read `conf`, or else the model.json beside a model. Return the config and its path."""
     json_path = conf or path.parent / MODEL_JSON
     if not json_path.is_file():
         raise InputError(f"{json_path}: no such file; keep a model beside the one written with it")

@@ -1,4 +1,4 @@
-"""Text translation."""
+"""The text translation (MT) model."""
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from espst.nets.encoder_output import EncoderOutput
 
 
 class MtModel(Translator):
-    """Translates a source of `features` kinds of token."""
+    """A text-to-text translation model. `features` is the size of the source vocabulary."""
 
     task = "mt"
     options_class = MtOptions

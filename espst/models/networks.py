@@ -1,4 +1,4 @@
-"""What a family of encoder-decoder does: build a model's parts, under ESPnet1's names."""
+"""The interface of a model family, which builds encoders and decoders under ESPnet1's names."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ AnyDecoder = Decoder | RnnDecoder
 
 @dataclass
 class Network(ABC):
-    """The `add_` methods put a part into `model`, with `suffix` on its name, and return it."""
+    """Builds one family's parts. Each `add_` method registers a part in `model` and returns it."""
 
     options: NetworkOptions
     task: str
@@ -49,7 +49,7 @@ class Network(ABC):
     ) -> tuple[AnyEncoder, nn.Embedding]: ...
 
     def add_upper_encoder(self, model: nn.Module, layers: int, tokens: int | None) -> Encoder:
-        """Add an encoder of the same kind as the first, which can also read `tokens`, if any."""
+        """Add a second encoder of the same kind, with an embedding of `tokens` if given."""
         raise InputError("an RNN has no upper-layers; give another --model-module")
 
     def ctc(self, tokens: int) -> Ctc:
@@ -77,13 +77,13 @@ class Network(ABC):
     def loss(
         self, logits: Tensor, expected: TeacherForcing, utterances: int, tokens: int
     ) -> Tensor:
-        """Return a batch's share of the decoder's loss, in an update with these counts."""
+        """Return the batch's share of the decoder loss, given the whole update's counts."""
 
     @abstractmethod
     def mean(self, total: Tensor, utterances: int, tokens: int) -> Tensor:
-        """Bring any loss that is summed over tokens to the scale of that share."""
+        """Normalise a loss summed over tokens in the same way as `loss`."""
 
     def per_token(self, loss: Tensor, utterances: int, tokens: int) -> Tensor:
-        """Turn such a share into its share of the mean over tokens."""
+        """Rescale a loss normalised as in `loss` to the batch's share of the per-token mean."""
         scale = self.mean(torch.tensor(float(tokens)), utterances, tokens)
         return loss / (float(scale) or 1 / utterances)

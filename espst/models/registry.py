@@ -21,7 +21,7 @@ _CLASS_NAME = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+)")
 
 
 class ModelSpec(NamedTuple):
-    """A model's class, its family unless the class says, and its name for model.json."""
+    """A model's class, its family (None if the class sets it), and its name in model.json."""
 
     cls: Any
     family: str | None
@@ -30,7 +30,7 @@ class ModelSpec(NamedTuple):
     def make(
         self, features: int, tokens: int, options: object, source: Dictionary | None = None
     ) -> Seq2Seq:
-        """`source` is the transcripts' dictionary, if they have their own."""
+        """Build the model. `source` is the transcripts' dictionary, if they have their own."""
         more: dict[str, object] = {"family": self.family} if self.family else {}
         if source and self.cls.task == "st":
             more["source_tokens"] = len(source)
@@ -39,12 +39,12 @@ class ModelSpec(NamedTuple):
 
 
 def is_user_class(name: str) -> bool:
-    """Say whether finding this model would import code that is not ours."""
+    """Say whether `name` is a user's class, whose import would run third-party code."""
     return bool(_CLASS_NAME.fullmatch(name)) and not name.startswith("espnet.")
 
 
 def find_model(task: str, name: str) -> ModelSpec:
-    """Raises InputError, with no file name, unless `name` is a model for this task."""
+    """Resolve `name` to a model for this task, or raise InputError (without a file name)."""
     if is_user_class(name):
         return ModelSpec(_import_class(task, name), None, name)
     if name in FAMILIES:

@@ -1,4 +1,4 @@
-"""The recurrent family."""
+"""The RNN model family: recurrent encoders with an attention decoder."""
 
 from torch import Tensor, nn
 
@@ -14,7 +14,7 @@ from espst.search.hypotheses import MinLengthRule
 
 
 class RnnNetwork(Network):
-    """`prior` is the distribution (vocabulary,) towards which labels are smoothed, if any."""
+    """Builds RNN models. `prior` is the label-smoothing distribution (vocabulary,), if any."""
 
     min_length_rule = MinLengthRule.RNN
     prior: Tensor | None = None

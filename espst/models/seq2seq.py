@@ -1,4 +1,4 @@
-"""What the ST, ASR and MT models have in common."""
+"""The encoder-decoder base class of the ST, ASR and MT models."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -29,8 +29,8 @@ class Parts:
     """A model's parts by their role, whatever names its family gives them. Absent ones are None.
 
     Attributes:
-        decoder: writes the first output of data.json, and `asr_decoder` the transcript. In ASR
-            they are one. So are `target_ctc` and `ctc`.
+        decoder: predicts the first output of data.json, and `asr_decoder` the transcript. In ASR
+            they are the same module, as are `target_ctc` and `ctc`.
     """
 
     encoder: AnyEncoder
@@ -42,7 +42,7 @@ class Parts:
 
 
 class Seq2Seq(nn.Module, ABC):
-    """An encoder-decoder over one target vocabulary of `tokens`, whose last ends a sentence.
+    """An encoder-decoder with a target vocabulary of size `tokens`, whose last id is <eos>.
 
     Attributes:
         family: a name in FAMILIES. A user's subclass may set it.
@@ -67,7 +67,7 @@ class Seq2Seq(nn.Module, ABC):
         return self.parts.encoder(*batch.speech)
 
     def encode_in_parts(self, batch: Batch) -> EncoderOutput:
-        """Encode a few utterances at a time, since on a CPU that stays in the cache."""
+        """Encode a few utterances at a time on a CPU, so that activations fit in its cache."""
         size = max(_FRAMES_AT_ONCE // batch.speech.values.shape[1], 1)
         if size >= len(batch.ids) or not batch.speech.values.is_cpu:
             return self.encode(batch)
@@ -83,7 +83,7 @@ class Seq2Seq(nn.Module, ABC):
         return None
 
     def target(self, batch: Batch) -> Padded:
-        """Return what the decoder should write."""
+        """Return the target tokens, without the language tag of a multilingual model."""
         tokens, lengths = batch.target
         untagged = Padded(tokens[:, 1:], (lengths - 1).clamp(min=0))
         return untagged if self.multilingual else batch.target
@@ -92,19 +92,19 @@ class Seq2Seq(nn.Module, ABC):
         return TeacherForcing.of(*self.target(batch), self.end, self.start_tokens(batch))
 
     def loss_counts(self, batch: Batch) -> Counts:
-        """Count what each loss is a mean over. Tokens include the end symbol."""
+        """Count the utterances and tokens that normalise the losses. Tokens include <eos>."""
         return {"utterances": len(batch.ids), "tokens": int((self.target(batch).lengths + 1).sum())}
 
     @abstractmethod
     def forward(self, batch: Batch, totals: Counts | None = None) -> tuple[Tensor, Statistics]:
-        """Return the loss and statistics; with `totals`, this batch's share of them."""
+        """Return the loss and statistics, normalised by the whole update's `totals` if given."""
 
     @abstractmethod
     def reported(self, transcribed: bool) -> list[str]:
-        """Name the statistics of a set that has transcripts, or has none."""
+        """List the statistics that are reported for a data set with or without transcripts."""
 
     def warnings(self) -> list[str]:
-        """Say where the options do not do what they seem to."""
+        """Return warnings about options that have no effect, or an unexpected one."""
         unused = self.network.unused_options()
         return [f"the {self.family} has no use for {', '.join(unused)}"] if unused else []
 
@@ -123,7 +123,7 @@ class Seq2Seq(nn.Module, ABC):
     def recognition_losses(
         self, encoded: EncoderOutput, text: Padded, counts: tuple[int, int], ctc_weight: float
     ) -> tuple[Tensor, Statistics]:
-        """Return the loss, and `loss_ctc`, `loss_att` and `acc` as far as the model has them."""
+        """Return the ASR loss, and those of `loss_ctc`, `loss_att` and `acc` that apply."""
         statistics, parts, terms = {}, self.parts, []
         inner = self.network.options.transformer.intermediate_ctc_weight
         inner *= bool(encoded.intermediate)

@@ -17,7 +17,7 @@ from espst.nets.losses import TeacherForcing
 
 
 class StModel(Translator):
-    """A branch with no weight is not built. Transcripts may have their own `source_tokens`."""
+    """An ST model. Zero-weight branches are not built; `source_tokens` sizes the ASR vocabulary."""
 
     task = "st"
     options_class = StOptions
@@ -65,7 +65,7 @@ class StModel(Translator):
         )
 
     def _add_second_encoder(self, tokens: int) -> AnyEncoder | None:
-        """Return the encoder for text: the upper one, or else one of its own."""
+        """Return the text encoder: the upper encoder if there is one, or else a separate one."""
         upper, reads_text = self.options.upper, bool(self.options.mt_weight)
         if upper.upper_layers:
             embeds = reads_text or upper.upper_input == "tokens"
@@ -83,7 +83,7 @@ class StModel(Translator):
         return upper.run_layers(x, lengths)._replace(lower=lower)
 
     def _passed_up(self, lower: EncoderOutput) -> tuple[Tensor, Tensor]:
-        """Return states or CTC's posteriors, (batch, positions, width or tokens), and lengths."""
+        """Return the upper encoder's input, states or CTC posteriors, and its lengths."""
         options, x = self.options.upper, lower.states
         if self.ctc is None or not options.needs_ctc:
             return x, lower.lengths
@@ -138,7 +138,7 @@ class StModel(Translator):
         return {"loss_mt": loss, "acc_mt": parts["acc"]}
 
     def _backwards(self, batch: Batch, totals: Counts) -> Statistics:
-        """ESPnet1's RNN translates from the translation to the transcript."""
+        """Compute the MT loss as ESPnet1's RNN does: from the translation to the transcript."""
         assert self.parts.text_encoder is not None
         assert self.parts.decoder is not None
         tokens, lengths = self.target(batch)

@@ -1,4 +1,4 @@
-"""Start parts of a model from another model's weights, and freeze parts."""
+"""Transfer learning: initialise parts of a model from another's weights, and freeze parts."""
 
 import logging
 import re
@@ -55,7 +55,7 @@ def transfer_whole(model: Seq2Seq, own: ModelConfig, donor: Path, but: str = "")
 def transfer_decoder(
     model: Seq2Seq, own: ModelConfig, donor: Path, prefixes: Sequence[str]
 ) -> None:
-    """As `transfer`, but a language model fills the whole decoder, whatever the prefixes."""
+    """As `transfer`, but a language model initialises the whole decoder, whatever the prefixes."""
     path = donor.parent / MODEL_JSON
     if not (path.is_file() and ModelConfig.read(path).is_language_model):
         transfer(model, own, donor, prefixes)
@@ -87,12 +87,12 @@ def _no_such_part(prefix: str, names: Iterable[str]) -> str:
 
 
 def _under(prefix: str, names: Iterable[str]) -> list[str]:
-    """Match whole components, so that `decoder` does not take in `decoder_asr`."""
+    """Return the names under a prefix, by whole components: `decoder` excludes `decoder_asr`."""
     return [name for name in names if f"{name}.".startswith(f"{prefix.rstrip('.')}.")]
 
 
 def _part(mapping: str, ours: Weights, theirs: Weights, donor: Path) -> dict[str, str]:
-    """Return the donor's name for each of our tensors in one part."""
+    """Map each of our tensor names under one prefix to the donor's name for it."""
     prefix, renamed, there = (side.strip().rstrip(".") for side in mapping.partition("="))
     there = there if renamed else prefix
     names = {name: f"{there}{name[len(prefix) :]}".lstrip(".") for name in _under(prefix, ours)}
@@ -111,7 +111,7 @@ def _part(mapping: str, ours: Weights, theirs: Weights, donor: Path) -> dict[str
 
 
 def _vocabulary(config: ModelConfig, name: str) -> Dictionary | None:
-    """Return the tokens that a tensor has a row for. None is for features, or an unknown source."""
+    """Return the dictionary that indexes a tensor's rows, or None for features or if unknown."""
     if _OF_THE_TARGET.match(name):
         return config.dictionary
     if not name.startswith(("encoder.", "embed.")):

@@ -1,4 +1,4 @@
-"""What speech and text translation have in common."""
+"""The base class of the ST and MT models: translation losses, distillation and source noise."""
 
 from dataclasses import dataclass
 
@@ -19,14 +19,14 @@ from espst.nets.masks import length_mask
 
 @dataclass(frozen=True)
 class Teacher:
-    """Distillation by token (Liu et al., 2019). As it is no module, the student never stores it."""
+    """A teacher for token-level distillation (Liu et al., 2019). Not a module, so never saved."""
 
     model: Seq2Seq
     weight: float
     temperature: float
 
     def divergence(self, batch: Batch, logits: Tensor) -> Tensor:
-        """Sum the KL divergence of a student's logits (batch, length, vocabulary) from its own."""
+        """Sum KL(teacher || student), given the student's logits (batch, length, vocabulary)."""
         model = self.model
         assert model.parts.decoder is not None
         model.to(logits.device, batch.speech.values.dtype)
@@ -90,10 +90,10 @@ def tie(module: nn.Embedding | nn.Linear, table: nn.Embedding, flag: str) -> Non
 
 
 def add_token_noise(tokens: Tensor, lengths: Tensor, rate: float) -> tuple[Tensor, Tensor]:
-    """Delete, replace or follow by another token a share `rate` of tokens (batch, length).
+    """Corrupt a fraction `rate` of tokens (batch, length) by deletion, substitution or insertion.
 
-    The three are equally likely, and new tokens are drawn from the batch's own. A text's first
-    token, which may name a language, stays. Returns new tokens and lengths.
+    The three are equally likely, and new tokens are drawn from the batch. The first token, which
+    may be a language tag, is kept. Returns the new tokens and lengths.
     """
     host = tokens.cpu()
     valid = length_mask(lengths, host.shape[1], host.device)

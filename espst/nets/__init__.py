@@ -1,1 +1,1 @@
-"""Layers and losses."""
+"""Network layers and losses, from which the models are built."""

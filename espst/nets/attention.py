@@ -21,7 +21,7 @@ class KeysValues(NamedTuple):
 
 
 class MultiHeadAttention(nn.Module):
-    """Projecting the keys and values is a step of its own, so that a search can keep them."""
+    """Multi-head attention. Keys and values are projected separately, so they can be cached."""
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class MultiHeadAttention(nn.Module):
     ) -> Tensor:
         """Map queries (batch, length, width) to the same shape.
 
-        `mask` broadcasts to (batch, heads, length, time), and is true where attention may go.
+        `mask` broadcasts to (batch, heads, length, time), and is true where attention is allowed.
         """
         return self.mix(self.split(self.linear_q(queries)), source, mask, causal)
 
@@ -55,7 +55,7 @@ class MultiHeadAttention(nn.Module):
         return output
 
     def forward_cached(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
-        """Let x attend to itself, causally. With `past`, x is the one position that follows it."""
+        """Causal self-attention. With cached keys and values `past`, x is the next position."""
         own = self.project(x) if past is None else past.extended(self.project(x))
         return self(x, own, causal=past is None), own
 

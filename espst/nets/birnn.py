@@ -1,11 +1,11 @@
-"""A bidirectional recurrent layer that padding cannot reach."""
+"""A bidirectional RNN layer whose outputs are unaffected by padding."""
 
 import torch
 from torch import Tensor, nn
 
 
 class BiRnn(nn.Module):
-    """Mirrors each sequence within its length. Packing would forgo the CPU's fast kernel."""
+    """Reverses each sequence within its length, as packing would lose the fast CPU kernel."""
 
     def __init__(self, kind: type[nn.LSTM | nn.GRU], inputs: int, units: int) -> None:
         super().__init__()

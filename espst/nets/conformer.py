@@ -24,7 +24,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class ConformerShape:
-    """What a Conformer adds to a Transformer.
+    """The hyperparameters that a Conformer adds to a Transformer's.
 
     Attributes:
         kernel: the convolution module's width in frames; None leaves the module out.
@@ -47,10 +47,10 @@ class Pointwise(nn.Conv1d):
 
 
 class Frames(NamedTuple):
-    """Which frames are not padding: as a mask (batch, time), and as indices into it, flattened.
+    """The frames that are not padding: a mask (batch, time), and indices into the flattened mask.
 
     Attributes:
-        visible: those that each may attend to, (batch, 1, 1 or time, time).
+        visible: the self-attention mask, (batch, 1, 1 or time, time).
     """
 
     mask: Tensor
@@ -99,13 +99,13 @@ class ConvolutionModule(nn.Module):
             normalised: Tensor = norm(rows.index_select(0, valid.indices))
             spread = normalised.new_zeros(rows.shape).index_copy(0, valid.indices, normalised)
             return spread.view(x.shape)
-        # As in evaluation, also if the layer is frozen, or if one frame has no variance.
+        # Use the running statistics in evaluation, when frozen, or when there is only one frame.
         running = norm.running_mean, norm.running_var, norm.weight, norm.bias
         return F.batch_norm(rows, *running, eps=norm.eps).view(x.shape)
 
 
 class MacaronLayer(nn.Module):
-    """Mixes the frames, by attention and what a subclass adds, between feed-forward layers."""
+    """Base of Conformer and E-Branchformer layers: `mix` between feed-forward modules."""
 
     norm_final: nn.Module
 

@@ -26,25 +26,25 @@ class Ctc(nn.Module):
 
 
 def ctc_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, token_lengths: Tensor) -> Tensor:
-    """Sum the losses of a batch. A target that cannot fit adds no loss and no gradient."""
+    """Sum a batch's CTC losses. A target too long for its input adds no loss or gradient."""
     by_time = log_probs.transpose(0, 1)
     return F.ctc_loss(by_time, tokens, lengths, token_lengths, reduction="sum", zero_infinity=True)
 
 
 def best_path(log_probs: Tensor, lengths: Tensor) -> list[list[int]]:
-    """Take each frame's best token in (batch, time, vocabulary); merge repeats, drop blanks."""
+    """Greedy CTC decoding of (batch, time, vocabulary): argmax, merge repeats, drop blanks."""
     rows = zip(log_probs.argmax(dim=-1).cpu(), lengths.tolist(), strict=True)
     merged = (row[:length].unique_consecutive().tolist() for row, length in rows)
     return [[token for token in tokens if token] for tokens in merged]
 
 
 def ctc_compress(values: Tensor, labels: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """Average values (batch, time, width) over each run of one label (batch, time) but blank.
+    """Average values (batch, time, width) over each run of one non-blank label (batch, time).
 
     An utterance that is all blank keeps one position, the mean of its frames.
 
     Returns:
-        The means (batch, most runs, width), and their numbers (batch,) on the host.
+        The means (batch, most runs, width), and the number of runs (batch,) on the host.
     """
     valid = length_mask(lengths, labels.shape[1], labels.device)
     spikes = valid & (labels > 0)

@@ -1,4 +1,4 @@
-"""Dropout. On a CPU torch's own takes 10 ns an element, a sixth of a training step."""
+"""Faster CPU dropout. PyTorch's takes 10 ns an element, a sixth of a training step."""
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ class Dropout(nn.Dropout):
         super().__init__(rate)
 
     def draws_masks(self, x: Tensor) -> bool:
-        """Say whether `mask` and `scale` apply; otherwise torch's dropout is the right one."""
+        """Say whether the fast path (`mask` and `scale`) applies, rather than torch's dropout."""
         return self.training and 0 < self.p < 1 and x.is_cpu and not torch.compiler.is_compiling()
 
     @property
@@ -21,7 +21,7 @@ class Dropout(nn.Dropout):
 
     def mask(self, x: Tensor) -> Tensor:
         """Return zeros and ones in the shape of x, from 16 random bits each."""
-        # Seeded from torch's generator, whose state snapshots and checkpointing keep.
+        # Seeded from torch's generator, which snapshots and activation checkpointing restore.
         generator = np.random.SFC64(int(torch.randint(1 << 62, ())))
         bits = generator.random_raw(-(-x.numel() // 4)).view(np.int16)[: x.numel()]
         return torch.from_numpy(bits).view(x.shape).ge_(int(self.p * _LEVELS) - _LEVELS // 2)

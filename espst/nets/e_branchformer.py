@@ -1,4 +1,4 @@
-"""The E-Branchformer's layer (Kim et al., 2022): attention and a gated convolution side by side."""
+"""The E-Branchformer layer (Kim et al., 2022): parallel self-attention and cgMLP branches."""
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +11,7 @@ from espst.nets.transformer import StackShape
 
 
 class GatedMlp(nn.Module):
-    """Half of its `units` gate the other half, after a convolution over time."""
+    """The cgMLP: half of its `units` gate the other half, after a depthwise convolution."""
 
     def __init__(self, stack: StackShape, units: int, kernel: int) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from espst.nets.positions import PositionalEncoding
 
 
 class InputLayer(nn.Module):
-    """If it `takes_lengths`, it is called with them after its input."""
+    """Base of input layers. With `takes_lengths`, `forward` also gets the input lengths."""
 
     min_frames = 1
     takes_lengths = False
@@ -36,7 +36,7 @@ class TokenEmbedding(nn.ModuleList, InputLayer):
         return embedded
 
     def expected(self, posteriors: Tensor) -> Tensor:
-        """Embed distributions over the tokens, (batch, length, vocabulary)."""
+        """Return the expected embeddings under posteriors (batch, length, vocabulary)."""
         embedded: Tensor = self[1](posteriors @ self.table.weight)
         return embedded
 
@@ -63,4 +63,4 @@ class LinearInput(nn.ModuleList, InputLayer):
 
 
 class NoInput(nn.Identity, InputLayer):
-    """For an encoder that reads another's states."""
+    """An identity input layer, for an encoder that reads another encoder's states."""

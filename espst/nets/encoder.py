@@ -13,7 +13,7 @@ from espst.nets.transformer import EncoderLayer, StackShape
 
 
 class Encoder(nn.Module):
-    window: int | None = None  # how far self-attention reaches on each side
+    window: int | None = None  # frames of self-attention context on each side
 
     def __init__(
         self,
@@ -34,11 +34,11 @@ class Encoder(nn.Module):
     def add_intermediate_ctc(self, layers: Collection[int], conditioner: Ctc | None) -> None:
         """Also return the outputs of `layers`, counted from 1 (Lee and Watanabe, 2021).
 
-        With a `conditioner`, the next layer hears its posteriors (Nozaki and Komatsu, 2021).
+        With a `conditioner`, its posteriors condition the next layer (Nozaki and Komatsu, 2021).
         """
         self._intermediate_layers = layers
         if conditioner is not None:
-            self._posteriors = conditioner.posteriors  # a method, so that it stays the model's
+            self._posteriors = conditioner.posteriors  # a method, to register the layer only once
             self.conditioning_layer = nn.Linear(*conditioner.ctc_lo.weight.shape)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
@@ -64,5 +64,5 @@ class Encoder(nn.Module):
         return EncoderOutput(self.after_norm(x), lengths, tuple(intermediate))
 
     def context(self, x: Tensor, lengths: Tensor) -> tuple[object, ...]:
-        """Return what every layer takes after x."""
+        """Return the extra arguments, such as masks, that every layer takes after x."""
         return (window_mask(lengths, x, self.window),)

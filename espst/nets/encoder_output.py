@@ -1,4 +1,4 @@
-"""What every encoder returns, and what models ask of one."""
+"""The output type and the protocol that all encoders share."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -15,7 +15,7 @@ class EncoderOutput(NamedTuple):
 
     Attributes:
         intermediate: the outputs of the layers that intermediate CTC reads.
-        lower: of two encoders, one on the other, the lower one's output.
+        lower: with two stacked encoders, the lower one's output.
     """
 
     states: Tensor
@@ -25,7 +25,7 @@ class EncoderOutput(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["EncoderOutput"]) -> "EncoderOutput":
-        """Make one batch of several, for decoding."""
+        """Concatenate the outputs of several batches, for decoding."""
         states = pad_sequence([row for part in parts for row in part.states], batch_first=True)
         lower = cls.joined([part.acoustic for part in parts]) if parts[0].lower else None
         return cls(states, torch.cat([part.lengths for part in parts]), lower=lower)
@@ -36,11 +36,11 @@ class EncoderOutput(NamedTuple):
 
     @property
     def acoustic(self) -> "EncoderOutput":
-        """What the transcript is predicted from."""
+        """The output from which the transcript is predicted: the lower encoder's, if any."""
         return self.lower or self
 
     def rows(self, chosen: Tensor) -> "EncoderOutput":
-        """Take some rows of this encoder's own outputs."""
+        """Select utterances by a mask, leaving out `lower`."""
         states, *intermediate = (take_rows(x, chosen) for x in (self.states, *self.intermediate))
         return EncoderOutput(states, self.lengths[chosen], tuple(intermediate))
 

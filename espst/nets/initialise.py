@@ -1,4 +1,4 @@
-"""How weights are first drawn."""
+"""Weight initialisation schemes."""
 
 import functools
 from collections.abc import Callable
@@ -32,7 +32,7 @@ def initialise_to_unit_scale(embedding: nn.Embedding) -> None:
 
 
 def initialise_by_fan_in(model: nn.Module) -> None:
-    """LeCun's normal weights and zero biases, but open forget gates in decoders' LSTM cells."""
+    """LeCun normal weights and zero biases, but a forget-gate bias of 1 in decoder LSTM cells."""
     for name, module in model.named_modules():
         own = () if isinstance(module, nn.Embedding) else module.parameters(recurse=False)
         for parameter in own:

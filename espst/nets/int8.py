@@ -1,8 +1,8 @@
-"""Run a trained model's large layers in 8-bit integers, on a CPU, by oneDNN.
+"""Dynamic int8 quantisation of a trained model's large layers for CPU inference, by oneDNN.
 
-Weights have a scale for each output. Inputs have one for each frame or hypothesis, or in the
-convolution each utterance, so that none depends on its batch. They take 7 bits, because a CPU
-without VNNI adds products in pairs, in 16 bits.
+Weights have one scale per output channel. Activations have one per frame or hypothesis (per
+utterance in the convolution), so results do not depend on the batch. They use 7 bits, because a CPU
+without VNNI sums pairs of products in 16 bits, which could overflow.
 """
 
 import torch
@@ -17,20 +17,20 @@ _TOP, _MIDDLE = 127, 64
 
 
 def _quantised(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return integers, and their scales and zero points for each output."""
+    """Return int8 weights, and their scale and zero point for each output channel."""
     scales = weight.flatten(1).abs().amax(dim=1).clamp(min=_TINY) / _TOP
     integers = (weight.flatten(1) / scales[:, None]).round().to(torch.int8).view(weight.shape)
     return integers, scales, torch.zeros(len(scales), dtype=torch.long)
 
 
 def _to_bytes(x: Tensor, steps: Tensor, zero: int) -> Tensor:
-    # The cast truncates, hence the half. torch casts to int32 with vectors, but not to bytes.
+    # Adding 0.5 rounds, as the cast truncates. torch vectorises the cast to int32, but not uint8.
     scaled = torch.addcmul(x.new_tensor(zero + 0.5), x, steps.reciprocal())
     return scaled.to(torch.int32).to(torch.uint8)
 
 
 class Int8Linear(nn.Module):
-    """`unsigned` says that no input is negative, which gives them one more bit."""
+    """An int8 linear layer. `unsigned` inputs are never negative, and get one more bit."""
 
     def __init__(self, layer: nn.Linear | Pointwise, unsigned: bool) -> None:
         super().__init__()
@@ -73,8 +73,8 @@ class Int8Convolution(nn.Module):
 
 
 def quantise(model: nn.Module) -> None:
-    """Replace the model's linear layers and its subsampling convolution, for inference alone."""
-    # Another library's layers may read their weights rather than call them.
+    """Replace the linear layers and the subsampling convolution with int8 ones, for inference."""
+    # Skip pretrained encoders, whose code may read a layer's weight rather than call the layer.
     for parent in [module for name, module in model.named_modules() if ".pretrained" not in name]:
         if isinstance(parent, Conv2dSubsampling):
             assert isinstance(parent.conv[2], nn.Conv2d)

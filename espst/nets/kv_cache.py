@@ -11,7 +11,7 @@ _LEAST_ROOM = 32
 
 
 class KvCache:
-    """The keys and values of every prefix that some hypothesis continues.
+    """A KV cache with one slot for each prefix that a live hypothesis extends.
 
     A beam's hypotheses share most of their tokens, so each prefix has one slot, and a hypothesis
     is a mask over its utterance's slots. Reordering the beam then copies no keys or values.
@@ -40,7 +40,7 @@ class KvCache:
         return KeysValues(*(store[:, :, :used] for store in stores))
 
     def _make_room(self, room: int) -> None:
-        """Drop the prefixes that no hypothesis continues any more."""
+        """Drop the prefixes that no hypothesis extends, and leave `room` free slots."""
         needed = self._ancestry.any(dim=1)
         order = (~needed).byte().argsort(dim=1, stable=True)[:, : int(needed.sum(dim=1).max())]
         self._ancestry = self._ancestry.take_along_dim(order[:, None], dim=2)

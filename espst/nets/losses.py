@@ -1,4 +1,4 @@
-"""The attention decoder's loss, summed so that the caller chooses what to average over."""
+"""The attention decoder's losses, as sums, so that the caller chooses the normalisation."""
 
 import math
 from typing import NamedTuple

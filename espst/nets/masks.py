@@ -1,7 +1,7 @@
 """Masks and selections for padded sequences.
 
-Lengths stay on the host, whatever the device. Decisions that depend on them then never have to
-wait for a GPU.
+Lengths stay on the host, whatever the device, so that code which branches on them never has to
+synchronise with the GPU.
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""Positional encodings, which end every input layer."""
+"""Positional encodings, the last step of every input layer."""
 
 import math
 
@@ -45,7 +45,7 @@ class ScaledPositionalEncoding(PositionalEncoding):
 
 
 class NoPositions(PositionalEncoding):
-    """Only scales, for layers that see positions in some other way."""
+    """Scales the input but adds no positions, for relative attention or a model without them."""
 
     def __init__(self, width: int, dropout: float, scale: float) -> None:
         super().__init__(width, dropout)

@@ -13,7 +13,7 @@ _LEGACY_TABLE = 5000
 
 
 class Distances(NamedTuple):
-    """Position embeddings (positions, width), and which of them joins each query to each key.
+    """Relative position embeddings (positions, width), and each query-key pair's index.
 
     `places` (batch or 1, 1, time * time) points into the flattened products of queries and
     embeddings, where each query's row begins with one extra zero.
@@ -33,7 +33,7 @@ class Distances(NamedTuple):
 
     @classmethod
     def legacy(cls, time: int, width: int, lengths: Tensor) -> "Distances":
-        """What ESPnet1's first version computes for each utterance alone.
+        """Reproduce ESPnet1's legacy relative positions, as for each utterance without padding.
 
         Its embeddings count down from the end of a table, so those of earlier keys depend on the
         utterance's length, and later keys get the products of the next query.

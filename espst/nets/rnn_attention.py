@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from espst.nets.encoder_output import EncoderOutput
 
-# What an attention remembers between steps. Each tensor starts with (utterances, beam).
+# An attention's state between decoder steps. Each tensor starts with (utterances, beam).
 Memory = tuple[Tensor, ...]
 
 _SHARPENING = 2.0
@@ -20,7 +20,7 @@ _SHARPENING = 2.0
 
 @dataclass(frozen=True, kw_only=True)
 class AttentionShape:
-    """`width` is the encoder's, `units` the decoder's; `reach` is a filter's half-width."""
+    """Attention sizes: encoder `width`, decoder `units`, and a location filter's half-`reach`."""
 
     atype: str
     width: int
@@ -66,7 +66,7 @@ def _filtered(filters: nn.Module, weights: Tensor) -> Tensor:
 
 
 class Attention(nn.Module):
-    """`noatt`, which takes the mean of the frames; the others give them energies."""
+    """Base of the attention types. By itself it is `noatt`, a uniform average of the frames."""
 
     sharpening = _SHARPENING
 
@@ -111,7 +111,7 @@ class DotAttention(Attention):
 
 
 class AdditiveAttention(Attention):
-    """Bahdanau et al. (2015). Subclasses add a term from their memory."""
+    """Additive attention (Bahdanau et al., 2015). Subclasses add a term from their state."""
 
     def __init__(self, shape: AttentionShape) -> None:
         super().__init__()
@@ -124,7 +124,7 @@ class AdditiveAttention(Attention):
         return keys
 
     def recall(self, memory: Memory) -> Tensor | float:
-        """Return what broadcasts to (utterances, beam, time, inner)."""
+        """Return the state's term in the energies, broadcast to (utterances, beam, time, inner)."""
         return 0.0
 
     def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
@@ -134,7 +134,7 @@ class AdditiveAttention(Attention):
 
 
 class CoverageAttention(AdditiveAttention):
-    """Sees each frame's total weight so far (See et al., 2017)."""
+    """Coverage attention (See et al., 2017), which sees each frame's cumulative weight."""
 
     def __init__(self, shape: AttentionShape) -> None:
         super().__init__(shape)
@@ -152,7 +152,7 @@ class CoverageAttention(AdditiveAttention):
 
 
 class LocationAttention(AdditiveAttention):
-    """Filters earlier weights (Chorowski et al., 2015): the last, a window, or their sum."""
+    """Location-aware attention (Chorowski et al., 2015) on the last, recent or summed weights."""
 
     def __init__(self, shape: AttentionShape) -> None:
         super().__init__(shape)
@@ -175,7 +175,7 @@ class LocationAttention(AdditiveAttention):
 
 
 class RecurrentLocationAttention(AdditiveAttention):
-    """Follows the peaks of the filtered weights with an LSTM, whose state is the memory."""
+    """Location-aware attention with an LSTM over the max-pooled location features."""
 
     def __init__(self, shape: AttentionShape) -> None:
         super().__init__(shape)
@@ -224,7 +224,7 @@ def _by_head(maps: nn.ModuleList, x: Tensor) -> Tensor:
 
 
 class MultiHeadAdditiveAttention(MultiHeadDotAttention):
-    """With filters of earlier weights unless it is `multi_head_add` (Hayashi et al., 2018)."""
+    """Multi-head additive attention (Hayashi et al., 2018), location-aware in the `loc` types."""
 
     def __init__(self, shape: AttentionShape) -> None:
         super().__init__(shape)

@@ -14,7 +14,7 @@ from espst.search.scorer import BeamSelection
 
 @dataclass(frozen=True, kw_only=True)
 class RnnDecoderShape:
-    """`width` is the encoder's. With `context_residual` the output layer also sees the context."""
+    """Decoder sizes. `width` is the encoder's; `context_residual` adds context to the output."""
 
     lstm: bool
     layers: int
@@ -36,7 +36,7 @@ class State(NamedTuple):
 
 
 class Step(NamedTuple):
-    """What the output layer takes (utterances, beam, size), and the attention's weights."""
+    """The output layer's input (utterances, beam, size), attention weights, and the new state."""
 
     features: Tensor
     weights: Tensor
@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
 
 class RnnDecoder(nn.Module):
-    """`sampling` is the chance that, in training, a step reads the decoder's own last choices."""
+    """An attention RNN decoder. `sampling` is the probability of scheduled sampling."""
 
     def __init__(self, tokens: int, attention: Attention, shape: RnnDecoderShape) -> None:
         super().__init__()
@@ -75,7 +75,7 @@ class RnnDecoder(nn.Module):
         return source, State(layers, attention.first_memory(source))
 
     def step(self, embedded: Tensor, source: Source, state: State) -> Step:
-        """Read one embedded token for each hypothesis, (utterances, beam, units)."""
+        """Run one step on each hypothesis's embedded token, (utterances, beam, units)."""
         query = self.dropout(state.layers[0][0])
         context, weights, memory = self.att[0](source, query, state.memory)
         x, layers = torch.cat([self.dropout(embedded), context], dim=2), []

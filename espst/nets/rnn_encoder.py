@@ -15,7 +15,7 @@ from espst.nets.masks import length_mask
 
 @dataclass(frozen=True, kw_only=True)
 class RnnEncoderShape:
-    """`etype` reads as [vgg][b]lstm|gru[p]: convolutions, both directions, a projection a layer.
+    """`etype` is [vgg][b]lstm|gru[p]: VGG front end, bidirectional, a projection per layer.
 
     `strides` has one for the input and then one for each layer.
     """
@@ -73,7 +73,7 @@ class Vgg(nn.Module):
         """Map features (batch, frames, dims) to (batch, frames / 4, width)."""
         image = x.unsqueeze(3).permute(0, 3, 1, 2)
         for block in ((self.conv1_1, self.conv1_2), (self.conv2_1, self.conv2_2)):
-            # Zeros in the padding are what an utterance alone would meet beyond its end.
+            # Zero the padding, so that each utterance gives the same result as it would alone.
             padding = ~length_mask(lengths, image.shape[2], x.device)[:, None, :, None]
             for conv in block:
                 image = conv(image).masked_fill_(padding, 0).relu_()
@@ -102,7 +102,7 @@ class PlainStack(nn.Module):
 
 
 class ProjectedStack(nn.Module):
-    """Recurrent layers that each may drop frames, and end in a projection."""
+    """Recurrent layers, each followed by optional subsampling and a projection."""
 
     def __init__(self, inputs: int, shape: RnnEncoderShape) -> None:
         super().__init__()
@@ -122,7 +122,7 @@ class ProjectedStack(nn.Module):
 
     @staticmethod
     def _kept(lengths: Tensor, stride: int) -> Tensor:
-        """ESPnet1's count, which beyond a stride of 2 may leave out the last frame."""
+        """Return ESPnet1's subsampled lengths, which may omit the last frame if stride > 2."""
         return ((lengths + 1) // stride).clamp(min=1) if stride > 1 else lengths
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
@@ -161,7 +161,7 @@ class RnnEncoder(nn.Module):
 
 @dataclass(frozen=True)
 class RnnTextEncoder:
-    """An embedding and an encoder. It is no module, since ESPnet1 names the two side by side."""
+    """An embedding and an encoder. Not a module, as ESPnet1 stores both at the top level."""
 
     table: nn.Embedding
     dropout: nn.Dropout

@@ -1,4 +1,4 @@
-"""The convolutional input layer, which keeps about one frame in four."""
+"""The convolutional input layer, which subsamples time by about 4."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,11 +22,11 @@ def _hidden_blocks(patches: Tensor, first: Tensor) -> Iterator[tuple[slice, Tens
 
 
 class _TwoLayers(torch.autograd.Function):
-    """Both convolutions as matmuls, a block at a time.
+    """Both subsampling convolutions as blockwise matmuls, for training on a CPU.
 
-    The first layer's output is the largest tensor of the model and the cheapest to compute, so it
-    is made again for the gradient. A CPU's own kernel for the weights' gradient runs at a fifth of
-    the speed of these matmuls.
+    The first layer's output is the model's largest tensor and the cheapest to compute, so it is
+    recomputed in the backward pass. PyTorch's CPU kernel for the weight gradient is five times
+    slower than these matmuls.
     """
 
     @staticmethod
@@ -89,7 +89,7 @@ class Conv2dSubsampling(InputLayer):
 
     def _by_matmuls(self, features: Tensor) -> Tensor:
         first, first_bias, second, second_bias = self.conv.parameters()
-        # Each output sees 7 x 7 inputs: nine patches of 3 x 3. A tenth column meets the bias.
+        # Each output sees 7 x 7 inputs: nine 3 x 3 patches. A tenth column of ones adds the bias.
         windows = features.unfold(1, 7, 4).unfold(2, 7, 4).unfold(3, 3, 2).unfold(4, 3, 2)
         output: Tensor = _TwoLayers.apply(  # type: ignore[no-untyped-call]
             F.pad(windows.reshape(-1, 9, 9), (0, 1), value=1.0),

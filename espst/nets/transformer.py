@@ -48,7 +48,7 @@ class FeedForward(nn.Module):
         self.dropout = Dropout(shape.dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        # As rows, since autograd copies a view that is changed in place.
+        # Flatten first, since autograd copies a view that is modified in place.
         hidden: Tensor = self.w_1(x.flatten(0, -2))
         if self.activation is not F.relu:
             output: Tensor = self.w_2(self.dropout(self.activation(hidden)))
@@ -160,9 +160,9 @@ class Decoder(nn.Module):
 
 
 class TransformerScorer:
-    """Only live hypotheses pass through the linear layers, as rows (live, width).
+    """The decoder as a beam search scorer. Linear layers run only on live rows (live, width).
 
-    Attention takes them as a grid (utterances, beam), since they share their utterance's keys.
+    Attention runs on a grid (utterances, beam), since hypotheses share their utterance's keys.
     """
 
     def __init__(self, decoder: Decoder, encoded: EncoderOutput) -> None:

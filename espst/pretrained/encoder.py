@@ -20,7 +20,7 @@ _WHISPER_WINDOW = 3000
 
 
 def encoder_settings(name: str, layers: int | None) -> str:
-    """Return, as JSON, all that builds the first `layers` of a model, but for its weights."""
+    """Return, as JSON, the configuration of a model cut to its first `layers` layers."""
     transformers = import_transformers()
     with hub_errors(name):
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
@@ -30,14 +30,14 @@ def encoder_settings(name: str, layers: int | None) -> str:
     if (layers or 0) > config.num_hidden_layers:
         raise InputError(f"{name}: has {config.num_hidden_layers} layers; ask for no more")
     config.num_hidden_layers = layers or config.num_hidden_layers
-    # Its own masking draws from numpy, and fails on short utterances.
+    # Disable the model's own masking, which uses numpy's global RNG and fails on short utterances.
     config.update({"apply_spec_augment": False, "mask_time_prob": 0.0, "layerdrop": 0.0})
     normalise = getattr(extractor, "do_normalize", False)
     return json.dumps({"config": config.to_dict(), "normalise": normalise})
 
 
 class PretrainedEncoder(nn.Module):
-    """Gives an output every 40 ms, as the convolutions do: two of the model's own, side by side."""
+    """A Hugging Face speech encoder. Pairs of its frames are stacked, to give one every 40 ms."""
 
     def __init__(self, settings: str) -> None:
         super().__init__()
@@ -82,7 +82,7 @@ class PretrainedEncoder(nn.Module):
         return states[: 2 * count].reshape(count, self.width)
 
     def _whisper_states(self, samples: Tensor) -> Tensor:
-        """Unlike Whisper itself, which pads to 30 s, this costs no more than the speech takes."""
+        """Run Whisper's encoder without padding to 30 s, so the cost follows the audio's length."""
         options = {"padding": "longest", "truncation": False, "return_tensors": "pt"}
         with torch.autocast("cpu", enabled=False):
             mel = self._log_mel(samples.cpu().numpy(), sampling_rate=RATE, **options).input_features
@@ -97,7 +97,7 @@ class PretrainedEncoder(nn.Module):
 
 
 class PretrainedInput(InputLayer):
-    """An input layer. It takes one utterance at a time, since padding would change wav2vec 2.0."""
+    """A pretrained encoder as an input layer. Utterances run singly: padding alters wav2vec 2.0."""
 
     min_frames = 5
     takes_lengths = True
@@ -111,7 +111,7 @@ class PretrainedInput(InputLayer):
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """Map (batch, frames, FRAME) to (batch, about frames / 4, width)."""
         tuned = any(parameter.requires_grad for parameter in self.pretrained.parameters())
-        self.pretrained.train(self.training and tuned)  # frozen, it gives what a dump would hold
+        self.pretrained.train(self.training and tuned)  # if frozen, it matches dumped features
         with torch.set_grad_enabled(tuned and torch.is_grad_enabled()):
             pairs = zip(waveforms, lengths.tolist(), strict=True)
             states = [self.pretrained(rows[:length]) for rows, length in pairs]

@@ -1,4 +1,4 @@
-"""A frozen pretrained encoder as a front end, so that its features are computed once."""
+"""A frozen pretrained encoder as a feature extractor, so that features are computed only once."""
 
 import functools
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ _fetch_once = functools.cache(FrozenEncoder.fetch)
 
 @dataclass(frozen=True)
 class PretrainedExtractor(WaveformExtractor):
-    """Stands for a FrozenEncoder, which each process that this is sent to loads once."""
+    """A picklable stand-in for a FrozenEncoder, which each worker process loads once."""
 
     model: str
     layers: int | None

@@ -14,7 +14,7 @@ def import_transformers() -> Any:
         raise InputError(
             "a pretrained model needs transformers; install espst with its extra `hf`"
         ) from None
-    # It would list the weights of the layers and heads that are left out on purpose.
+    # Silence the warnings about unused weights: layers and heads are dropped on purpose.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return transformers

@@ -1,4 +1,4 @@
 """The enhancer and the filterbank that a joint model puts in front of its encoder.
 
-They lie here because any speech model may need them to load. `espst.enhancement` trains them.
+They are in this package because loading a joint model needs them. `espst.enhancement` trains them.
 """

@@ -11,11 +11,11 @@ from espst.nets.birnn import BiRnn
 from espst.nets.dropout import Dropout
 
 _SPREAD = 3.0  # of log power within an utterance, roughly
-_BEST_RATIO = 1e-3  # beyond 30 dB, an utterance has nothing more to teach
+_BEST_RATIO = 1e-3  # floors the loss at -30 dB, so that clean utterances stop contributing
 
 
 class EnhancerOutput(NamedTuple):
-    """A noisy sound, its spectrum (batch, frames, BINS), and the mask for that."""
+    """The noisy waveforms, their STFT (batch, frames, BINS), and the estimated mask."""
 
     noisy: Waveforms
     spectrum: Tensor
@@ -29,10 +29,10 @@ class EnhancerOutput(NamedTuple):
         return self.noisy.with_spectrum(self.masked)
 
     def loss(self, clean: Tensor) -> Tensor:
-        """Return each utterance's error (batch,) against a clean spectrum, in dB of its power.
+        """Return each utterance's error (batch,) in dB, relative to the clean spectrum's power.
 
-        The target is the part of the clean spectrum that is in phase with the noisy one, as far as
-        a mask can reach it. In dB, loud and faint utterances count alike.
+        The target is the phase-sensitive mask, truncated to [0, 1]. Measuring in dB gives loud and
+        quiet utterances equal weight.
         """
         weights = power(self.spectrum)
         ideal = ((clean * self.spectrum.conj()).real / weights.clamp(min=1e-20)).clamp(0, 1)
@@ -59,7 +59,7 @@ class Enhancer(nn.Module):
         return EnhancerOutput(noisy, spectrum, self.output(x).to(noisy.samples.dtype).sigmoid())
 
     def _embed(self, logs: Tensor, frames: Tensor) -> Tensor:
-        """The mean spectrum shows steady noise at once. Neither input depends on the loudness."""
+        """Embed level-normalised log spectra and their mean, which reveals stationary noise."""
         mean = mean_over_time(logs, frames)
         shape = (mean - mean.mean(dim=2, keepdim=True)).expand_as(logs)
         x = torch.cat([logs - mean, shape], dim=2) / _SPREAD

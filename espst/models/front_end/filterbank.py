@@ -1,4 +1,4 @@
-"""Kaldi's filterbanks as a layer, so that a recogniser's gradient can reach the sound."""
+"""A differentiable Kaldi filterbank, so that the ASR or ST gradient reaches the enhancer."""
 
 import math
 
@@ -23,16 +23,16 @@ def check_differentiable(options: fbank.FbankOptions, source: object) -> None:
 
 
 class Filterbank(nn.Module):
-    """It starts equal to `audio.fbank`, but adds the dither's mean power rather than noise.
+    """Matches `audio.fbank` initially, but adds the dither's expected power instead of noise.
 
     Attributes:
-        gains: the logarithm of a factor on each weight of each filter, which so stays positive.
+        gains: a learnable log gain on each filter weight, which keeps the weights positive.
     """
 
     def __init__(self, options: fbank.FbankOptions) -> None:
         super().__init__()
         self._length, self._shift = options.frame_sizes
-        # Everything up to the spectrum is linear, so it is what becomes of the unit vectors.
+        # All steps up to the FFT are linear, so applying them to the identity gives their matrix.
         transform = np.fft.rfft(fbank.windowed(np.eye(self._length), options), options.fft_size)
         filters = fbank.filters(options)
         floor = options.dither**2 * np.square(np.abs(transform)).sum(axis=0) @ filters

@@ -1,4 +1,4 @@
-"""Put an enhancer and a filterbank in front of any speech model, which then reads samples."""
+"""Attach an enhancer and a filterbank to any speech model, which then takes waveforms."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,14 +25,14 @@ FRONT_END = "front_end"
 
 
 class FrontEndOutput(NamedTuple):
-    """What the enhancer made of a sound, if there is one, and that result's features."""
+    """The enhancer's output, if there is an enhancer, and the features computed from it."""
 
     enhanced: EnhancerOutput | None
     features: Padded
 
 
 class EnhancingFrontEnd(nn.Module):
-    """Its CMVN is `mean` and `deviation`. `augmentations` apply in training, after that."""
+    """Enhancer, filterbank and CMVN (`mean`, `deviation`), then `augmentations` in training."""
 
     mean: Tensor
     deviation: Tensor
@@ -63,7 +63,7 @@ class EnhancingFrontEnd(nn.Module):
         return Padded(((logs - self.mean) / self.deviation * within).to(self.mean.dtype), lengths)
 
     def estimate_cmvn(self, sounds: Iterable[Waveforms]) -> None:
-        """Make the features of these sounds, once they are enhanced, have mean 0 and variance 1."""
+        """Update the CMVN so that the enhanced features of `sounds` have mean 0 and variance 1."""
         rows = []
         for sound in sounds:
             values, lengths = self(sound).features
@@ -73,7 +73,7 @@ class EnhancingFrontEnd(nn.Module):
         self.deviation.copy_((self.deviation * deviation).clamp(min=1e-3))
 
     def augmented(self, features: Padded) -> Tensor:
-        """Let SpecAugment warp and mask the frames' numbers, and do the same to their features."""
+        """Apply SpecAugment differentiably: augment the frame indices, then gather by them."""
         values, lengths = features
         if not (self.training and self.augmentations):
             return values
@@ -85,14 +85,14 @@ class EnhancingFrontEnd(nn.Module):
                 own = step(own, random)
             row[:length] = own
         place = torch.from_numpy(places).to(values.device)
-        after_zeros = nn.functional.pad(values, (0, 0, 1, 1))  # a mask gives place 0
+        after_zeros = nn.functional.pad(values, (0, 0, 1, 1))  # masked positions have index 0
         below, above = (after_zeros.gather(1, place.long() + step) for step in (0, 1))
         return torch.lerp(below, above, place.frac().to(values.dtype))
 
 
 @dataclass(frozen=True)
 class _WaveformEncoder:
-    """Takes the place of the model's encoder, and reads samples (batch, rows, ROW)."""
+    """Wraps the model's encoder with the front end, to take samples (batch, rows, ROW)."""
 
     front_end: EnhancingFrontEnd
     encoder: AnyEncoder
@@ -110,6 +110,6 @@ class _WaveformEncoder:
 
 
 def attach(front_end: EnhancingFrontEnd, model: Seq2Seq) -> None:
-    """The model's own weights keep their names, so that any checkpoint of it still fits them."""
+    """Add the front end. The model's weights keep their names, so its checkpoints still load."""
     model.add_module(FRONT_END, front_end)
     model.parts = replace(model.parts, encoder=_WaveformEncoder(front_end, model.parts.encoder))

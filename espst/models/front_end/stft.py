@@ -1,4 +1,4 @@
-"""Sound and its short-time spectrum, in batches. Full scale is 1, and the rate 16 kHz."""
+"""Batched waveforms and their STFT. Full scale is 1, and the sampling rate 16 kHz."""
 
 from typing import NamedTuple
 
@@ -18,20 +18,20 @@ _FLOOR = 1e-8  # of power; about that of 16-bit rounding
 
 
 class Waveforms(NamedTuple):
-    """Samples (batch, time), which are 0 beyond their lengths (batch,), on the host."""
+    """Zero-padded samples (batch, time), and their lengths (batch,), which stay on the host."""
 
     samples: Tensor
     lengths: Tensor
 
     @classmethod
     def of(cls, rows: Tensor, lengths: Tensor) -> "Waveforms":
-        """Take a batch's features (batch, rows, ROW). Complex numbers need at least float32."""
+        """Build from a batch's rows (batch, rows, ROW), in at least float32 for the STFT."""
         dtype = torch.promote_types(rows.dtype, torch.float32)
         return cls(rows.flatten(1).to(dtype), lengths * ROW)
 
     @property
     def frames(self) -> Tensor:
-        """Each sample lies in two, so an utterance's last ones do not depend on its padding."""
+        """STFT frames (batch,). Two cover every sample, so padding cannot affect the last."""
         return (self.lengths + HOP - 1) // HOP + 1
 
     def spectrum(self) -> Tensor:
@@ -43,7 +43,7 @@ class Waveforms(NamedTuple):
         ).mT
 
     def with_spectrum(self, spectrum: Tensor) -> "Waveforms":
-        """Return the sound of the same lengths that has another spectrum."""
+        """Return the inverse STFT of `spectrum`, cut to these waveforms' lengths."""
         size = self.samples.shape[1]
         samples = torch.istft(spectrum.mT, SIZE, HOP, window=_window(self.samples))[:, :size]
         return self._replace(samples=samples * length_mask(self.lengths, size, samples.device))
