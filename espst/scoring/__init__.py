@@ -1,1 +1,1 @@
-"""BLEU, chrF, TER and error rates."""
+"""Metrics for text: BLEU, chrF, TER and error rates, and MBR reranking by them."""

@@ -1,4 +1,4 @@
-"""Error rates by speaker and every alignment, laid out so that what reads sclite's reads these."""
+"""Error rates by speaker and per-utterance alignments, in sclite's report format."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -31,7 +31,7 @@ class Sentence(NamedTuple):
         return Counter(column.kind for column in self.columns)
 
     def lines(self, cased: bool) -> list[str]:
-        """Unless case matters, errors are in capitals."""
+        """Format the alignment. Unless scoring is case-sensitive, errors are in capitals."""
         rows: dict[str, list[str]] = {"REF:": [], "HYP:": [], "Eval:": []}
         for kind, *tokens in self.columns:
             shown = [token if cased or kind == "C" else token.upper() for token in tokens]

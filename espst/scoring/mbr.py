@@ -1,4 +1,4 @@
-"""Minimum Bayes risk selection (Kumar and Byrne, 2004): prefer what is most like the rest."""
+"""Minimum Bayes risk (MBR) reranking of an n-best list (Kumar and Byrne, 2004)."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,7 +9,7 @@ from sacrebleu.metrics.chrf import CHRF
 
 from espst.text import moses
 
-# Each scores a sentence against one reference, whose n-grams it counts once.
+# Each builds a sentence-level metric for one reference, whose n-grams are counted only once.
 _UTILITIES: dict[str, Callable[[str], Metric]] = {
     "chrf": lambda text: CHRF(references=[[text]]),
     "bleu": lambda text: BLEU(references=[[text]], smooth_method="add-k", force=True),
@@ -19,12 +19,12 @@ _UTILITIES: dict[str, Callable[[str], Metric]] = {
 def mbr_rank(
     texts: Sequence[str], scores: Sequence[float], utility: str, temperature: float
 ) -> list[int]:
-    """Order tokenised candidates by their expected `utility`, if each in turn were the reference.
+    """Rank tokenised hypotheses by expected `utility`, with each in turn as the pseudo-reference.
 
-    A candidate's chance of being so is softmax(scores / temperature).
+    The pseudo-references are weighted by softmax(scores / temperature).
     """
     texts = [moses.unescape(text) for text in texts]
-    distinct = list(dict.fromkeys(texts))  # different pieces may spell one text
+    distinct = list(dict.fromkeys(texts))  # different subword sequences may give the same text
     weights = np.exp((np.array(scores) - max(scores)) / temperature)
     chances = np.bincount([distinct.index(text) for text in texts], weights)
     metrics = map(_UTILITIES[utility], distinct)

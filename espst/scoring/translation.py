@@ -20,7 +20,7 @@ RESAMPLES = 1000
 class Score(NamedTuple):
     """A score in percent, and sacreBLEU's line for it, with the signature.
 
-    `margin` is half the width of its 95% interval, if that was asked for.
+    `margin` is the half-width of its 95% confidence interval, if that was requested.
     """
 
     value: float
@@ -39,7 +39,7 @@ class ScoringProtocol:
     tokenised: bool = True
 
     def plain(self, text: str) -> str:
-        """Turn a model's words into what sacreBLEU should see."""
+        """Detokenise a model's output for sacreBLEU, and for `lc.rm` remove its punctuation."""
         text = moses.detokenise(text, self.language) if self.tokenised else text
         return moses.remove_punctuation(text) if self.case == "lc.rm" else text
 
@@ -65,10 +65,10 @@ class ScoringProtocol:
         baseline: Sequence[str],
         references: Sequence[Sequence[str]],
     ) -> list[str]:
-        """Say for each metric how likely so large a difference is by chance."""
+        """Return a line for each metric with the difference from the baseline and its p-value."""
         lines = []
         for name, (theirs, ours) in self._bootstrap(references, baseline, hypotheses).items():
-            # sacreBLEU counts only larger differences, so that none at all seems significant.
+            # sacreBLEU counts only strictly larger differences, so a tie would look significant.
             p = 1.0 if ours.score == theirs.score else ours.p_value
             change = f"{ours.score - theirs.score:+.2f} from the baseline's {theirs.score:.2f}"
             lines.append(f"{name} {change}, p = {p:.3f} (paired bootstrap)")
@@ -77,7 +77,7 @@ class ScoringProtocol:
     def _bootstrap(
         self, references: Sequence[Sequence[str]], *outputs: Sequence[str]
     ) -> dict[str, list[Result]]:
-        """Resample the systems' sentences together (Koehn, 2004); return each one's by metric."""
+        """Run paired bootstrap resampling (Koehn, 2004); return the systems' results by metric."""
         systems = [(str(number), lines) for number, lines in enumerate(outputs)]
         _, columns = PairedTest(systems, self._metrics(), references, "bs", RESAMPLES)()
         del columns["System"]
@@ -99,6 +99,6 @@ class ScoringProtocol:
 
 
 def tokenised_bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    """Corpus BLEU of Moses-tokenised text, for training, which does not know the language."""
+    """Corpus BLEU of Moses-tokenised text, for validation, where the language is unknown."""
     hypotheses, references = (list(map(moses.unescape, x)) for x in (hypotheses, references))
     return float(BLEU(force=True).corpus_score(hypotheses, [references]).score)

@@ -1,1 +1,1 @@
-"""One batched beam search, which knows no model."""
+"""Batched beam search and its scorers, independent of any model."""

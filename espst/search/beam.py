@@ -1,8 +1,8 @@
 """Beam search, batched over utterances and hypotheses.
 
-An utterance's result is ESPnet1's for that utterance alone: each step keeps the `beam_size` best
-continuations, and those that end are set aside. The books are kept on the host, which waits for
-the device once a step.
+Each utterance gets the result that ESPnet1 gives for it alone: each step keeps the `beam_size` best
+extensions, and sets aside those that end. Bookkeeping is on the host, which synchronises with the
+device once a step.
 """
 
 from collections.abc import Sequence
@@ -81,14 +81,14 @@ def _advance(beams: _Beams, scores: Tensor, size: int) -> tuple[_Beams, Tensor]:
 def _finish_hypotheses(
     beams: _Beams, finished: Sequence[FinishedHypotheses], step: int, end: int
 ) -> None:
-    """Move the hypotheses that end at this step from the beams to their utterances' endings."""
+    """Move the hypotheses that end at this step from the beams to their FinishedHypotheses."""
     at_cap = [step + 1 == own.max_steps for own in finished]
     ended = (beams.tokens[:, :, -1] == end) | torch.tensor(at_cap)[:, None]
     ended &= beams.log_probs > -torch.inf
     rows = ended.nonzero()[:, 0].tolist()
     sequences, log_probs = beams.tokens[ended][:, 1:].tolist(), beams.log_probs[ended].tolist()
     for row, tokens, log_prob in zip(rows, sequences, log_probs, strict=True):
-        # At the cap ESPnet1 appends the end symbol even to a hypothesis that has just chosen it.
+        # At the maximum length ESPnet1 appends <eos> even to a hypothesis that just emitted it.
         closed = [*tokens, end] if at_cap[row] else tokens
         finished[row].add(step, closed, log_prob, truncated=tokens[-1] != end)
     beams.log_probs.masked_fill_(ended, -torch.inf)

@@ -1,7 +1,7 @@
-"""CTC's probability that the output begins with a hypothesis (Watanabe et al., 2017).
+"""CTC prefix scoring for joint CTC/attention decoding (Watanabe et al., 2017).
 
-Scoring a candidate token needs only a sum over time. The forward recursion is run for the tokens
-that the search then chose, and since it is linear, as a cumulative sum rather than a loop.
+Scoring a candidate token needs only a sum over time. The forward recursion runs only for the tokens
+that the search selects and, being linear, as a cumulative sum rather than a loop.
 """
 
 import torch
@@ -15,7 +15,7 @@ IMPOSSIBLE = -1e10
 
 
 class CtcPrefixScorer:
-    """Follows a batch's beams through log-probabilities (utterances, time, vocabulary).
+    """Prefix scores for a batch's beams, from CTC log-posteriors (utterances, time, vocabulary).
 
     The forward variables are (utterances, beam, time + 1), where index t has read t frames. They
     are float64, since they are differences of sums over the whole utterance.
@@ -37,7 +37,7 @@ class CtcPrefixScorer:
             self._last = torch.full_like(tokens, -1)
             return
         either = torch.logaddexp(self._after_blank, self._after_token)
-        # A token can follow its like only across a blank.
+        # A repeated token needs a blank in between.
         before = self._after_blank.where((tokens == self._last)[..., None], either)[..., :-1]
         emitted = self._emissions(tokens)
         self._score = self._within(before + emitted).logsumexp(dim=2).clamp(min=IMPOSSIBLE)
@@ -60,7 +60,7 @@ class CtcPrefixScorer:
         return (scores.clamp(min=IMPOSSIBLE) - self._score[..., None]).clamp(max=0).float()
 
     def _total(self, before: Tensor, emitted: Tensor) -> Tensor:
-        """Sum over when a token is first emitted; `emitted` is (utterances, beam, count, time)."""
+        """Sum over the frame of first emission; `emitted` is (utterances, beam, count, time)."""
         score = self._score[..., None]
         relative = self._within(before[..., :-1] - score).to(emitted.dtype)
         return score + (relative[:, :, None] + emitted).logsumexp(dim=3)
@@ -89,6 +89,6 @@ def _running_sum(log_probs: Tensor) -> Tensor:
 
 
 def _accumulate(entering: Tensor, sums: Tensor) -> Tensor:
-    """In logs, solve r[t + 1] = (r[t] + entering[t]) x[t] from 0, given x's running product."""
+    """Solve r[t + 1] = (r[t] + entering[t]) x[t] in logs, given log x's running `sums`."""
     solved = sums[..., 1:] + (entering - sums[..., :-1]).logcumsumexp(dim=2)
     return F.pad(solved, (1, 0), value=-torch.inf)

@@ -16,13 +16,13 @@ PRE_BEAM_RATIO = 1.5
 
 @dataclass(frozen=True, kw_only=True)
 class JointScorer:
-    """A weighted sum of scorers, and perhaps of CTC's prefix scores for the likeliest tokens.
+    """A weighted sum of scorers, plus optional CTC prefix scores for the pre-beam candidates.
 
     Attributes:
         scorers: each with its weight, which may not be negative.
         ctc: one for each model of an ensemble; their scores are averaged.
-        candidates: how many tokens CTC scores for each hypothesis; the rest are ruled out.
-        first_chooses: the first scorer alone picks those tokens, rather than the weighted sum.
+        candidates: the pre-beam size: CTC scores this many tokens, and the rest are pruned.
+        first_chooses: pick the pre-beam by the first scorer alone, not by the weighted sum.
     """
 
     scorers: Sequence[tuple[float, Scorer]]
@@ -56,7 +56,7 @@ class JointScorer:
 
 @dataclass(frozen=True)
 class EnsembleScorer:
-    """Gives each token the mean of the members' probabilities."""
+    """An ensemble, which averages its members' next-token probabilities."""
 
     members: Sequence[Scorer]
 

@@ -1,4 +1,4 @@
-"""One utterance's finished hypotheses, and ESPnet1's rules for when there are enough."""
+"""One utterance's finished hypotheses, with ESPnet1's length limits and end detection."""
 
 import heapq
 import math
@@ -14,16 +14,16 @@ _END_MARGIN = 10.0
 
 
 class MinLengthRule(Enum):
-    """ESPnet1's three readings of `minlenratio`."""
+    """ESPnet1's three interpretations of `minlenratio`."""
 
-    TRANSFORMER = auto()  # a share of the frames, which a length with both end symbols must exceed
-    RNN = auto()  # the same, but a share of the cap
-    V2 = auto()  # a share of the frames, which the tokens before the last step must reach
+    TRANSFORMER = auto()  # ratio x frames, which the length with <sos> and <eos> must exceed
+    RNN = auto()  # the same, but ratio x the maximum length
+    V2 = auto()  # ratio x frames, which the number of tokens before the last step must reach
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """Token ids, the last of them the end symbol. If `truncated`, the length cap put it there."""
+    """Token ids ending in <eos>, and their score. `truncated`: it hit the maximum length."""
 
     tokens: list[int]
     score: float
@@ -77,7 +77,7 @@ class FinishedHypotheses:
         return max(recent) < threshold
 
     def _cannot_improve(self, step: int, best_live_log_prob: float) -> bool:
-        """Log-probabilities only fall, so the penalty still to come bounds every live score."""
+        """Log-probabilities only fall, so the remaining length bonus bounds every live score."""
         nbest, penalty = self._options.nbest, self._options.penalty
         if len(self._accepted) < nbest:
             return False
@@ -91,7 +91,7 @@ class FinishedHypotheses:
         return sorted(self._accepted, key=lambda h: -h.score)[: self._options.nbest]
 
     def _lower_minimum(self) -> None:
-        """Go through the hypotheses again with a lower minimum.
+        """Lower `minlenratio` by 0.1, and reconsider the hypotheses that were too short.
 
         ESPnet1 repeats the whole search here. It would find the same hypotheses, since the
         minimum never changes the beam.

@@ -6,10 +6,10 @@ from torch import Tensor
 
 
 class BeamSelection(NamedTuple):
-    """Which utterances and hypotheses go on.
+    """The utterances and hypotheses that are kept after a step of the search.
 
     Attributes:
-        utterances: the indices (kept,) of those that do, in order.
+        utterances: the indices (kept,) of the unfinished utterances, in order.
         parents: (kept, beam), the old hypothesis that each new one continues.
         live: indices into the flattened (kept, beam) of the hypotheses that have not ended, or
             None if none has. The scores of the others are never read.

@@ -1,4 +1,4 @@
-"""The few best of many scores."""
+"""A top-k over the vocabulary that is faster than torch.topk on a CPU."""
 
 import math
 
@@ -11,8 +11,8 @@ _WORTHWHILE_GROUP = 8
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Return the values and indices (..., k) of the best along the last dimension.
 
-    A CPU takes maxima ten times as fast as it selects, and the best k lie in the k groups whose
-    maxima are best. So only those groups are searched.
+    On a CPU, max is ten times as fast as top-k, and the best k scores lie in the k groups with the
+    highest maxima, so only those groups are searched.
     """
     count = scores.shape[-1]
     size = math.isqrt(count // k)

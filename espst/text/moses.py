@@ -1,4 +1,4 @@
-"""Moses's tokenisation, by sacremoses, which is imported late because that takes half a second."""
+"""Moses tokenisation by sacremoses, which is imported lazily because it takes half a second."""
 
 import functools
 import importlib.machinery
@@ -31,7 +31,7 @@ def _tool(name: str, language: str) -> Any:
 
 @functools.cache
 def _normaliser(language: str) -> Any:
-    """Load this one module of sacremoses, since recipes start the filter once for each file."""
+    """Load only sacremoses's normaliser, for a fast start: recipes run it once per file."""
     package = importlib.util.find_spec("sacremoses")
     folders = package.submodule_search_locations if package else None
     spec = importlib.machinery.PathFinder.find_spec("normalize", folders)
@@ -64,7 +64,7 @@ def tokenise(text: str, language: str, case: str = "tc") -> str:
 
 
 def remove_punctuation(text: str, filler: str = " ") -> str:
-    """Put `filler` in the place of each mark but the apostrophe."""
+    """Replace each punctuation mark, except the apostrophe, with `filler`."""
     kept = (filler if unicodedata.category(c)[0] == "P" and c != "'" else c for c in text)
     return " ".join("".join(kept).split())
 

@@ -1,4 +1,4 @@
-"""Make text that looks the same be the same."""
+"""Unicode and white-space normalisation, and the display width of characters."""
 
 import unicodedata
 

@@ -1,4 +1,4 @@
-"""Subword sampling: spell pieces with smaller ones, as BPE-dropout does (Provilkov et al., 2020).
+"""Subword sampling: split pieces into smaller ones, like BPE-dropout (Provilkov et al., 2020).
 
 It needs the dictionary alone, and takes its randomness from the caller, so that a resumed run sees
 the same text. SentencePiece's own sampler has one hidden generator for the whole process.
@@ -40,7 +40,7 @@ class SubwordSampler:
         return [left + right for left, right in sides if left and right]
 
     def _spell(self, text: str) -> list[int]:
-        """Take the longest piece first. Return nothing if some character has no piece."""
+        """Segment by greedy longest match. Return an empty list if a character has no piece."""
         ids, spelt = self._dictionary.ids, []
         while text:
             size = next((n for n in range(len(text), 0, -1) if text[:n] in ids), 0)

@@ -1,4 +1,4 @@
-"""Cut text into characters or SentencePiece pieces."""
+"""Character, phone and SentencePiece tokenisers, and the training of SentencePiece models."""
 
 import io
 import re
@@ -29,7 +29,7 @@ def phone_tokeniser(text: str) -> list[str]:
 
 
 def load_pieces(model: bytes, name: object) -> Any:
-    """Load a serialised SentencePiece model; `name` is what an error calls it."""
+    """Load a serialised SentencePiece model; `name` is for error messages."""
     processor = sentencepiece.SentencePieceProcessor()
     try:
         processor.LoadFromSerializedProto(model)

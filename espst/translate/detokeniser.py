@@ -1,4 +1,4 @@
-"""Turn a model's tokens into text that people read, and time its words by CTC's posteriors."""
+"""Detokenise hypotheses into readable text, and time their words by CTC forced alignment."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from espst.text import moses
 from espst.text.dictionary import SPACE, WORD_START, Dictionary
 from espst.text.normalise import is_wide
 
-_LINGER = 0.3  # seconds that a word may last beyond its last spike
+_LINGER = 0.3  # seconds by which a word may outlast its last CTC spike
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Detokeniser:
     tokenised: bool
 
     def segment(self, found: Hypothesis, seconds: float, ctc: Matrix | None = None) -> Segment:
-        """`ctc` are log-probabilities (frames, vocabulary) over the clip, to time the words by."""
+        """Build a Segment. CTC log-posteriors `ctc` (frames, vocabulary) give the word times."""
         ids = [token for token in found.tokens if 0 < token < self.dictionary.end]
         text = self.dictionary.text(ids)
         text = moses.detokenise(text, self.language or "en") if self.tokenised else text
@@ -36,9 +36,9 @@ class Detokeniser:
 
 
 def force_align(log_probs: Matrix, tokens: Sequence[int]) -> NDArray[np.intp] | None:
-    """Return each token's first and after-last frame (tokens, 2), or None if they cannot fit.
+    """Return each token's start and exclusive end frame (tokens, 2); None if they cannot fit.
 
-    This is the likeliest path through log-probabilities (frames, vocabulary) that spells them.
+    This is the Viterbi path of the tokens through CTC log-posteriors (frames, vocabulary).
     """
     labels = np.zeros(2 * len(tokens) + 1, np.intp)
     labels[1::2] = tokens
@@ -59,7 +59,7 @@ def force_align(log_probs: Matrix, tokens: Sequence[int]) -> NDArray[np.intp] | 
 
 
 def timed_words(tokens: Sequence[str], times: Matrix, text: str) -> tuple[Word, ...]:
-    """Give the words of `text`, which the tokens spell, the tokens' times (tokens, 2)."""
+    """Time the words of `text`, given the tokens that make it up and their times (tokens, 2)."""
     words: list[Word] = []
     done = 0
     for token, (start, end) in zip(tokens, times.tolist(), strict=True):

@@ -1,4 +1,4 @@
-"""Write results in the form, and to the place, that `espst translate` was asked for."""
+"""Write the results of `espst translate` as text, JSON or subtitles, to files or stdout."""
 
 import sys
 from collections import Counter
@@ -19,12 +19,12 @@ SUFFIXES = {"text": ".txt", "json": ".json"} | {name: f".{name}" for name in sub
 
 @dataclass(frozen=True)
 class OutputWriter:
-    """`output` is a file, a folder with a file for each recording, or None for standard output."""
+    """Writes results to `output`: a file, a folder (a file per recording), or None for stdout."""
 
     format: str
     output: Path | None
     is_folder: bool
-    named: bool  # a line of text says which recording it is from
+    named: bool  # each line of text starts with its recording's name
 
     @classmethod
     def plan(cls, format: str | None, output: str | None, files: Sequence[str]) -> "OutputWriter":
@@ -45,7 +45,7 @@ class OutputWriter:
         return cls(format, path, is_folder, len(files) > 1 and not is_folder)
 
     def check(self, files: Sequence[str], model: str) -> None:
-        """Refuse now whatever would overwrite an input, or fail after the work."""
+        """Before decoding, refuse outputs that would overwrite an input or cannot be written."""
         if self.output is None:
             return
         targets = Counter(map(self._target, files if self.is_folder else files[:1]))
@@ -70,7 +70,7 @@ class OutputWriter:
 
     @contextmanager
     def opened(self) -> Iterator[Callable[[Result], None]]:
-        """Yield a function that writes a result. One file for all appears only if all goes well."""
+        """Yield a function that writes a result. A single output file appears only on success."""
         if self.is_folder:
             yield lambda own: write_text(self._target(str(own.path)), self._render([own]))
             return
@@ -81,7 +81,7 @@ class OutputWriter:
                     file.write(self._render(results).encode("utf-8", "surrogateescape"))
                     file.flush()
 
-            held: list[Result] = []  # JSON is one list, which waits for the last
+            held: list[Result] = []  # JSON is one list, written after the last result
             yield held.append if self.format == "json" else write
             if held:
                 write(*held)

@@ -1,4 +1,4 @@
-"""Pass the speech of many recordings through an engine, a few minutes of it at a time."""
+"""Decode the speech segments of many recordings with an engine, a few minutes at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
@@ -16,15 +16,15 @@ _SAMPLES_AT_ONCE = 10_000_000
 
 
 class Engine(Protocol):
-    """A task is "translate" or "transcribe"."""
+    """A model that decodes clips. A `task` is "translate" or "transcribe"."""
 
     lengths: DurationPrior
 
     def prepare(self, task: str, name: object) -> None:
-        """Refuse a task that the model, which messages call `name`, cannot do."""
+        """Raise InputError if the model, called `name` in messages, cannot do the task."""
 
     def __call__(self, clips: Sequence[Recording], task: str) -> Iterator[tuple[int, Segment]]:
-        """Yield each clip's index and what is said in it, in any order."""
+        """Yield each clip's index and its decoded segment, in any order."""
 
 
 def decode_recordings(
@@ -65,7 +65,7 @@ def _decode_clips(
     segments: list[Segment | None] = [None] * len(clips)
     for index, segment in engine([clip.recording for clip in clips], task):
         clip = clips[index]
-        # A decoder translates any noise into something, but CTC can hear nothing in it.
+        # Decoders hallucinate on noise, so drop a faint or brief clip if CTC finds no words in it.
         if segment.text and not (clip.maybe_noise and segment.transcript == ""):
             segments[index] = _on_timeline(segment, clip.offset, clip.start, clip.end)
         advance()
@@ -73,7 +73,7 @@ def _decode_clips(
 
 
 def _on_timeline(segment: Segment, offset: float, start: float, end: float) -> Segment:
-    """Move a clip's segment, whose times count from `offset`, onto the speech in the recording."""
+    """Shift a clip's times by `offset` into the recording, and clamp them to its speech."""
 
     def moved(time: float) -> float:
         return round(min(max(offset + time, start), end), 3)

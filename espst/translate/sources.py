@@ -1,4 +1,4 @@
-"""Recordings of any length. Each is read twice: to find its speech, and to cut that out."""
+"""Stream audio from files or arrays in two passes: one to segment it, and one to cut the clips."""
 
 import os
 import shutil
@@ -25,7 +25,7 @@ _MOST_CHANNELS = 64
 
 
 class Source(NamedTuple):
-    """`path` is None for an array."""
+    """Audio that can be opened more than once. `path` is None for an array."""
 
     path: str | None
     open: Callable[[], AbstractContextManager[Sound]]
@@ -84,10 +84,10 @@ def array_source(array: Any, rate: Any) -> Source:
 
 
 class Clip(NamedTuple):
-    """Some speech with its margins. Times are seconds into the recording.
+    """A speech segment's audio with its margins. Times are seconds into the recording.
 
     Attributes:
-        maybe_noise: it is so faint or brief that it may be a mere noise.
+        maybe_noise: the clip is so faint or brief that it may not be speech.
     """
 
     recording: Recording
@@ -99,7 +99,7 @@ class Clip(NamedTuple):
 
 @dataclass(frozen=True)
 class Segmentation:
-    """Where a recording's speech is."""
+    """The speech segments that VAD found in a recording; `clips` reads their audio."""
 
     source: Source
     seconds: float

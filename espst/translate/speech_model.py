@@ -37,7 +37,7 @@ def open_engine(model: str, run: InferenceOptions) -> Engine:
 
 
 class SpeechModel:
-    """What `load` returns.
+    """A model that translates or transcribes recordings, as `load` returns it.
 
     Audio is the path of a sound or video file, or samples at `sample_rate`. A list of them gives a
     list of results, and is faster than a call for each. A bad one raises InputError before any is
@@ -74,7 +74,7 @@ class SpeechModel:
 
         Args:
             task: "translate" or "transcribe".
-            on_error: takes a recording that cannot be read, which is left out, and the error.
+            on_error: called with each unreadable recording and its error; the recording is skipped.
             progress: show progress bars on a terminal.
         """
         if task not in ("translate", "transcribe"):

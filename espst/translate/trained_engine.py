@@ -99,7 +99,7 @@ class TrainedEngine:
         return segments
 
     def _searchers(self, task: str) -> list[Searcher]:
-        """Return the one for the task, or none if CTC's best path is the transcript."""
+        """Return the task's searcher, or none if greedy CTC decoding gives the transcript."""
         model, own = self._model, self._searcher
         if task == "translate" or (model.task == "asr" and not own.takes_best_path):
             return [own]

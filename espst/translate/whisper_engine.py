@@ -19,13 +19,13 @@ from espst.pretrained.hub import hub_errors, import_transformers
 from espst.text.normalise import normalise
 
 _BATCH = 4
-_TOKENS_A_SECOND, _MOST_TOKENS = 20, 440  # the first ends a loop early; some scripts need so many
-# The paper's test for silence: a likely no-speech token, and an unlikely text.
+_TOKENS_A_SECOND, _MOST_TOKENS = 20, 440  # the rate ends repetition loops; dense scripts need 20
+# The paper's test for silence: a high no-speech probability and a low mean log-probability.
 _NO_SPEECH, _POOR = 0.6, -1.0
 
 
 class WhisperEngine:
-    # It pads each clip to 30 s, so a long one costs hardly more, and gives it more context.
+    # Whisper pads each clip to 30 s, so a long one costs hardly more, and gives more context.
     lengths = DurationPrior(typical=8.0, spread=0.6)
 
     def __init__(self, name: str, run: InferenceOptions) -> None:
@@ -77,7 +77,7 @@ class WhisperEngine:
         return list(map(self._segment, clips, states, sequences, limits))
 
     def _segment(self, clip: Recording, states: Tensor, sequence: Tensor, limit: int) -> Segment:
-        """Score a sequence again, since generating would keep every step's whole vocabulary."""
+        """Rescore a sequence, since `generate` would keep every step's full logits to score it."""
         tokens, end = sequence.tolist(), self._processor.tokenizer.eos_token_id
         prompt = tokens.index(self._config.no_timestamps_token_id) + 1
         stop = min([*tokens, end].index(end) + 1, len(tokens), prompt + limit)
