@@ -13,7 +13,7 @@ import torch
 
 
 class _View:
-    """Passes on whatever a subclass does not define."""
+    """A proxy that forwards every attribute that a subclass does not define."""
 
     def __init__(self, original: Any) -> None:
         self.__dict__["original"] = original
@@ -26,7 +26,7 @@ class _View:
 
 
 class _OptimizerView(_View):
-    """Chainer's optimizers have their settings, such as `lr`, as attributes."""
+    """Exposes an optimizer's settings, such as `lr`, as attributes, as Chainer's do."""
 
     def _key(self, name: str) -> str | None:
         key = "lr" if name == "alpha" else name  # Chainer's Adam calls its rate alpha
@@ -56,7 +56,7 @@ class _TrainerView(_View):
 
 
 class ChainerAdapter(_View):
-    """An extension or trigger that sees the trainer as Chainer's, and whose state is saved."""
+    """Wraps an extension or trigger, to give it Chainer's trainer API and to save its state."""
 
     def __call__(self, trainer: Any) -> Any:
         reporter = sys.modules["chainer"].Reporter()
@@ -87,7 +87,7 @@ class ChainerAdapter(_View):
 
 
 def adapt(part: Callable[..., Any]) -> Callable[..., Any]:
-    """Any extension or trigger that is not ours may be Chainer's, once that is imported."""
+    """Wrap a third-party extension or trigger in ChainerAdapter, if Chainer is imported."""
     ours = any(str(own.__module__).startswith("espst.") for own in (part, *type(part).__mro__))
     return part if ours or "chainer" not in sys.modules else ChainerAdapter(part)
 

@@ -13,7 +13,7 @@ from espst.training.trainer import ExtensionEntry, Trainer
 
 
 def import_chainer() -> Any:
-    """Return the `chainer` package, having supplied what it misses in numpy 2 and setuptools."""
+    """Import `chainer`, with shims for what numpy 2 and setuptools have removed."""
     if not hasattr(np, "sctypes"):
         integers = [np.int8, np.int16, np.int32, np.int64]
         vars(np)["sctypes"] = {"int": integers, "float": [np.float16, np.float32, np.float64]}
@@ -32,7 +32,7 @@ def import_chainer() -> Any:
 
 
 class _Updater:
-    """Our updater, as Chainer's Trainer calls one."""
+    """Adapts our Updater to the interface that Chainer's Trainer calls."""
 
     def __init__(self, ours: Trainer) -> None:
         self._ours = ours
@@ -41,7 +41,7 @@ class _Updater:
         return getattr(self._ours.updater, name)
 
     def get_all_optimizers(self) -> dict[str, Any]:
-        """Chainer would look for its own links in them."""
+        """Return none, since Chainer would expect each to hold a Chainer link."""
         return {}
 
     def connect_trainer(self, trainer: Any) -> None:
@@ -55,7 +55,7 @@ class _Updater:
 
 
 class ChainerTrainer(Trainer):
-    """A Trainer whose loop is that of `chainer.training.Trainer`. State stays on our side."""
+    """A Trainer that runs the loop of `chainer.training.Trainer`, but keeps its own state."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._chainer = import_chainer()

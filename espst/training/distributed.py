@@ -1,6 +1,6 @@
 """Collective operations for a data-parallel job. With one process they return at once.
 
-All processes must call them in the same order, except for those that give a rank or the size.
+All processes must call them in the same order, except for the rank and world size queries.
 """
 
 import io
@@ -32,16 +32,16 @@ def is_main_process() -> bool:
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[None]:
-    """Join the job that torchrun started, if it did."""
+    """Initialise the process group, if torchrun started several processes."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    # Counts and statistics go by gloo even beside GPUs, so that they never wait for one.
+    # CPU tensors (counts and statistics) use gloo even in a GPU job, so they never wait for a GPU.
     dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
     yield
-    dist.barrier()  # the first may still be writing, and torchrun gives up on a straggler
+    dist.barrier()  # rank 0 may still be writing, and torchrun times out on a straggler
     dist.destroy_process_group()
 
 
@@ -54,7 +54,7 @@ def all_gather(value: T) -> list[T]:
 
 
 def all_reduce_sum(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Add up numbers by their names. A process may lack some."""
+    """Sum values by name over all processes. A process may lack some names."""
     sums: Counter[str] = Counter()
     for own in all_gather(dict(values)):
         sums.update(own)
@@ -62,7 +62,7 @@ def all_reduce_sum(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def broadcast(content: T) -> T:
-    """Return the first process's tensors and plain values, so that only it need read files."""
+    """Send rank 0's tensors and plain values to all, so that only rank 0 needs to read files."""
     if world_size() == 1:
         return content
     torch.save(content if is_main_process() else None, stored := io.BytesIO())
@@ -72,12 +72,12 @@ def broadcast(content: T) -> T:
 
 
 def shared_seed() -> int:
-    """Draw from the first process's generator, the only one that a snapshot keeps."""
+    """Return a seed drawn by rank 0, whose RNG state is the only one in a snapshot."""
     return all_gather(int(torch.randint(1 << 31, ())))[0]
 
 
 def broadcast_buffers(model: nn.Module) -> None:
-    """Give everyone the first process's BatchNorm statistics, which are those that it saves."""
+    """Copy rank 0's buffers, such as BatchNorm statistics, to all; they are the ones saved."""
     for buffer in model.buffers() if world_size() > 1 else ():
         dist.broadcast(buffer, 0)
 
@@ -94,8 +94,8 @@ class _Holder(nn.Module):
 class GradientAllReduce:
     """DistributedDataParallel around one optimizer's parameters, rather than around a model.
 
-    A loss may then come from any code. Only the one that passes through `after` is followed by an
-    all-reduce, which overlaps its backward pass.
+    The loss can therefore be computed by any code. Only a loss that is passed through `after`
+    triggers the all-reduce, which overlaps its backward pass.
     """
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
@@ -112,7 +112,7 @@ class GradientAllReduce:
 
 
 def all_reduces_for(parameters: Mapping[str, list[Tensor]]) -> dict[str, GradientAllReduce]:
-    """Each watches every backward pass, so optimizers of the same weights must share one."""
+    """Make an all-reduce per optimizer. Those with the same weights must share its hooks."""
     if world_size() == 1:
         return {}
     distinct = {frozenset(own): own for own in parameters.values()}

@@ -1,4 +1,4 @@
-"""What an extension is: anything callable with the trainer, plus optional attributes and hooks."""
+"""The extension protocol: a callable that takes the trainer, with optional attributes and hooks."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

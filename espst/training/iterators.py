@@ -1,4 +1,4 @@
-"""Endless streams of batches that know their place, and can return to it."""
+"""Endless, resumable iterators over batches, which track the epoch and the position in it."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,10 +13,10 @@ from espst.training import distributed
 
 
 class EpochIterator(ABC):
-    """Goes through `batches(0, 0)`, then `batches(1, 0)`, and so on.
+    """Yields the batches of epoch 0, then those of epoch 1, and so on.
 
-    A subclass makes each epoch's batches from the epoch's number alone, so that two integers are
-    all the state that resuming needs.
+    A subclass derives each epoch's batches from the epoch number alone, so resuming needs only the
+    epoch and the batch index.
     """
 
     def __init__(self) -> None:
@@ -54,14 +54,14 @@ class EpochIterator(ABC):
         return batch
 
     def finalize(self) -> None:
-        """Let go of the current epoch's stream, and so of any worker processes."""
+        """Release the current epoch's iterator, and with it any loader workers."""
         self._remaining = None
 
     def state_dict(self) -> dict[str, Any]:
         return {"epoch": self.epoch, "position": self.position, "length": len(self)}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Return to a place. If the number of batches has changed, that epoch starts again."""
+        """Restore the position. If the number of batches has changed, the epoch restarts."""
         self.epoch = state["epoch"]
         self.position = state["position"] if state["length"] == len(self) else 0
         self.finalize()

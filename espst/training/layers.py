@@ -1,4 +1,4 @@
-"""Compile a model's repeated layers, or have them recompute their activations."""
+"""Apply torch.compile or activation checkpointing to a model's repeated layers."""
 
 import functools
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 @contextmanager
 def _keeping_buffers(layer: nn.Module) -> Iterator[None]:
-    """BatchNorm must not count a batch twice."""
+    """Restore the buffers afterwards, so that BatchNorm does not count a recomputed batch."""
     kept = [(buffer, buffer.clone()) for buffer in layer.buffers()]
     try:
         yield
@@ -40,9 +40,9 @@ def recompute_activations(layer: nn.Module) -> None:
 
 
 def compile_layer(layer: nn.Module) -> None:
-    """Layers of one kind share their compiled code, for any batch size and length.
+    """Compile a layer for training. Layers of one class share the code, for any input shape.
 
-    Evaluation stays eager: it would be compiled again, and its plots need hooks to run.
+    Evaluation stays eager: it would need another compilation, and attention plots rely on hooks.
     """
     eager, compiled = layer.forward, torch.compile(layer.forward, dynamic=True)
     vars(layer)["forward"] = lambda *arguments: (compiled if layer.training else eager)(*arguments)

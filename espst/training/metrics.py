@@ -1,4 +1,4 @@
-"""The values by which a run is judged, and whether higher or lower is better in each."""
+"""Validation metrics, each with its direction: whether higher or lower is better."""
 
 from typing import Literal, NamedTuple
 
@@ -12,7 +12,7 @@ class Metric(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Metric":
-        """Follow the usual names: accuracy and BLEU should rise, and all else should fall."""
+        """Infer a metric from its name: accuracy and BLEU are maximised, the rest minimised."""
         rises = "acc" in name or "bleu" in name
         plot = "cer" if name in ("wer", "per") else name.partition("_")[0]
         return cls(name, "max" if rises else "min", plot)

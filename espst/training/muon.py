@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024): hidden matrices step along their orthogonalised momentum.
+"""The Muon optimizer (Jordan et al., 2024): orthogonalised momentum for hidden weight matrices.
 
 torch's own takes matrices alone, so it would need a second optimizer, and it orthogonalises in
 bfloat16, which most CPUs emulate at a tenth of the speed.
@@ -30,7 +30,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.AdamW):
-    """AdamW for `others`. Updates to `matrices` are scaled so that one rate suits both."""
+    """Muon for `matrices` and AdamW for `others`, scaled so that one learning rate suits both."""
 
     def __init__(self, others: Sequence[Tensor], matrices: Sequence[Tensor], **settings: Any):
         super().__init__([{"params": others}, {"params": matrices}], **settings)

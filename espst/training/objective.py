@@ -1,4 +1,4 @@
-"""A model's loss over several batches, as if they were one.
+"""Compute the loss over accumulated batches and processes as if they formed one batch.
 
 Each batch contributes a share, and the shares add up. A plain model's share is its loss weighted
 by the batch's size. A model whose loss is a mean over something else, such as tokens, defines
@@ -21,7 +21,7 @@ _EXAMPLES = "examples"
 
 
 class StatisticSums:
-    """Adds up statistics on their device, so that no batch waits for it."""
+    """Sums statistics on their device, to avoid a synchronisation with the host for each batch."""
 
     def __init__(self) -> None:
         self._sums: dict[str, Any] = {}
@@ -37,7 +37,7 @@ class StatisticSums:
 
 
 class Objective:
-    """Calls a model, or `loss_func` in its place, and names what it reports `NAME/...`."""
+    """Calls a model, or `loss_func` in its place, and reports its statistics as `NAME/...`."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Objective:
         return weight * loss
 
     def _call(self, batch: Any, totals: Mapping[str, int]) -> Tensor:
-        """Spread a plain tuple, list or dict over the arguments; pass anything else whole."""
+        """Unpack a plain tuple, list or dict into arguments; pass anything else as one."""
         extra = {"totals": totals} if self._count else {}
         if type(batch) in (tuple, list):
             result = self._function(*batch, **extra)

@@ -59,7 +59,7 @@ def noam_schedule(scale: float, model_width: int, warmup: int) -> Schedule:
 
 
 def trapezoid_schedule(peak: float, total: int, rise: float, fall: float) -> Schedule:
-    """Rise over a share `rise` of `total` steps, stay, and fall over the last share `fall`."""
+    """Warm up over a fraction `rise` of `total` steps, hold, and decay over the last `fall`."""
     rising, falling = max(rise * total, 1), max(fall * total, 1)
     return lambda step: peak * min(step / rising, 1, max(total + 1 - step, 1) / falling)
 
@@ -71,7 +71,7 @@ def make_optimizer(
     width: int,
     updates: int,
 ) -> tuple[Optimizer, Schedule | None]:
-    """Muon takes the matrices of `layers`. Schedules follow the `width` and the run's `updates`."""
+    """Build the optimizer and its schedule. Muon applies to the weight matrices of `layers`."""
     parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
     if options.opt == "noam":
         warmup = options.transformer_warmup_steps
@@ -83,7 +83,7 @@ def make_optimizer(
 
 
 def _matrices(layers: Iterable[nn.Module]) -> set[Tensor]:
-    """A depthwise convolution's weight is no matrix."""
+    """Return the weights of linear and convolution layers, except depthwise ones."""
     modules = (module for layer in layers for module in layer.modules())
     weights = (module.weight for module in modules if isinstance(module, nn.Linear | nn.Conv1d))
     return {weight for weight in weights if weight.shape[1] > 1}

@@ -35,7 +35,7 @@ def set_random_state(state: Mapping[str, Any]) -> None:
 
 @contextmanager
 def evaluating(model: torch.nn.Module) -> Iterator[None]:
-    """Run a model without dropout or gradients, leaving no trace on training."""
+    """Run a model in eval mode without gradients, then restore its modes and the RNG state."""
     state = random_state()
     modes = {module: module.training for module in model.modules()}
     model.eval()

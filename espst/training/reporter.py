@@ -14,7 +14,7 @@ _current: ContextVar[tuple["Reporter", Observation] | None] = ContextVar("scope"
 
 
 class Reporter:
-    """Knows the name under which each observer's values go."""
+    """Maps each observer, usually a model, to the prefix of the values that it reports."""
 
     def __init__(self) -> None:
         self._names: dict[int, str] = {}

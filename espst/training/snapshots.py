@@ -26,7 +26,7 @@ def write_snapshot(path: Path, trainer: Trainer, metadata: Mapping[str, Any]) ->
 
 
 def checked_snapshot(path: Path, content: object) -> dict[str, Any]:
-    """Return a snapshot's content; refuse any other file's, saying what it is."""
+    """Return a snapshot's upgraded content. For any other file, raise an error that names it."""
     if checkpoint.is_weights(content):
         raise InputError(
             f"{path}: holds a model's weights alone, with no optimizer or counters; resume from "
@@ -40,7 +40,7 @@ def checked_snapshot(path: Path, content: object) -> dict[str, Any]:
 
 
 def upgrade(content: dict[str, Any], path: Path) -> dict[str, Any]:
-    """Return a snapshot of any version as today's.
+    """Upgrade a snapshot of any format version to the current one.
 
     Version 2 added `defaulted` to the metadata of the training commands, and renamed a class whose
     repr is a digest.

@@ -1,4 +1,4 @@
-"""The training loop."""
+"""The Trainer: the loop that calls the updater and runs the extensions."""
 
 import logging
 import time
@@ -179,7 +179,7 @@ class Trainer:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Restore a state. A new extension starts afresh, and one that is gone is named."""
+        """Restore a state. New extensions start afresh; unused state gives a warning."""
         if (unclaimed := self._unclaimed(state)) and distributed.is_main_process():
             logger.warning(
                 "the snapshot has state that nothing in this run takes, so it is left out: %s",
@@ -195,7 +195,7 @@ class Trainer:
         set_random_state(state["random"])
 
     def _unclaimed(self, state: Mapping[str, Any]) -> list[str]:
-        """Name the parts that have state there, and nothing to load it here."""
+        """List the parts whose state is in the snapshot, but which this run cannot load."""
         entries = self._entries.values()
         takers = {
             "extensions": {entry.name: entry.extension for entry in entries},

@@ -1,4 +1,4 @@
-"""Triggers: predicates on the trainer, asked once an iteration.
+"""Triggers: predicates on the trainer, evaluated once an iteration.
 
 Wherever a trigger is expected, `(period, "epoch")` or `(period, "iteration")` will do.
 """
@@ -92,7 +92,7 @@ def restore(part: object, state: Any) -> None:
 
 
 class _ValueTrigger:
-    """Follows the mean of an observed value over each interval, and the best of those means."""
+    """Tracks the mean of an observed value over each interval, and the best such mean."""
 
     def __init__(self, key: str, trigger: TriggerLike, improves: Callable[[float, float], bool]):
         self.key = key
@@ -103,7 +103,7 @@ class _ValueTrigger:
         self._setbacks = 0
 
     def _check(self, trainer: _Trainer) -> bool | None:
-        """Say whether the interval that ends now was the best; None if none ends with a value."""
+        """Say whether the interval just ended is the best; None if none ended with a value."""
         if self.key in trainer.observation:
             self._summary.add({self.key: trainer.observation[self.key]})
         value = self._summary.pop_means().get(self.key) if self._interval(trainer) else None
@@ -127,7 +127,7 @@ class _ValueTrigger:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         restore(self._interval, state["interval"])
-        if state["key"] == self.key:  # the best of another quantity means nothing
+        if state["key"] == self.key:  # a best value of another metric is not comparable
             self.best_value, self._setbacks = state["best_value"], state["setbacks"]
             self._summary.load_state_dict(state["summary"])
 

@@ -1,4 +1,4 @@
-"""The updater: what happens in one iteration."""
+"""The updater, which runs one iteration: accumulate gradients, clip them, and step."""
 
 import logging
 import math
@@ -39,7 +39,7 @@ class Updater:
         loss_func: called on each batch in place of the main model. Either returns the loss, or
             the loss and a dict of statistics.
         schedule: gives the learning rate of an optimizer's n-th step, counted from 1.
-        grad_clip: largest norm of each optimizer's gradient, or a dict by name; 0 is any.
+        grad_clip: the maximum gradient norm, or a dict by optimizer name; 0 disables clipping.
         device: where the models and batches are moved; by default, where the first model is.
         dtype: a value of `--train-dtype`.
     """
@@ -126,7 +126,7 @@ class Updater:
         self.learn("main", self.next_batches())
 
     def next_batches(self, name: str = "main") -> list[Any]:
-        """Take `accum_grad` batches, or fewer at the end of an epoch, and put them in place."""
+        """Take `accum_grad` batches, or fewer at an epoch's end, and move them to the device."""
         iterator = self.get_iterator(name)
         batches = [next(iterator)]
         while len(batches) < self._accum_grad and not iterator.is_new_epoch:
@@ -179,7 +179,7 @@ class Updater:
                 if not is_out_of_memory(error):
                     raise
                 return index
-        if not batches:  # the other processes have some, and wait for this one
+        if not batches:  # join the all-reduce, or the processes that have batches would hang
             self._backward(name, None, is_last=True)
         return None
 
@@ -195,7 +195,7 @@ class Updater:
             loss.backward()
 
     def _clip_and_step(self, name: str) -> bool:
-        """Apply the accumulated gradient, unless it is not finite. Return whether it was."""
+        """Apply the accumulated gradient if it is finite, and return whether it was."""
         state = self._optimizers[name]
         parameters = [p for p in state.parameters() if p.grad is not None]
         gradients = [p.grad for p in parameters if p.grad is not None]
@@ -241,7 +241,7 @@ def _by_name(value: T | dict[str, T]) -> dict[str, T]:
 
 
 def _save_buffers(models: Iterable[nn.Module]) -> Callable[[], None]:
-    """Return a function that gives the models' buffers their present values again."""
+    """Copy the models' buffers, and return a function that restores them."""
     saved = [(buffer, buffer.clone()) for model in models for buffer in model.buffers()]
 
     def restore() -> None:
@@ -276,7 +276,7 @@ def _count_skipped_step(state: OptimizerState) -> None:
 
 @contextmanager
 def _no_retry_on_oom() -> Iterator[None]:
-    """Once gradients are being exchanged or applied, an update cannot start again."""
+    """Make running out of memory fatal: an all-reduce or optimizer step cannot be retried."""
     try:
         yield
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Keep the best model, and go back to it when training gets worse."""
+"""Save the best model, and restore it with a decayed setting when validation gets worse."""
 
 import logging
 from collections.abc import Callable
@@ -27,7 +27,7 @@ def snapshot_object(model: nn.Module, filename: str) -> Callable[[Trainer], None
 
 
 def load_on_all_processes(model: nn.Module, path: Path) -> bool:
-    """Give every process the weights that the first one saved. Say if there were any."""
+    """Load the weights that rank 0 saved on every process. Return False if there are none."""
     wait_for_writes()
     found = distributed.is_main_process() and path.exists()
     weights = distributed.broadcast(checkpoint.load_weights(path) if found else None)

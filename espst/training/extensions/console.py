@@ -55,7 +55,7 @@ def _cell(value: float | None) -> str:
 
 
 class ProgressBar(Extension):
-    """Shows a live bar on a terminal. Elsewhere, such as in a log file, it prints a line at times.
+    """Shows a progress bar on a terminal, and otherwise prints a line at intervals.
 
     Args:
         training_length: such as `(20, "epoch")`; by default, the stop trigger's.

@@ -1,4 +1,4 @@
-"""Validation."""
+"""The extension that computes the loss and statistics on a validation set."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any

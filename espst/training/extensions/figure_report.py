@@ -1,4 +1,4 @@
-"""Save figures and sounds during training, within a share of its time."""
+"""Save plots and audio samples during training, within a budget of training time."""
 
 import io
 import re
@@ -27,7 +27,7 @@ _NUMBERED_LAYER = re.compile(r".*?\.\d+(?=\.)")
 
 
 class Plot(NamedTuple):
-    """A figure and its path in the output folder, less `.png`. If `dated`, each one is kept."""
+    """A figure and its path in the output folder, without `.png`. `dated` appends the step."""
 
     name: str
     figure: Figure
@@ -35,7 +35,7 @@ class Plot(NamedTuple):
 
 
 class AudioClip(NamedTuple):
-    """A WAV file's bytes and its path in the output folder, less `.wav`. Each one is kept."""
+    """A WAV file's bytes and its path in the output folder, to which the step is appended."""
 
     name: str
     wav: bytes
@@ -45,12 +45,12 @@ PlotFn = Callable[[Trainer], Iterable[Plot | AudioClip]]
 
 
 class FigureReport(Extension):
-    """Saves what its plot_fns draw, and always does so at the end of training.
+    """Saves the figures and audio that `plot_fns` yield, on its trigger and when training ends.
 
     Args:
-        time_share: a turn is skipped while drawing would take more than this share of the time.
-            1 draws at every turn.
-        board: also receives them.
+        time_share: a call is skipped if plotting would exceed this fraction of the time.
+            1 never skips.
+        board: a TensorBoard extension that also receives them.
     """
 
     trigger = (1, "epoch")
@@ -118,7 +118,7 @@ def _step_suffix(trainer: Trainer) -> str:
 
 
 def curves(name: str, y_keys: Sequence[str], x_key: str) -> PlotFn:
-    """Plot values of the log. A value and its `validation/` twin share a colour."""
+    """Plot curves from the log. A value and its `validation/` counterpart share a colour."""
 
     def plot(trainer: Trainer) -> Iterator[Plot]:
         log, updater = log_of(trainer), trainer.updater
@@ -180,7 +180,7 @@ def gradient_flow(trainer: Trainer) -> Iterator[Plot]:
     axes.barh(list(layers), means, color="C0", label="mean")
     axes.set(title=f"gradient flow at iteration {trainer.updater.iteration}", xlabel="|gradient|")
     axes.set(xlim=(min(means) / 5, max(peaks) * 10), ylim=(len(layers) - 0.5, -0.5))
-    axes.xaxis.set_major_formatter("{x:.0e}")  # the default writes mathematics
+    axes.xaxis.set_major_formatter("{x:.0e}")  # the default formatter uses mathtext
     axes.minorticks_off()
     axes.tick_params(labelsize="small")
     axes.legend(loc="upper right", fontsize="small")

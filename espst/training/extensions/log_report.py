@@ -1,4 +1,4 @@
-"""The JSON log."""
+"""LogReport, which averages observations into the JSON training log."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Any

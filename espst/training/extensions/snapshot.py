@@ -15,7 +15,7 @@ from espst.training.trainer import PRIORITY_SNAPSHOT, Trainer
 
 logger = logging.getLogger(__name__)
 
-# A launcher may forward the signal that its whole process group has just received.
+# A repeat within this time is ignored: a launcher may forward a signal that the whole group got.
 _SECONDS_OF_ECHO = 2
 
 
@@ -78,13 +78,13 @@ class SnapshotOnSignal(Extension):
             raise SystemExit(128 + number)
 
     def __call__(self, trainer: Trainer) -> None:
-        # The processes of a job may hear of it in different iterations.
+        # The processes of a job may receive the signal in different iterations.
         if number := max(distributed.all_gather(self._received[0] if self._received else 0)):
             advice = self._advice.format(self._snapshot(trainer))
             wait_for_writes()
             if distributed.is_main_process():
                 logger.warning("stopped by %s; %s", signal.Signals(number).name, advice)
-            distributed.all_gather(None)  # a launcher ends the rest once one has left
+            distributed.all_gather(None)  # a launcher kills the other processes once one exits
             raise SystemExit(128 + number)
 
     def finalize(self) -> None:

@@ -27,7 +27,7 @@ class TensorBoard(Extension):
     def initialize(self, trainer: Trainer) -> None:
         from tensorboardX import SummaryWriter  # slow to import
 
-        # The writer's own way fails if a run beside this one makes the folder at the same time.
+        # SummaryWriter's own mkdir fails if a concurrent run creates the folder at the same time.
         Path(self._folder).mkdir(parents=True, exist_ok=True)
         # Purging hides the events of a run that went further than the one now resumed.
         self.writer = SummaryWriter(str(self._folder), purge_step=trainer.updater.iteration + 1)
@@ -42,7 +42,7 @@ class TensorBoard(Extension):
             self._written += 1
 
     def add_png(self, name: str, png: bytes, shape: tuple[int, ...], step: int) -> None:
-        """Add an image of (height, width, channels), which the writer would encode again."""
+        """Add an encoded PNG of shape (height, width, channels), without re-encoding it."""
         sizes = dict(zip(("height", "width", "colorspace"), shape, strict=True))
         self._add(step, tag=name, image={"encoded_image_string": png, **sizes})
 

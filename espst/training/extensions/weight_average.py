@@ -1,4 +1,4 @@
-"""A running average of the weights, which takes their place whenever the model is looked at."""
+"""An exponential moving average (EMA) of the weights, swapped in for validation and saving."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -38,7 +38,7 @@ class WeightAverage(Extension):
         return [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
 
     def initialize(self, trainer: Trainer) -> None:
-        # Only now has the model its first weights, or those of a snapshot that has no average.
+        # Only now does the model hold its initial weights, or those of a snapshot without an EMA.
         tensors = self._tensors()
         pairs = zip(self._held or tensors, tensors, strict=True)
         self._held = [held.to(tensor, copy=True) for held, tensor in pairs]
