@@ -1,4 +1,4 @@
-"""Train a discriminator beside the enhancer, which learns to deceive it."""
+"""Adversarial (GAN) training of the enhancer: the discriminator, its losses and the updater."""
 
 import functools
 import logging
@@ -33,7 +33,7 @@ _LAYERS, _KERNEL = 3, 5
 
 
 class Discriminator(nn.Module):
-    """`loss` is least-squares (Mao et al., 2017) or cross-entropy."""
+    """A convolutional discriminator, with a least-squares (Mao et al., 2017) or logistic loss."""
 
     def __init__(self, features: int, units: int, conditioned: bool, loss: str) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class Discriminator(nn.Module):
         self.output = nn.Linear(units, 1)
 
     def forward(self, x: Tensor, noisy: Tensor, lengths: Tensor, is_clean: bool) -> Tensor:
-        """Return the losses (batch,) if x (batch, frames, features) should be so judged."""
+        """Return the losses (batch,) of x (batch, frames, features) for the label `is_clean`."""
         x = (torch.cat([x, noisy], dim=2) if self._conditioned else x).mT
         for layer in self.layers:
             within = length_mask(lengths, x.shape[2], x.device)[:, None]
@@ -58,7 +58,7 @@ class Discriminator(nn.Module):
 
 @dataclass(frozen=True)
 class Adversary:
-    """Its losses are for each utterance, (batch,). It looks through any `filterbank`."""
+    """The GAN losses, computed on `filterbank` features if given, or else on log power spectra."""
 
     options: AdversaryOptions
     enhancer: Enhancer
@@ -87,7 +87,7 @@ class Adversary:
         return log_power(sound.spectrum()), sound.frames
 
     def _loss_if(self, sound: Waveforms, noisy: Waveforms, is_clean: bool) -> Tensor:
-        """Levels are relative to the noisy input's, so that loudness gives nothing away."""
+        """Return the losses (batch,). Levels are relative to the noisy input, to hide loudness."""
         (x, lengths), (condition, _) = self._view(sound), self._view(noisy)
         level = mean_over_time(condition, lengths).mean(dim=2, keepdim=True)
         x, condition = (x - level) / _SPREAD, (condition - level) / _SPREAD
@@ -134,7 +134,7 @@ class AdversarialUpdater(Updater):
         batches = self.next_batches()
         self._discriminator.requires_grad_(True)
         self.learn(NAME, batches)
-        self._discriminator.requires_grad_(False)  # the model's step has no use for its gradient
+        self._discriminator.requires_grad_(False)  # the model's step does not need its gradients
         self.learn("main", batches)
 
 

@@ -1,4 +1,4 @@
-"""Load a trained enhancer, and enhance recordings of any length, a piece at a time."""
+"""Load a trained enhancer, and enhance recordings of any length in overlapping chunks."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ from espst.models.front_end.stft import RATE, Waveforms
 from espst.models.loading import load_checked_weights, read_model_config
 from espst.models.options import EnhancerOptions
 
-# The enhancer takes noise to be steady over what it sees, and recipes train it on utterances.
+# Chunks are about an utterance long, as in training; the enhancer assumes stationary noise in each.
 _PIECE, _OVERLAP = 10 * RATE, RATE
 _FORMATS = {".wav": "WAV", ".flac": "FLAC"}
 
@@ -41,7 +41,7 @@ def load_enhancer(path: Path) -> Enhancer:
 
 
 def enhance_stream(enhancer: Enhancer, blocks: Iterable[Samples]) -> Iterator[Samples]:
-    """Yield as many samples as come in. Neighbouring pieces overlap, and fade into each other."""
+    """Yield as many samples as come in, cross-fading between overlapping chunks."""
     rising = np.linspace(0, 1, _OVERLAP, dtype=np.float32)
     tail: Samples | None = None
     for piece in _pieces(blocks):
@@ -55,7 +55,7 @@ def enhance_stream(enhancer: Enhancer, blocks: Iterable[Samples]) -> Iterator[Sa
 
 
 def _pieces(blocks: Iterable[Samples]) -> Iterator[Samples]:
-    """The last takes what is left, so that none is too short to tell the noise by."""
+    """Yield chunks. The last absorbs the remainder, so none is too short to estimate noise."""
     rest = np.zeros(0, np.float32)
     for block in blocks:
         rest = np.concatenate([rest, block])
@@ -98,7 +98,7 @@ def enhance_file(enhancer: Enhancer, source: Path, target: Path) -> None:
 
 
 def plan_outputs(files: Sequence[Path], output: str) -> dict[Path, Path]:
-    """Return the source of each file to write; refuse any that would replace another."""
+    """Map each output file to its input. Refuse outputs that collide or overwrite an input."""
     folder = Path(output)
     is_file = len(files) == 1 and not (folder.is_dir() or output.endswith("/"))
     if is_file and folder.suffix.lower() not in _FORMATS:
@@ -113,7 +113,7 @@ def plan_outputs(files: Sequence[Path], output: str) -> dict[Path, Path]:
 
 
 def enhance_files(enhancer: Enhancer, sources: dict[Path, Path]) -> None:
-    """Raises InputError at the end, if any file could not be read."""
+    """Enhance every file, and raise InputError at the end if any could not be read."""
     failed = FailedFiles(len(sources))
     for target, source in tqdm(sources.items(), unit="file", disable=None, leave=False):
         try:

@@ -1,4 +1,4 @@
-"""A speech model's own loss, plus the terms that hold its enhancer near the clean speech."""
+"""The joint training loss: the ASR or ST loss plus feature-matching, CORAL and GAN terms."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -39,7 +39,7 @@ def _covariance(encoded: EncoderOutput) -> Tensor:
 
 @contextmanager
 def _capturing_outputs(*modules: nn.Module) -> Iterator[dict[nn.Module, Any]]:
-    """Collect the modules' outputs, so that any model's `forward` can serve as it is."""
+    """Capture the modules' outputs with hooks, so that no model's `forward` has to change."""
     outputs: dict[nn.Module, Any] = {}
 
     def note(module: nn.Module, _: object, output: object) -> None:
@@ -53,7 +53,7 @@ def _capturing_outputs(*modules: nn.Module) -> Iterator[dict[nn.Module, Any]]:
 
 @dataclass(frozen=True)
 class JointLoss:
-    """`encoder` is the model's own, which reads features. The clean side is a target, and fixed."""
+    """The task loss plus enhancement terms. `encoder` reads features; clean targets are fixed."""
 
     model: Seq2Seq
     front_end: EnhancingFrontEnd
@@ -77,7 +77,7 @@ class JointLoss:
     def _terms(
         self, front_end: FrontEndOutput, encoded: EncoderOutput, clean: Waveforms
     ) -> Iterator[tuple[str, float, Tensor]]:
-        """Yield each one's name, weight, and mean over the batch."""
+        """Yield each extra loss term's name, weight, and mean over the batch."""
         options = self.options
         matches = bool(options.feature_weight and front_end.enhanced)
         with torch.no_grad():

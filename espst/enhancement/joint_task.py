@@ -1,4 +1,4 @@
-"""The tasks of recognition and translation, with an enhancer in front."""
+"""The training task for an ASR or ST model with a jointly trained enhancement front end."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -101,7 +101,7 @@ class JointTask(Seq2SeqTask):
 def _split_preprocessing(
     preprocess: Preprocess, path: Path | None
 ) -> tuple[Preprocess, list[Augmentation]]:
-    """SpecAugment must wait for the features. Their mean is 0, so a mask is that either way."""
+    """Split off SpecAugment, to run after the front end. Masks use 0, the mean after CMVN."""
     reading = preprocess.without_augmentation()
     if not all(isinstance(step, Waveform) for step in reading):
         raise InputError(
@@ -117,9 +117,9 @@ def _split_preprocessing(
 
 
 class _Cmvn(Extension):
-    """Follows the enhanced features' statistics, on a fixed sample of the training set."""
+    """Re-estimates the CMVN of the enhanced features on a fixed sample of the training set."""
 
-    priority = PRIORITY_WRITER  # as the evaluator, which is added after it
+    priority = PRIORITY_WRITER  # the evaluator's priority; added earlier, this runs first
     name = "cmvn"
 
     def __init__(self, front_end: EnhancingFrontEnd, data: Datasets) -> None:

@@ -1,4 +1,4 @@
-"""Sets of noise, recorded or synthetic, and speech mixed with them."""
+"""Read or synthesise noise, and mix it into speech at a random SNR."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,13 +15,13 @@ from espst.base.options import option
 from espst.kaldi.matrices import Matrix
 from espst.kaldi.tables import read_table
 
-_TRIES = 20  # to find a stretch of a noise that is not silence
+_TRIES = 20  # attempts to draw a noise excerpt that is not silent
 
 SHARES = {"train": (0, 0.8), "valid": (0.8, 0.9), "test": (0.9, 1)}
 
 _COUNT, _SIZE = 50, 20 * Waveform.fs  # recordings of each kind in all, and their samples
 _TALKERS = 4, 8
-_LOWEST = 80  # Hz; energy below the voice would make the ratio mean nothing
+_LOWEST = 80  # Hz; energy below the speech band would make the SNR meaningless
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class NoiseOptions:
 
 @dataclass(frozen=True)
 class Noises:
-    """Recordings at 16 kHz, whose full scale is 1, and the range of ratios in dB."""
+    """Noise recordings at 16 kHz with full scale 1, and the range of SNRs in dB."""
 
     recordings: Sequence[Samples]
     ratios: tuple[float, float]
@@ -56,7 +56,7 @@ class Noises:
         return cls(recordings, (options.snr_low, options.snr_high))
 
     def added_to(self, speech: Samples, rng: np.random.Generator) -> Samples:
-        """Each recording is as likely, and loops if need be. The ratio is over all the speech."""
+        """Add a uniformly drawn noise, looped if short. The SNR is over the whole utterance."""
         ratio = 10 ** (rng.uniform(*self.ratios) / 10)
         for _ in range(_TRIES):
             recording = self.recordings[int(rng.integers(len(self.recordings)))]
@@ -83,7 +83,7 @@ def share(items: Sequence[Matrix] | Matrix, name: str) -> slice:
 def synthetic_noises(
     speech: Sequence[Matrix], name: str, seed: int
 ) -> Iterator[tuple[str, Matrix]]:
-    """Yield one set's recordings by name. Its babble is made of its own share of `speech`."""
+    """Yield one split's noises by name. Its babble uses only that split's share of `speech`."""
     rng = np.random.default_rng([seed, list(SHARES).index(name)])
     shuffled = [speech[i] for i in np.random.default_rng(seed).permutation(len(speech))]
     voices = shuffled[share(shuffled, name)]
@@ -106,13 +106,13 @@ def _babble(voices: Sequence[Matrix], rng: np.random.Generator) -> Matrix:
 
 
 def _coloured(rng: np.random.Generator) -> Matrix:
-    """Its power falls with the frequency, by any slope from white noise's to brown's."""
+    """Return coloured noise, with a random spectral slope between white and brown."""
     frequencies = np.fft.rfftfreq(_SIZE, 1 / Waveform.fs)
     gains = (frequencies >= _LOWEST) * np.maximum(frequencies, 1) ** -rng.uniform(0, 1)
     return np.fft.irfft(np.fft.rfft(rng.normal(size=_SIZE)) * gains)
 
 
 def _amplitude_modulation(rng: np.random.Generator) -> Matrix:
-    """It rises and falls up to 8 times a second, as speech does."""
+    """Return an envelope modulated at up to 8 Hz, like the syllable rate of speech."""
     phases = 2 * np.pi * rng.uniform(0.5, 8) * np.arange(_SIZE) / Waveform.fs
     return 1 + rng.uniform(0.5, 1) * np.sin(phases)

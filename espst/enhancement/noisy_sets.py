@@ -1,4 +1,4 @@
-"""Write noise and a data directory's noisy copy, and measure a copy against the clean."""
+"""Write noise sets and noisy copies of a data directory, and score a copy against the clean."""
 
 import functools
 import logging
@@ -26,7 +26,7 @@ _SLACK = Waveform.fs // 100  # resamplers disagree by a few samples
 
 
 def _utterances(data: DataDir) -> Iterator[tuple[str, Samples]]:
-    """Yield each one's samples at 16 kHz, whose full scale is 1, in the order of the ids."""
+    """Yield each utterance's id and samples (16 kHz, full scale 1), sorted by id."""
     data.validate(ignore=FEATURE_TABLES)
     if "utt2speed" in data.tables:
         raise InputError(f"{data.path}: is speed-perturbed; give the original directory")
@@ -40,7 +40,7 @@ def _utterances(data: DataDir) -> Iterator[tuple[str, Samples]]:
 
 
 def _write(path: Path, samples: Matrix) -> Path:
-    # Scaled down to fit 16 bits, a loud mixture would no longer match its clean copy.
+    # A loud mixture is stored as float, since scaling it down would mismatch its clean copy.
     subtype = "FLOAT" if np.abs(samples).max(initial=0) > 1 else "PCM_16"
     with atomic_open(path) as file:
         soundfile.write(file, samples, Waveform.fs, subtype, format="WAV")
@@ -59,7 +59,7 @@ def write_synthetic_noise(speech: DataDir, folder: Path, seed: int) -> None:
 
 
 def write_divided_noise(noises: Noises, folder: Path) -> None:
-    """Each set gets a stretch of every recording."""
+    """Divide every noise recording in time among the train, valid and test sets."""
     for number, samples in enumerate(noises.recordings):
         for name in SHARES:
             if (part := samples[share(samples, name)]).any():
@@ -81,7 +81,7 @@ def write_noisy(clean: DataDir, folder: Path, noises: Noises, seed: int) -> None
 
 
 def sound_scores(clean: DataDir, other: DataDir) -> dict[str, float]:
-    """Return the means over the utterances."""
+    """Return SI-SDR and STOI of `other` against `clean`, averaged over utterances."""
     if unmatched := sorted(set(clean.utterances) ^ set(other.utterances)):
         raise InputError(f"{other.path} and {clean.path} do not both have {first_few(unmatched)}")
     ratios, intelligibility = [], {}

@@ -1,4 +1,4 @@
-"""Data sets of noisy speech, whose batches carry the clean speech as an extra."""
+"""Paired noisy and clean speech for training. Batches carry the clean side in `extras`."""
 
 import hashlib
 import logging

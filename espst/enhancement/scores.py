@@ -1,4 +1,4 @@
-"""How near a sound is to the clean one: SI-SDR (Le Roux et al., 2019) and STOI."""
+"""Enhancement metrics against a clean reference: SI-SDR (Le Roux et al., 2019) and STOI."""
 
 import warnings
 
@@ -19,7 +19,7 @@ def si_sdr(estimate: NDArray[np.floating], clean: NDArray[np.floating]) -> float
 
 
 def stoi(estimate: NDArray[np.floating], clean: NDArray[np.floating], rate: int) -> float | None:
-    """Return the intelligibility, up to 1, or None if there is under 0.4 s of speech to tell by."""
+    """Return STOI, at most 1, or None if there is under 0.4 s of speech."""
     try:
         import pystoi
     except ImportError:

@@ -1,4 +1,4 @@
-"""The task of enhancement, and the parts of it that joint training shares."""
+"""The task that trains an enhancer alone, and the helpers that joint training shares."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ from espst.training.updater import Updater
 
 SI_SDR = Metric("si_sdr", "max", "si_sdr")
 
-_DECIBELS = 4.343  # in a unit of the natural logarithm of power
+_DECIBELS = 4.343  # dB per unit of natural-log power
 
 
 class EnhancementTask(Task):
@@ -100,7 +100,7 @@ def _read(options: EnhTrainOptions) -> PairedDatasets:
 
 @dataclass(frozen=True)
 class _Losses:
-    """Validation leaves the discriminator out, since its standard changes as it learns."""
+    """The enhancer's losses. Validation omits the GAN term, as the discriminator keeps changing."""
 
     enhancer: Enhancer
     adversary: Adversary | None

@@ -1,4 +1,4 @@
-"""A discriminator learns to tell real sentences from the model's, and the model to deceive it.
+"""Adversarial training on unpaired text: a discriminator tells real text from the CTC output.
 
 It is a Wasserstein discriminator, with the gradient penalty of Gulrajani et al. (2017).
 """
@@ -24,15 +24,15 @@ CURVES = f"{NAME}/distance", f"{NAME}/penalty"
 
 _BETAS = 0.5, 0.9
 
-_SPREAD = 0.3  # of the first weights; a product of smaller ones would hardly learn
+_SPREAD = 0.3  # standard deviation at initialisation; products of smaller weights barely learn
 
 
 class TextDiscriminator(nn.Module):
-    """Scores each run of up to `context` tokens, and a sentence by the mean over its tokens.
+    """Scores each n-gram of up to `context` tokens, and a sentence by the mean over its tokens.
 
-    A run's units are products of one factor for each token. So a doubtful sentence scores as those
-    that could be drawn from it do, and doubt alone cannot betray it, as it would to a network of
-    rectifiers.
+    An n-gram's features are products of one factor per token, so a soft sentence gets about the
+    expected score of the sentences sampled from it. Unlike a ReLU network, it cannot spot the
+    model's output merely because that is not one-hot.
     """
 
     def __init__(self, tokens: int, units: int, context: int) -> None:
@@ -41,23 +41,23 @@ class TextDiscriminator(nn.Module):
         self.weights = nn.Parameter(torch.randn(context, units) / units**0.5)
 
     def forward(self, sentences: Tensor) -> Tensor:
-        """Map chances (batch, places, tokens) to scores (batch,); real text's are high."""
+        """Map probabilities (batch, places, tokens) to scores (batch,), high for real text."""
         sums = run_sums(sentences, (sentences @ factors for factors in self.factors))
         return torch.cat(list(sums), dim=1) @ self.weights.flatten() / sentences.sum(dim=(1, 2))
 
 
 def mixtures(first: Tensor, second: Tensor) -> Tensor:
-    """Draw a point between each two sentences, as far as both sides have any."""
+    """Interpolate randomly between pairs of sentences, one from each batch, for the penalty."""
     rows, places = min(len(first), len(second)), max(first.shape[1], second.shape[1])
     first, second = (F.pad(x[:rows], (0, 0, 0, places - x.shape[1])) for x in (first, second))
     return first.lerp(second, torch.rand(rows, 1, 1).to(first))
 
 
 def gradient_penalty(score: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
-    """Return the mean squared distance of the score's steepest slope at each point from 1.
+    """Return the mean squared distance from 1 of the max norm of the score's gradient at `points`.
 
-    That norm suits a distance that counts changed tokens (Adler and Lunz, 2018). The Euclidean one
-    rewards each n-gram by its frequency, and so teaches a model to invent the commonest.
+    The max norm is dual to a distance that counts changed tokens (Adler and Lunz, 2018). The
+    Euclidean norm rewards n-grams by frequency, and teaches a model to hallucinate the commonest.
     """
     points = points.detach().requires_grad_()
     (slopes,) = torch.autograd.grad(score(points).sum(), points, create_graph=True)
@@ -73,15 +73,15 @@ class _DiscriminatorBatch(NamedTuple):
     text: Batch
 
     def part(self, rows: slice) -> "_DiscriminatorBatch":
-        """The sides differ in their rows, and it is the frames that take the memory."""
+        """Split only the predictions: the sides differ in size, and frames take the memory."""
         return _DiscriminatorBatch(self.predicted[rows], self.text)
 
 
 class _Losses:
-    """Called, it gives the model's: its own loss on pairs, and the adversarial one on the rest.
+    """The model's loss (supervised on pairs, adversarial on speech), and the discriminator's.
 
     Attributes:
-        predicted: the sentences behind those losses, which spare the discriminator encoding others.
+        predicted: the model's latest soft sentences, reused to train the discriminator.
     """
 
     def __init__(self, sentences: SoftSentences, options: UnpairedOptions) -> None:
@@ -113,7 +113,7 @@ class _Losses:
 
 
 class AdversarialUpdater(Updater):
-    """After the warm-up, each iteration steps the model once, and the discriminator some times."""
+    """After the supervised warm-up, each model step is followed by discriminator steps."""
 
     def __init__(
         self,
@@ -139,7 +139,7 @@ class AdversarialUpdater(Updater):
             super().update_core()
             return
         self._losses.predicted.clear()
-        self._discriminator.requires_grad_(False)  # the model's step has no use for its gradient
+        self._discriminator.requires_grad_(False)  # the model's step does not need its gradients
         self.learn("main", [*self.next_batches(), *map(_Untranscribed, self.next_batches(SPEECH))])
         self._discriminator.requires_grad_(True)
         for _ in range(self._options.adversarial.gan_steps):

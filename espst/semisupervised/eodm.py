@@ -1,6 +1,6 @@
 """Empirical output distribution matching, or EODM (Liu et al., 2017; Yeh et al., 2019).
 
-Supervised steps take turns with steps that match a text's n-gram frequencies.
+Supervised steps alternate with steps that match the model's n-gram frequencies to a text's.
 """
 
 import copy
@@ -33,10 +33,10 @@ _FLOOR = 1e-9  # of a frequency, so that an n-gram that the model rules out cost
 
 
 def expected_counts(sentences: Tensor, ngrams: Tensor) -> Tensor:
-    """Count n-grams (k, n) in chances (batch, places, tokens).
+    """Return the expected counts of n-grams (k, n) in token probabilities (batch, places, tokens).
 
     Returns:
-        (k + 1,): how often each is expected, and last the number of all n-grams.
+        (k + 1,): each n-gram's expected count, and then the expected total of all n-grams.
     """
     rows = torch.cat([sentences, sentences.sum(dim=2, keepdim=True)], dim=2)
     columns = F.pad(ngrams, (0, 0, 0, 1), value=sentences.shape[2]).T  # the last is any token
@@ -47,13 +47,13 @@ def expected_counts(sentences: Tensor, ngrams: Tensor) -> Tensor:
 
 
 class NgramLoss(nn.Module):
-    """The cross-entropy of a text's n-gram frequencies with those that a model expects.
+    """The cross-entropy between a text's n-gram frequencies and the model's expected ones.
 
-    A batch holds too few n-grams to show the model's frequencies, and matching it alone would
-    reward a model that spreads its bets. So the counts of earlier batches are added to its own.
+    One batch has too few n-grams to estimate the model's frequencies, and matching it alone would
+    reward flat posteriors. So the counts of earlier batches are added to the current batch's.
 
     Attributes:
-        earlier: those counts, each faded by `memory` for every update since.
+        earlier: those counts, decayed by the factor `memory` at every update.
     """
 
     ngrams: Tensor
@@ -68,7 +68,7 @@ class NgramLoss(nn.Module):
         self.register_buffer("earlier", torch.zeros(len(ngrams) + 1))
 
     def forward(self, counts: Tensor) -> Tensor:
-        """Take a batch's `expected_counts`."""
+        """Return the loss, given a batch's `expected_counts`."""
         counts = counts + self.earlier
         expected = counts[:-1] / counts[-1].clamp(min=1)
         return -(self.frequencies * (expected + _FLOOR).log()).sum()
@@ -79,7 +79,7 @@ class NgramLoss(nn.Module):
 
 
 def read_loss(path: Path, dictionary: Dictionary, memory: float) -> NgramLoss:
-    """N-grams that the model cannot write are left out."""
+    """Build the loss from an n-gram file, leaving out n-grams with unknown tokens."""
     ngrams, known = read_ngrams(path), dictionary.ids.keys() - {BLANK}
     check_known(Counter(token for ngram in ngrams for token in ngram), dictionary, path)
     usable = {ngram: count for ngram, count in ngrams.items() if known.issuperset(ngram)}
@@ -90,7 +90,7 @@ def read_loss(path: Path, dictionary: Dictionary, memory: float) -> NgramLoss:
 
 
 class EodmUpdater(Updater):
-    """Each loss has an optimizer of its own, so that neither's moments drown the other's."""
+    """Alternates supervised and EODM steps, with an optimizer each so their moments stay apart."""
 
     def __init__(
         self,

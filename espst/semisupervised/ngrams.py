@@ -1,4 +1,4 @@
-"""A text's commonest n-grams, as lines of a count and its tokens."""
+"""Count a text's most frequent n-grams, and read and write them as `count tokens` lines."""
 
 import heapq
 from collections import Counter
@@ -17,7 +17,7 @@ _ADVICE = "make the file with `espst count_ngrams`"
 
 
 def top_ngrams(sentences: Iterable[Sequence[str]], order: int, top: int) -> Ngrams:
-    """The end symbol stands once before and after each sentence. Equals go by their tokens."""
+    """Return the `top` n-grams, with <eos> around each sentence. Ties are sorted by token."""
     counts: Counter[tuple[str, ...]] = Counter()
     for sentence in sentences:
         tokens = (END, *sentence, END)

@@ -1,4 +1,4 @@
-"""Pseudo-labelling: train on the hypotheses that a model is surest of."""
+"""Pseudo-labelling: write a data.json from a model's most confident hypotheses."""
 
 import logging
 import math
@@ -77,13 +77,13 @@ def _copies(keys: Iterable[str], path: Path) -> Iterable[list[str]]:
 
 
 def _most_agreed(labels: Sequence[Entry]) -> Entry:
-    """The copies' errors differ, so the one nearest to the others has the fewest."""
+    """Return the consensus label: the one with the lowest CER against all the copies' labels."""
     texts = [label["text"] for label in labels]
     return min(labels, key=lambda own: character_error_rate([own["text"]] * len(texts), texts))
 
 
 def _confidence(result: Entry, key: str, folder: Path) -> float:
-    """The geometric mean of its tokens' probabilities, as the search weighed them."""
+    """Return the geometric mean of the token probabilities, from the search's score."""
     if not isinstance(score := result.get("score"), int | float):
         raise InputError(f"{folder}: {key} lacks `score`; decode again")
     per_token = score / len(result["rec_tokenid"].split())

@@ -1,7 +1,7 @@
-"""Real sentences and a model's, in one form: chances (batch, places, tokens).
+"""Soft sentences: text and CTC outputs alike as token probabilities (batch, places, tokens).
 
-Each place holds each token with its chance, and otherwise nothing. So padding is zeros, a real
-sentence is one-hot, and a model's has a place for every frame. Places count as independent.
+A place's probabilities may sum to less than 1; the remainder means no token. Padding is zeros, real
+text is one-hot, and a CTC output has one place per frame. Places are treated as independent.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,27 +16,27 @@ from espst.models.seq2seq import Seq2Seq
 from espst.nets.ctc import Ctc
 from espst.nets.masks import length_mask
 
-_LEAST_LOG = -40.0  # lower would make denormal numbers, on which CPUs are slow
+_LEAST_LOG = -40.0  # lower values would give denormal numbers, which are slow on CPUs
 
 
 def onsets(log_probs: Tensor) -> Tensor:
-    """Return the chance that each token begins at each of CTC's frames (batch, time, tokens)."""
+    """Return the probability (batch, time, tokens) that each token starts at each CTC frame."""
     chances = F.pad(log_probs[..., 1:].exp(), (1, 0))
     return chances * (1 - F.pad(chances, (0, 0, 1, -1)))
 
 
 def between_ends(chances: Tensor, lengths: Tensor) -> Tensor:
-    """Empty the padding, and put the end symbol, which is the last token, before and after."""
+    """Zero the padding, and put <eos>, the last token id, before and after each sentence."""
     within = length_mask(lengths, chances.shape[1], chances.device)[..., None]
     end = F.pad(chances.new_ones(len(chances), 1, 1), (chances.shape[2] - 1, 0))
     return torch.cat([end, chances * within, end], dim=1)
 
 
 def run_sums(sentences: Tensor, factors: Iterable[Tensor]) -> Iterator[Tensor]:
-    """Sum products over each sentence's runs of one token, then of two, and so on.
+    """Sum products of factors over each sentence's unigrams, then its bigrams, and so on.
 
     Args:
-        factors: for each token of a run in turn, its expected values (batch, places, units).
+        factors: for each position in an n-gram, its expected values (batch, places, units).
 
     Yields:
         The expected sums (batch, units).
@@ -48,7 +48,7 @@ def run_sums(sentences: Tensor, factors: Iterable[Tensor]) -> Iterator[Tensor]:
 
 
 def _neighbours(sentences: Tensor) -> Tensor:
-    """Return the chance (batch, later, earlier) that nothing lies between two places."""
+    """Return the probability (batch, later, earlier) that no token lies between two places."""
     empty = (1 - sentences.sum(dim=2)).clamp(min=0) + torch.finfo(sentences.dtype).eps
     logs = F.pad(empty.log(), (1, -1))[..., None].expand(-1, -1, empty.shape[1])
     return logs.tril(-2).cumsum(dim=1).clamp(min=_LEAST_LOG).exp().tril(-1)
@@ -56,7 +56,7 @@ def _neighbours(sentences: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class SoftSentences:
-    """Makes both kinds, for one of a model's CTC layers."""
+    """Makes soft sentences from real text, and from one of a model's CTC layers."""
 
     model: Seq2Seq
     ctc: Ctc

@@ -1,4 +1,4 @@
-"""The streams beside the pairs: speech alone, and text alone."""
+"""The unpaired data streams of semi-supervised training: speech only, and text only."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ SPEECH, TEXT = "speech", "text"
 
 
 def unpaired_speech(pairs: Datasets, options: UnpairedOptions) -> Datasets:
-    """It is read and augmented as the pairs are."""
+    """Read the untranscribed speech, with the paired data's preprocessing and augmentation."""
     reader = pairs.reader(pairs.train)
 
     def forget_texts(utterance: Utterance) -> None:
@@ -46,7 +46,7 @@ def unpaired_text(path: Path, dictionary: Dictionary, batch_size: int) -> Datase
 
 @dataclass
 class StreamProgress(Extension):
-    """Logs how far each stream has come, as `NAME/epoch`."""
+    """Logs each unpaired stream's fractional epoch, as `NAME/epoch`."""
 
     streams: Mapping[str, EpochIterator]
     priority = PRIORITY_WRITER

@@ -1,4 +1,4 @@
-"""The tasks of recognition and translation, with unpaired speech and text."""
+"""The semi-supervised training task: ASR or ST with unpaired speech and text."""
 
 import functools
 import logging
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 
 class _Method(NamedTuple):
-    """Its streams beside the speech, the digests of its other inputs, and what it logs."""
+    """A method's updater, extra data streams, digests of its other inputs, and logged curves."""
 
     updater: Callable[..., Updater]
     streams: dict[str, Datasets]

@@ -1,1 +1,1 @@
-"""Speech synthesis: its models, their training, speaking, and scoring what was spoken."""
+"""Text-to-speech (TTS): models, training, synthesis, and evaluation by ASR."""

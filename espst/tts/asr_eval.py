@@ -1,4 +1,4 @@
-"""Score speech by the errors that a recogniser makes in it."""
+"""Evaluate synthesised speech by the word error rate of a recogniser on it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ _DIGITS = "zero", "one", "two", "three", "four", "five", "six", "seven", "eight"
 
 
 def plain_words(text: str, spell_digits: bool) -> list[str]:
-    """Drop case and punctuation. A recogniser may write one string as 314, 3-1-4 or in words."""
+    """Lower-case, drop punctuation, and spell digits if asked, so that 314 matches 3-1-4."""
     if spell_digits:
         text = re.sub("[0-9]", lambda digit: f" {_DIGITS[int(digit[0])]} ", text)
     bare = re.sub("['\u2019]", "", normalise(text).lower())

@@ -1,4 +1,4 @@
-"""Synthesisers that attend to the text, and make each step's frames from those before."""
+"""The base class of autoregressive TTS models: teacher forcing, losses and generation."""
 
 import math
 from abc import abstractmethod
@@ -19,7 +19,7 @@ from espst.tts.options import CorpusInfo, SynthesisOptions, TtsOptions
 
 
 class Memory(NamedTuple):
-    """The text as each layer attends to it, its mask, and the speakers' embeddings."""
+    """The encoded text's keys and values for each layer, its mask, and the speaker embeddings."""
 
     sources: list[KeysValues]
     mask: Tensor
@@ -35,11 +35,11 @@ class DecoderOutput(NamedTuple):
 
 @dataclass
 class DecoderCache:
-    """What the steps so far leave to the next.
+    """The decoder's state between generation steps.
 
     Attributes:
-        layers: by the layer's number, whatever it needs of its past.
-        window: (tokens,), true where guided attention may go.
+        layers: each layer's cache (keys and values, or convolution inputs), by layer number.
+        window: (tokens,), true for the tokens that the guided heads may attend to.
     """
 
     position: int = 0
@@ -48,7 +48,7 @@ class DecoderCache:
 
 
 class AutoregressiveTts(Synthesiser):
-    guided: list[int]  # which of the attention maps
+    guided: list[int]  # indices of the attention maps that the guided attention loss applies to
 
     def __init__(self, dictionary: Dictionary, options: TtsOptions, corpus: CorpusInfo) -> None:
         super().__init__(dictionary, options, corpus)
@@ -91,7 +91,7 @@ class AutoregressiveTts(Synthesiser):
         return total, parts | {"loss_attention": astray}
 
     def generate(self, inputs: TextInput, options: SynthesisOptions) -> tuple[DecoderOutput, bool]:
-        """Return the steps of one utterance, and whether the cap cut them short."""
+        """Generate one utterance. Return its steps, and whether it hit the length cap."""
         memory, cache, steps = self.encode(inputs), DecoderCache(), []
         frame = self.mel_out.weight.new_zeros(1, 1, self.corpus.spectrogram.n_mels)
         places = torch.arange(inputs.tokens.shape[1], device=frame.device)

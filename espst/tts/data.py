@@ -1,4 +1,4 @@
-"""Read the sets for synthesis: each utterance's spectrum, text and speaker."""
+"""Read the TTS training and validation sets: each utterance's spectrogram, text and speaker."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class _SpeakerReader(BatchReader):
 
 @dataclass(frozen=True, kw_only=True)
 class _SpeakerDatasets(Datasets):
-    """`speakers` numbers their names, and is empty if the model has one voice."""
+    """Data sets with speaker ids. `speakers` maps names to ids; it is empty for one speaker."""
 
     speakers: Mapping[str, int]
 

@@ -22,7 +22,7 @@ from espst.tts.transforms import centred
 
 logger = logging.getLogger(__name__)
 
-KEEP_VARIANCE = math.sqrt(0.5)  # of a sum of two
+KEEP_VARIANCE = math.sqrt(0.5)  # scales a sum of two terms back to the variance of one
 
 
 class _Gated(nn.Module):
@@ -46,7 +46,7 @@ class _Centred(_Gated):
 
 
 class GatedStack(nn.Module):
-    """Blocks that look both ways, between two linear layers."""
+    """Non-causal gated convolution blocks, between two linear layers."""
 
     def __init__(self, inputs: int, width: int, outputs: int, blocks: int, options: TtsOptions):
         super().__init__()
@@ -85,7 +85,7 @@ class DecoderBlock(_Gated):
         mask: Tensor,
         voices: Tensor | None,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the output, the `past` of the next call, and weights (batch, 1, steps, tokens)."""
+        """Return the output, the next call's cache, and attention (batch, 1, steps, tokens)."""
         fresh, reach = self.dropout(x), self.conv.reach
         seen = F.pad(fresh, (0, 0, reach, 0)) if past is None else torch.cat([past, fresh], dim=1)
         x = self.gate(x, self.conv.unpadded(seen), voices)
@@ -96,7 +96,7 @@ class DecoderBlock(_Gated):
 
 
 class _Converter(nn.Module):
-    """It has its own embeddings of the speakers, so that it can be trained alone."""
+    """Predicts the linear spectrogram. It has its own speaker embeddings, so it can train alone."""
 
     def __init__(self, options: TtsOptions, corpus: CorpusInfo) -> None:
         super().__init__()
@@ -120,7 +120,7 @@ class _Converter(nn.Module):
 
 
 class DeepVoice3(AutoregressiveTts):
-    """`learnt` says which are fit for use: the sequence-to-sequence part, and the converter."""
+    """Deep Voice 3. `learnt` flags which are trained: the seq2seq part, and the converter."""
 
     learnt: Tensor
     key_rate: Tensor
@@ -145,7 +145,7 @@ class DeepVoice3(AutoregressiveTts):
         self.converter.requires_grad_(self._part != "seq2seq")
 
     def begin_training(self) -> None:
-        """A converter that reads the decoder's states is of no use once those have changed."""
+        """Update `learnt`. Training only the decoder invalidates a converter of its states."""
         if self._part != "converter":
             self.learnt[0] = 1
         if self._part != "seq2seq":

@@ -1,4 +1,4 @@
-"""FastSpeech's durations, from the attention of a trained Transformer-TTS."""
+"""Extract FastSpeech's token durations from the attention of a trained Transformer-TTS."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ def _attention(model: TransformerTts, batch: Batch) -> Tensor:
 def most_diagonal_head(model: TransformerTts, batches: Iterable[Batch]) -> tuple[int, float]:
     """Return the head whose peaks are highest and nearest the diagonal, and its score, up to 1.
 
-    Height alone would favour a head that stares at one token.
+    Peak height alone (the focus rate) would favour a head that stays on one token.
     """
     scores = []
     for batch in batches:
@@ -36,7 +36,7 @@ def most_diagonal_head(model: TransformerTts, batches: Iterable[Batch]) -> tuple
 
 
 class DurationTeacher:
-    """Gives one set's durations, in steps of `reduction` frames. Another's ids may be the same."""
+    """Caches durations by utterance id, in steps of `reduction` frames. Use one per data set."""
 
     def __init__(self, model: TransformerTts, head: int, reduction: int) -> None:
         self._model = model

@@ -53,13 +53,13 @@ class _Block(nn.Module):
 
 
 def tokens_of_steps(ends: Tensor, steps: int) -> Tensor:
-    """The length regulator: map where tokens end, (batch, tokens), to each step's token."""
+    """The length regulator: map cumulative durations (batch, tokens) to each step's token."""
     numbers = torch.arange(steps, device=ends.device).repeat(len(ends), 1)
     return torch.searchsorted(ends, numbers, right=True).clamp(max=ends.shape[1] - 1)
 
 
 class FastSpeech(Synthesiser):
-    """Durations are learnt as Poisson counts, since a mean of logarithms would fall short."""
+    """FastSpeech with a Poisson duration loss; MSE on log durations would underestimate them."""
 
     def __init__(self, dictionary: Dictionary, options: TtsOptions, corpus: CorpusInfo) -> None:
         super().__init__(dictionary, options, corpus)

@@ -35,11 +35,11 @@ class TimeConv(nn.Module):
         self.reach = kernel - 1
 
     def forward(self, x: Tensor, within: Tensor) -> Tensor:
-        """Keep the length. What is not `within` counts as zeros."""
+        """Convolve, keeping the length. Frames outside the mask `within` count as zeros."""
         return self.unpadded(F.pad(x * within, (0, 0, self.reach // 2, (self.reach + 1) // 2)))
 
     def unpadded(self, x: Tensor) -> Tensor:
-        """Give `reach` fewer frames. As an image with its channels last, x needs no transposing."""
+        """Convolve without padding, losing `reach` frames. Channels-last avoids a transpose."""
         return F.conv2d(x.mT[:, :, None], self.conv.weight[:, :, None], self.conv.bias)[:, :, 0].mT
 
 
@@ -78,7 +78,7 @@ class Postnet(nn.Module):
 
 
 class DecoderPrenet(nn.Module):
-    """Reads the previous frame through heavy dropout, so that the decoder must heed the text."""
+    """The prenet on the previous frame. Its heavy dropout makes the decoder rely on the text."""
 
     def __init__(self, mels: int, options: TtsOptions) -> None:
         super().__init__()
@@ -96,7 +96,7 @@ class DecoderPrenet(nn.Module):
 
 
 class SpeakerBias(nn.Module):
-    """Adds what the speakers' embeddings (batch, 1, speaker_dim) say, if there are any."""
+    """Adds a projection of the speaker embeddings (batch, 1, speaker_dim), if there are any."""
 
     def __init__(self, options: TtsOptions, width: int) -> None:
         super().__init__()
@@ -113,7 +113,7 @@ class SpeakerEmbedding(nn.Module):
         self.table = nn.Embedding(len(corpus.speakers), width) if width else None
 
     def forward(self, speakers: Tensor) -> Tensor | None:
-        """Map numbers (batch,) to (batch, 1, speaker_dim); None if there is one voice."""
+        """Map speaker ids (batch,) to (batch, 1, speaker_dim); None for a single speaker."""
         return None if self.table is None else self.table(speakers)[:, None]
 
 
@@ -139,7 +139,7 @@ class TextEncoder(nn.Module):
         self.embed = nn.Embedding(tokens, width)
         widths = [width] * (own.eprenet_layers + 1)
         self.prenet = ConvStack(widths, options.conv_kernel, options.dropout_rate)
-        self.centre = nn.Linear(width, width)  # ReLU leaves no negatives, and sinusoids have them
+        self.centre = nn.Linear(width, width)  # re-centres the ReLU's output around 0
         self.positions = ScaledPositionalEncoding(width, options.dropout_rate)
         self.speaker = SpeakerBias(options, width)
         self.stack = Encoder(NoInput(), stack_shape(options, options.elayers, own.eunits), layer)

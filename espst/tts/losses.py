@@ -1,4 +1,4 @@
-"""The losses of synthesis. Each is a mean of the utterances' means, so padding cannot reach it."""
+"""TTS losses. Each is averaged within an utterance and then over the batch, ignoring padding."""
 
 import torch
 import torch.nn.functional as F
@@ -8,13 +8,13 @@ from espst.nets.masks import length_mask
 
 
 def mean_within(values: Tensor, lengths: Tensor) -> Tensor:
-    """Reduce (batch, time) to a scalar."""
+    """Average (batch, time) within each length, and then over the batch."""
     within = length_mask(lengths, values.shape[1], values.device)
     return ((values * within).sum(dim=1) / within.sum(dim=1)).mean()
 
 
 def level_errors(logits: Tensor, levels: Tensor, divergence: float) -> Tensor:
-    """Mix L1 with the binary divergence, whose gradient outlasts a saturated sigmoid."""
+    """Mix L1 with the binary divergence, whose gradient survives a saturated sigmoid."""
     logits = logits.to(levels.dtype)
     errors = (logits.sigmoid() - levels).abs()
     entropy = torch.special.entr(levels) + torch.special.entr(1 - levels)
@@ -23,7 +23,7 @@ def level_errors(logits: Tensor, levels: Tensor, divergence: float) -> Tensor:
 
 
 def off_diagonal(steps: Tensor, tokens: Tensor, like: Tensor, sigma: float) -> Tensor:
-    """Return (batch, 1, steps, tokens), from 0 on each diagonal to 1 (Tachibana et al., 2018).
+    """Return the guided attention penalty (batch, 1, steps, tokens) (Tachibana et al., 2018).
 
     Args:
         steps, tokens: the lengths, (batch,).
@@ -38,7 +38,7 @@ def off_diagonal(steps: Tensor, tokens: Tensor, like: Tensor, sigma: float) -> T
 
 
 def stop_loss(logits: Tensor, steps: Tensor, weight: float) -> Tensor:
-    """Teach logits (batch, steps) to rise at each utterance's last step."""
+    """Return the stop token loss of logits (batch, steps). `weight` scales the last step's."""
     last = ~length_mask(steps - 1, logits.shape[1], logits.device)
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     log_probs = torch.where(last, weight * F.logsigmoid(logits), F.logsigmoid(-logits))

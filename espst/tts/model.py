@@ -1,4 +1,4 @@
-"""What the synthesisers and the vocoder share."""
+"""The base classes of the TTS models and the vocoder, and their inputs and outputs."""
 
 import math
 from abc import ABC, abstractmethod
@@ -20,7 +20,7 @@ Loss = tuple[Tensor, dict[str, Tensor]]
 
 
 class TextInput(NamedTuple):
-    """Tokens (batch, length) with the end symbol, their lengths, and speakers' numbers (batch,)."""
+    """Tokens (batch, length) ending in <eos>, their lengths, and speaker ids (batch,)."""
 
     tokens: Tensor
     lengths: Tensor
@@ -28,13 +28,13 @@ class TextInput(NamedTuple):
 
 
 class SynthesisOutput(NamedTuple):
-    """One utterance.
+    """The spectrograms and alignments of one synthesised utterance.
 
     Attributes:
         mel: (frames, mels).
         linear: (frames, bins), by the model's converter, or else by interpolation.
-        alignment: weights (steps, tokens), by what they are of.
-        capped: the model had not finished.
+        alignment: attention weights (steps, tokens), by the name of their layer or head.
+        capped: generation reached the length cap before the model stopped.
     """
 
     mel: Tensor
@@ -44,9 +44,9 @@ class SynthesisOutput(NamedTuple):
 
 
 class TtsModel(nn.Module, ABC):
-    """Calling one on a batch gives its loss and statistics.
+    """Base of the synthesisers and the vocoder. `forward` returns a batch's loss and statistics.
 
-    A batch's `speech` is linear spectra, and its extra "speaker" holds the speaker's number.
+    A batch's `speech` holds linear spectrograms, and its extra "speaker" the speaker ids.
     """
 
     def __init__(self, options: TtsOptions, corpus: CorpusInfo) -> None:
@@ -56,14 +56,14 @@ class TtsModel(nn.Module, ABC):
 
     @abstractmethod
     def layers(self) -> list[nn.Module]:
-        """Return the hidden ones."""
+        """Return the hidden layers, for Muon, compilation and activation checkpointing."""
 
     @abstractmethod
     def curves(self) -> Mapping[str, Sequence[str]]:
-        """Name the statistics beside the loss, by the plot that shows them."""
+        """Return the names of the statistics other than the loss, grouped by plot."""
 
     def begin_training(self) -> None:
-        """Take note that a run starts from the present weights."""
+        """Called when a training run starts, after the initial weights are loaded."""
 
     def convert(self, mel: Tensor, speaker: Tensor) -> Tensor:
         """Map one utterance's (frames, mels) to (frames, bins). `speaker` is (1,)."""
@@ -94,7 +94,7 @@ class Synthesiser(TtsModel):
 
     @abstractmethod
     def synthesise(self, inputs: TextInput, options: SynthesisOptions) -> SynthesisOutput:
-        """Speak a batch of one."""
+        """Synthesise one utterance, given as a batch of one."""
 
     def text_input(self, text: Padded, speakers: Tensor) -> TextInput:
         tokens = F.pad(text.values, (0, 1))

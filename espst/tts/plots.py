@@ -1,6 +1,6 @@
-"""What validation makes of some utterances: spectrograms, alignments and sound.
+"""Spectrograms, attention plots and audio samples of validation utterances during training.
 
-A synthesiser speaks from the text alone, as it will in use; its losses have the true frames' help.
+Samples are generated from the text alone, as in inference, whereas the losses use teacher forcing.
 """
 
 import math

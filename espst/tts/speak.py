@@ -46,7 +46,7 @@ def _write(speech: Speech, path: Path, advice: str) -> None:
 def speak(
     voice: Voice, text: str, speaker: str | None, options: SynthesisOptions, to: Path
 ) -> None:
-    """Punctuation that the model has not learnt is passed over; other characters are refused."""
+    """Synthesise a text. Unknown punctuation is skipped; other unknown characters are refused."""
     if not (is_wav(to) or is_stream(to)):
         raise InputError(f"--output: {to} is no name for speech; end it in .wav")
     voice.check(options)
@@ -63,7 +63,7 @@ def speak(
 
 
 def spoken_paths(files: Sequence[str], wav: Path | None, writer: OutputWriter) -> dict[str, Path]:
-    """Say where each recording's translation is spoken: into `wav`, or else beside its text."""
+    """Map each recording to its output WAV: `wav` if given, or else one beside its text."""
     output = writer.output if writer.output and not is_stream(writer.output) else Path()
     folder = output if writer.is_folder else output.parent
     paths = {name: wav or folder / (Path(name).stem + _SUFFIX) for name in files}
@@ -77,7 +77,7 @@ def spoken_paths(files: Sequence[str], wav: Path | None, writer: OutputWriter) -
 
 @dataclass(frozen=True)
 class TranslationSpeaker:
-    """Reads translations aloud. The user did not write them, so no character is refused."""
+    """Speaks translations. Unknown characters are skipped, as the user cannot correct them."""
 
     voice: Voice
     speaker: int

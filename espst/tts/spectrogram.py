@@ -1,4 +1,4 @@
-"""Spectra for synthesis, as levels: decibels scaled so that the floor is 0 and full scale is 1."""
+"""Linear spectrograms for TTS, as "levels": dB scaled so that the floor is 0 and full scale 1."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +48,7 @@ class SpectrogramOptions(LogMel):
             raise InputError("some mel filters lie between two bins; lower n-mels, or raise n-fft")
 
     def write_beside(self, stem: Path) -> None:
-        """Note how the archives `STEM.N.ark` were made, so that training cannot take them amiss."""
+        """Record the options of the archives `STEM.N.ark` in STEM.json, for training to read."""
         write_json(Path(f"{stem}.json"), {"format": _FORMAT, **flatten(self)})
 
     @classmethod
@@ -72,7 +72,7 @@ class SpectrogramOptions(LogMel):
 
 @dataclass(frozen=True)
 class SpectrogramExtractor:
-    """The front end. It keeps every bin, since a model can make its mel spectrum from those."""
+    """Extracts linear spectrograms, from which a model derives its mel spectrograms."""
 
     spectrogram: SpectrogramOptions
     name = "spectra"
@@ -89,7 +89,7 @@ class SpectrogramExtractor:
 
 
 def spectrogram_options_of(*sets: DataJson) -> SpectrogramOptions:
-    """The sets must not be empty."""
+    """Return the options with which all the (non-empty) sets' spectrograms were made."""
     archives = dict.fromkeys(file_of(u.location, u.filetype) for s in sets for u in s.utterances)
     (spectrogram, first), *others = {SpectrogramOptions.of_archive(a): a for a in archives}.items()
     if others:
@@ -101,6 +101,6 @@ def spectrogram_options_of(*sets: DataJson) -> SpectrogramOptions:
 
 
 def upgrade(values: dict[str, object], path: Path) -> dict[str, object]:
-    """Return the content of a STEM.json of any version as today's."""
+    """Upgrade the content of a STEM.json of any format version to the current one."""
     check_version(values.get("format"), _FORMAT, path)
     return values

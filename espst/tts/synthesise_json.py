@@ -1,4 +1,4 @@
-"""Speak the texts of a data.json, or make its spectra into sound again, into a data directory."""
+"""Synthesise a data.json's texts, or vocode its spectrograms, into a data directory of WAVs."""
 
 import functools
 import logging
@@ -35,7 +35,7 @@ Jobs = Mapping[str, Callable[[], Speech]]
 def synthesis_jobs(
     voice: Voice, path: Path, speaker: str | None, options: SynthesisOptions
 ) -> Jobs:
-    """Each utterance is in its own speaker's voice, unless one is given."""
+    """Return a job for each utterance, in its own speaker's voice unless `speaker` is given."""
     voice.check(options)
     chosen, unknown = voice.speaker(speaker), {}
 
@@ -66,7 +66,7 @@ def _text(entry: Mapping[str, Any], where: str) -> str:
 
 
 def resynthesis_jobs(vocoder: Vocoder, path: Path, options: SynthesisOptions) -> Jobs:
-    """Pass the true mel spectra through the vocoder: the best that a synthesiser could do."""
+    """Copy synthesis: vocode the true mel spectrograms, an upper bound for any synthesiser."""
     data = DataJson.read(path)
     if data.utterances and spectrogram_options_of(data) != vocoder.corpus.spectrogram:
         raise InputError(f"{path}: has other spectra than the vocoder's; use one spectra.conf")
@@ -84,7 +84,7 @@ def resynthesis_jobs(vocoder: Vocoder, path: Path, options: SynthesisOptions) ->
 
 
 def real_time_factor(folder: Path) -> float | None:
-    """Return that of the synthesis which made a folder, if one did."""
+    """Return the real-time factor of the synthesis that wrote `folder`, or None if none did."""
     match (path := folder / MERGED_RESULT).is_file() and read_json(path):
         case {"synthesis": dict(synthesis)}:
             factor = upgrade(synthesis, path).get("rtf")
@@ -93,7 +93,7 @@ def real_time_factor(folder: Path) -> float | None:
 
 
 def upgrade(synthesis: dict[str, object], path: Path) -> dict[str, object]:
-    """Return the value of `synthesis` in a data.json of any version as today's."""
+    """Upgrade a data.json's `synthesis` entry of any format version to the current one."""
     check_version(synthesis.get("format"), _FORMAT, path)
     return synthesis
 

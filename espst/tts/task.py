@@ -1,4 +1,4 @@
-"""The task of synthesis."""
+"""The training task for TTS models and the vocoder."""
 
 import logging
 from collections.abc import Callable, Sequence

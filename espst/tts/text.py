@@ -1,4 +1,4 @@
-"""Fit a text to what a synthesiser has learnt to read."""
+"""The TTS text front end: split text into sentences, and map it to the model's characters."""
 
 import re
 import textwrap
@@ -22,7 +22,7 @@ class TokenisedText(NamedTuple):
 
 
 def is_punctuation(character: str) -> bool:
-    """`%`, `&` and their kin are read aloud, so they are more than punctuation."""
+    """Say whether it is silent punctuation; symbols such as `%` and `&` are read aloud."""
     return unicodedata.category(character)[0] == "P" and character not in "%&#@*/\u00a7"
 
 
@@ -36,7 +36,7 @@ class TextFrontEnd:
         return [token for token in self._ids if token != SPACE]
 
     def tokenise(self, text: str, most: int) -> TokenisedText:
-        """Attention fails on lengths that it has not seen, so no piece has over `most` tokens."""
+        """Split into pieces of at most `most` tokens, since attention fails on longer inputs."""
         pieces, unknown = [], []
         for sentence in _SENTENCE_END.split(text.replace(_SOFT_HYPHEN, "")):
             known = []

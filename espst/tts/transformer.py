@@ -103,5 +103,5 @@ class TransformerTts(AutoregressiveTts):
 
 
 def head_name(number: int, heads: int) -> str:
-    """`number` counts through all the layers, from 0."""
+    """Name a head by its layer. `number` counts the heads of all the layers, from 0."""
     return f"layer {number // heads + 1}, head {number % heads + 1}"

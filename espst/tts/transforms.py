@@ -1,4 +1,4 @@
-"""Between linear spectra, mel spectra and sound. Spectra are levels, from 0 to 1."""
+"""Convert between linear and mel spectrograms (levels from 0 to 1), and to audio."""
 
 import math
 
@@ -41,7 +41,7 @@ class SpectrogramTransforms(nn.Module):
 
     def mel(self, linear: Tensor) -> Tensor:
         """Map (..., bins) to (..., mels)."""
-        with torch.autocast(linear.device.type, enabled=False):  # the floor is beyond float16
+        with torch.autocast(linear.device.type, enabled=False):  # the floor underflows float16
             means = self._magnitudes(linear) @ self._averaging
         return (1 - means.log() / self._floor).clamp(0, 1)
 
@@ -50,7 +50,7 @@ class SpectrogramTransforms(nn.Module):
         return mel @ self._spreading
 
     def sound(self, linear: Tensor, options: SynthesisOptions) -> Recording:
-        """Give (frames, bins) a phase, by fast Griffin-Lim (Perraudin et al., 2013)."""
+        """Make audio from (frames, bins) by fast Griffin-Lim (Perraudin et al., 2013)."""
         plain = self._magnitudes(linear).T * self.spectrogram.full_scale
         sharp = plain**options.griffin_lim_power
         magnitudes = sharp * (plain.norm() / sharp.norm())

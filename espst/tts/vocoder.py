@@ -24,13 +24,13 @@ class _Highway(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         values, gates = self.linear(x).chunk(2, dim=2)
-        opening = (gates - 1).sigmoid()  # at first it mostly carries x through
+        opening = (gates - 1).sigmoid()  # biased to carry x through at first
         output: Tensor = x + opening * (values.relu() - x)
         return output
 
 
 class Vocoder(TtsModel):
-    """Corrects the interpolated mel spectrum, so that it starts from that one's quality."""
+    """A CBHG that predicts a residual over the linear spectrogram interpolated from the mel."""
 
     def __init__(self, options: TtsOptions, corpus: CorpusInfo) -> None:
         super().__init__(options, corpus)

@@ -23,7 +23,7 @@ _PAUSE = 0.25  # seconds between the pieces of a long text
 
 
 class Speech(NamedTuple):
-    """`capped` says that the cap on the length cut some piece short."""
+    """Synthesised audio. `capped` says that some piece was cut short by the length cap."""
 
     recording: Recording
     capped: bool
@@ -65,7 +65,7 @@ class Voice:
         return self.front_end.tokenise(text, self.model.corpus.most_tokens)
 
     def speaker(self, name: str | None) -> int:
-        """Return the number of a speaker, by default the first."""
+        """Return a speaker's id, by default the first's."""
         known = self.model.corpus.speakers
         if name is not None and name not in known:
             mend = f"give one of {first_few(known, 30)}" if known else "it has one voice, unnamed"
