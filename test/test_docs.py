@@ -14,7 +14,9 @@ from espst.bin.commands import COMMANDS
 from running import copy_recipe, examples, shell, shrink_demo, versions
 from toy import CHECKOUT, Run, read_json
 
-PAGES = [page for name in ("*", "docs/*", "egs/*/*/RESULTS") for page in CHECKOUT.glob(f"{name}.md")]
+PAGES = [
+    page for name in ("*", "docs/*", "egs/*/*/RESULTS") for page in CHECKOUT.glob(f"{name}.md")
+]
 
 
 def names_in_code_font(*pages):

@@ -118,7 +118,7 @@ class Preprocess:
         return cls(steps)
 
     @classmethod
-    def from_description(cls, steps: object, source: Path) -> "Preprocess":
+    def from_json(cls, steps: object, source: Path) -> "Preprocess":
         if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
             raise InputError(f"{source}: `preprocess_steps` is damaged; give --preprocess-conf")
         return cls([build(_step_class(step.get("type"), source), step, source) for step in steps])
@@ -133,7 +133,7 @@ class Preprocess:
     def files(self) -> list[Path]:
         return [step.stats for step in self.steps if isinstance(step, GlobalCmvn)]
 
-    def describe(self) -> list[dict[str, Any]]:
+    def to_json(self) -> list[dict[str, Any]]:
         """Return the steps as JSON, so that a model does not depend on the config file."""
         names = {step: name for name, step in STEPS.items()}
         return [{"type": names[type(step)], **flatten(step)} for step in self.steps]

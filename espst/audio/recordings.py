@@ -101,13 +101,13 @@ def open_file(path: Path) -> BinaryIO:
 
 
 def _path_advice(path: Path) -> str:
-    for twin in (
+    for variant in (
         (path.with_suffix(path.suffix.upper()), path.with_suffix(path.suffix.lower()))
         if path.name
         else ()
     ):
-        if twin != path and twin.exists():
-            return f"there is {twin.name}, so correct the letter case"
+        if variant != path and variant.exists():
+            return f"there is {variant.name}, so correct the letter case"
     if " -" in str(path) or str(path).startswith(("cat ", "sox ")):
         return "if it is a command, end it with |"
     return "correct the path" if path.is_absolute() else "it counts from the working directory"

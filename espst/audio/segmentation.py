@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espst.audio.vad import DEAD, FRAME, decibels, speech_regions
+from espst.audio.vad import DIGITAL_SILENCE, FRAME, decibels, speech_regions
 from espst.kaldi.matrices import Matrix
 
 LONGEST = 28.0  # seconds; recipes train on up to 30, which is also Whisper's window
@@ -15,7 +15,7 @@ LONGEST = 28.0  # seconds; recipes train on up to 30, which is also Whisper's wi
 _MARGIN = 0.6  # seconds of non-speech context kept on each side of a segment
 _EVEN_PAUSE = 0.45  # seconds; a longer pause favours a cut, and a shorter one penalises it
 _PAUSE_WEIGHT = 4.0
-_SURE_PAUSE = 2.0
+_FORCED_CUT_PAUSE = 2.0
 _STRETCH = 100  # frames; speech with no pause gets one candidate cut in this many
 
 
@@ -58,7 +58,7 @@ def find_spans(power: Matrix, lengths: DurationPrior) -> list[Span]:
         choices = []
         for start in range(index, -1, -1):
             seconds = (atom.last - atoms[start].first) * FRAME
-            if start < index and (seconds > LONGEST or pauses[start] >= _SURE_PAUSE):
+            if start < index and (seconds > LONGEST or pauses[start] >= _FORCED_CUT_PAUSE):
                 break
             choices.append((costs[start] - gains[start] + lengths.cost(seconds), start))
         costs.append(min(choices)[0])
@@ -91,5 +91,5 @@ def _with_margins(stretches: list[tuple[int, int]], levels: Matrix) -> list[Span
 
 def _live(levels: Matrix) -> int:
     """Count the frames up to and including the first two consecutive ones of digital silence."""
-    dead = np.flatnonzero(np.maximum(levels[:-1], levels[1:]) < DEAD)
+    dead = np.flatnonzero(np.maximum(levels[:-1], levels[1:]) < DIGITAL_SILENCE)
     return int(dead[0]) + 2 if len(dead) else len(levels)

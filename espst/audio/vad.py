@@ -13,7 +13,9 @@ from espst.audio.sound import Samples
 from espst.kaldi.matrices import Matrix
 
 FRAME = 0.02  # seconds
-DEAD = -90.0  # dBFS; anything quieter is digital silence, below any microphone's noise floor
+DIGITAL_SILENCE = (
+    -90.0
+)  # dBFS; anything quieter is digital silence, below any microphone's noise floor
 
 _BAND = 200, 4000  # Hz; above hum and rumble, and below hiss
 _INAUDIBLE = -65.0
@@ -64,7 +66,7 @@ def speech_regions(power: Matrix) -> list[tuple[int, int]]:
     levels, smooth = decibels(power), decibels(_neighbours(power, _SMOOTHING).mean(axis=1))
     peak = _neighbours(smooth, _PEAK_REACH).max(axis=1)
     # Digital silence is left out of the estimate of the noise floor.
-    live = _neighbours(levels, _SMOOTHING + 1).min(axis=1) > DEAD
+    live = _neighbours(levels, _SMOOTHING + 1).min(axis=1) > DIGITAL_SILENCE
     floor = _neighbours(np.where(live, smooth, peak), _FLOOR_REACH).min(axis=1)
     contrast = peak - floor
     threshold = np.maximum(floor + np.clip(0.3 * contrast, 2, 10), peak - _BELOW_PEAK)

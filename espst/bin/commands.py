@@ -23,7 +23,7 @@ EVERYDAY = {
         "enhance": "--model enhancer/model.loss.best talk.wav --output clean.wav",
     },
     "Look at a run, and share it": {"report": "exp/NAME", "pack": "exp/NAME --output my.espst"},
-    "Train and decode without a recipe (ASR, MT and the other tasks have commands alike)": {
+    "Train and decode without a recipe (ASR, MT and the other tasks have similar commands)": {
         "st_train.py": "--config train.yaml --dict dict.txt --train-json train.json "
         "--valid-json valid.json --outdir results",
         "st_trans.py": "--model model.acc.best --trans-json test.json --result-label result.json",

@@ -17,7 +17,7 @@ _LEAST_FRAMES = 7
 _TOLERATED_UNKNOWN = 0.01
 
 
-class Inspector:
+class UtteranceChecker:
     """Checks one utterance at a time; `finish` adds the checks over the whole set."""
 
     def __init__(self, options: CheckOptions) -> None:

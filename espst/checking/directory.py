@@ -13,7 +13,7 @@ from espst.base.errors import InputError, error_message, first_few
 from espst.base.parallel import usable_cores
 from espst.base.reading import read_symbols
 from espst.checking import findings
-from espst.checking.content import FRAMES_A_SECOND, Inspector
+from espst.checking.content import FRAMES_A_SECOND, UtteranceChecker
 from espst.checking.options import CheckOptions
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
 from espst.kaldi.matrices import read_matrix
@@ -25,14 +25,14 @@ _MOST_READERS = 8
 
 
 def check_directory(options: CheckOptions) -> findings.Findings:
-    inspector = Inspector(options)
-    found = inspector.found
+    checker = UtteranceChecker(options)
+    found = checker.found
     data = DataDir.read(options.data, report=functools.partial(found.add, findings.MALFORMED))
     segments = _check_tables(data, found)
-    _check_audio(data, segments, inspector)
-    _check_features(data, inspector)
-    _check_texts(data, inspector)
-    return inspector.finish(len(data.tables.get("utt2spk", ())))
+    _check_audio(data, segments, checker)
+    _check_features(data, checker)
+    _check_texts(data, checker)
+    return checker.finish(len(data.tables.get("utt2spk", ())))
 
 
 def _check_tables(data: DataDir, found: findings.Findings) -> dict[str, Segment]:
@@ -58,11 +58,11 @@ class _AudioCheck(NamedTuple):
     problems: list[tuple[findings.Kind, str]]
 
 
-def _check_audio(data: DataDir, segments: Mapping[str, Segment], inspector: Inspector) -> None:
+def _check_audio(data: DataDir, segments: Mapping[str, Segment], checker: UtteranceChecker) -> None:
     sources, parts = data.tables.get("wav.scp", {}), defaultdict(list)
     for key, segment in sorted(segments.items()):
         source = sources.get(segment.recording)
-        if source and (inspector.options.pipes or not is_command(source)):
+        if source and (checker.options.pipes or not is_command(source)):
             parts[source, segment.channel].append((key, segment))
     rates = defaultdict(list)
     with ThreadPoolExecutor(min(usable_cores(), _MOST_READERS)) as pool:
@@ -70,14 +70,14 @@ def _check_audio(data: DataDir, segments: Mapping[str, Segment], inspector: Insp
         for own, checked in zip(parts.values(), outcomes, strict=True):
             rates[checked.rate].append(own[0][1].recording)
             for key, frames in checked.frames.items():
-                inspector.length(key, frames)
+                checker.length(key, frames)
             for problem in checked.problems:
-                inspector.found.add(*problem)
+                checker.found.add(*problem)
     rates.pop(0, None)
     for rate, names in sorted(rates.items()) if len(rates) > 1 else ():
-        inspector.found.add(findings.RATES, f"{rate} Hz: {first_few(names)}")
+        checker.found.add(findings.RATES, f"{rate} Hz: {first_few(names)}")
     if len(rates) == 1:
-        inspector.found.facts.append(f"  audio at {min(rates)} Hz")
+        checker.found.facts.append(f"  audio at {min(rates)} Hz")
 
 
 def _check_recording(source: str, segments: Sequence[tuple[str, Segment]]) -> _AudioCheck:
@@ -103,27 +103,27 @@ def _check_clip(key: str, clip: Recording, checked: _AudioCheck) -> None:
         checked.problems.append((findings.EMPTY_INPUTS, f"{key}: every sample is zero"))
 
 
-def _check_features(data: DataDir, inspector: Inspector) -> None:
+def _check_features(data: DataDir, checker: UtteranceChecker) -> None:
     for key, location in data.tables.get("feats.scp", {}).items():
         try:
             features = read_matrix(location)
         except (InputError, OSError) as error:
-            inspector.found.add(findings.UNREADABLE, f"feats.scp: {key}: {error_message(error)}")
+            checker.found.add(findings.UNREADABLE, f"feats.scp: {key}: {error_message(error)}")
             continue
-        inspector.features(key, features)
-        if key not in inspector.frames:
-            inspector.length(key, len(features))
+        checker.features(key, features)
+        if key not in checker.frames:
+            checker.length(key, len(features))
 
 
-def _check_texts(data: DataDir, inspector: Inspector) -> None:
-    options = inspector.options
+def _check_texts(data: DataDir, checker: UtteranceChecker) -> None:
+    options = checker.options
     dictionary = Dictionary.read(options.dict) if options.dict else None
     tokenise = load_tokeniser(options.bpecode, read_symbols(options.nlsyms))
     for name in (name for name in data.tables if name.partition(".")[0] == "text"):
         for key, line in data.tables[name].items():
-            inspector.text(name, key, text := normalise(line))
+            checker.text(name, key, text := normalise(line))
             if dictionary:
                 tokens = tokenise(text)
-                inspector.tokens(name, len(tokens), [t for t in tokens if t not in dictionary.ids])
+                checker.tokens(name, len(tokens), [t for t in tokens if t not in dictionary.ids])
                 if name == options.ctc_text:
-                    inspector.transcript(key, dictionary.encode(tokens))
+                    checker.transcript(key, dictionary.encode(tokens))

@@ -16,7 +16,7 @@ class Kind(NamedTuple):
 MALFORMED = Kind("faults of form", "correct each", fatal=True)
 MISMATCHED = Kind("ids that a table lacks", "add the lines, or run fix_data_dir.sh", fatal=True)
 UNREADABLE = Kind("inputs that cannot be read", "correct each, or remove its id", fatal=True)
-STALE = Kind("features unlike their description", "make the data.json again", fatal=True)
+STALE = Kind("features of another shape than listed", "make the data.json again", fatal=True)
 WIDTHS = Kind("features of several widths", "make them all with the same settings", fatal=True)
 OTHER_DICTIONARY = Kind("token ids of another dictionary", "see each", fatal=True)
 TOO_LONG = Kind("inputs beyond --max-frames", "cut them into segments", fatal=True)

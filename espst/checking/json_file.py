@@ -7,7 +7,7 @@ from espst.audio.recordings import Recording
 from espst.base.errors import InputError
 from espst.base.json_stream import JsonStream
 from espst.checking import findings
-from espst.checking.content import FRAMES_A_SECOND, Inspector
+from espst.checking.content import FRAMES_A_SECOND, UtteranceChecker
 from espst.checking.options import CheckOptions
 from espst.data.data_json import DictionaryCheck, parse_utterance, stream_utts
 from espst.data.inputs import read_input
@@ -18,8 +18,8 @@ _UNKNOWN_ID = 1
 
 
 def check_json(options: CheckOptions) -> findings.Findings:
-    inspector, count = Inspector(options), 0
-    malformed = functools.partial(inspector.found.add, findings.MALFORMED)
+    checker, count = UtteranceChecker(options), 0
+    malformed = functools.partial(checker.found.add, findings.MALFORMED)
     fits = [
         DictionaryCheck(Dictionary.read(path), path) if path else None
         for path in (options.dict, options.src_dict or options.dict)
@@ -32,53 +32,55 @@ def check_json(options: CheckOptions) -> findings.Findings:
             except ValueError as error:
                 malformed(f"{key}: {error}")
             else:
-                _check_input(utterance, inspector)
-                _check_outputs(utterance, inspector)
+                _check_input(utterance, checker)
+                _check_outputs(utterance, checker)
                 # MT's source may have a dictionary that was not given.
                 outputs = 2 if utterance.location or options.src_dict else 1
-                _check_ids(utterance, inspector, fits[:outputs])
+                _check_ids(utterance, checker, fits[:outputs])
     except InputError as error:  # nothing after a JSON syntax error can be read
         malformed(error)
-    if not count and not inspector.found.problems:
+    if not count and not checker.found.problems:
         malformed(f"{options.data}: holds no utterances")
-    return inspector.finish(count)
+    return checker.finish(count)
 
 
-def _check_input(utterance: Utterance, inspector: Inspector) -> None:
+def _check_input(utterance: Utterance, checker: UtteranceChecker) -> None:
     key, shape = utterance.id, list(utterance.shape)
     if not utterance.location:
         return
     try:
         content = read_input(utterance.location, utterance.filetype)
     except InputError as error:
-        inspector.found.add(findings.UNREADABLE, f"{key}: {error}")
+        checker.found.add(findings.UNREADABLE, f"{key}: {error}")
         return
     if isinstance(content, Recording):
-        inspector.length(key, int(content.seconds * FRAMES_A_SECOND))
-        inspector.features(key, content.samples[:, None])
+        checker.length(key, int(content.seconds * FRAMES_A_SECOND))
+        checker.features(key, content.samples[:, None])
         return
-    inspector.length(key, len(content))
-    inspector.features(key, content)
+    checker.length(key, len(content))
+    checker.features(key, content)
     if len(content) != shape[0]:  # the width may be that after preprocessing
-        inspector.found.add(findings.STALE, f"{key}: has the shape {[*content.shape]}, not {shape}")
+        checker.found.add(findings.STALE, f"{key}: has the shape {[*content.shape]}, not {shape}")
 
 
-def _check_outputs(u: Utterance, inspector: Inspector) -> None:
+def _check_outputs(u: Utterance, checker: UtteranceChecker) -> None:
     for name, text in (("target1", u.target), ("target2", u.source)):
         if text:
             written = str(text.entry.get("text", text.tokenid))
-            inspector.text(name, u.id, written if text.ids else "")
+            checker.text(name, u.id, written if text.ids else "")
             tokens = str(text.entry.get("token", "")).split()
             pairs = zip_longest(text.ids, tokens, fillvalue=UNKNOWN)
             unknown = [str(token) for index, token in pairs if index == _UNKNOWN_ID]
-            inspector.tokens(name, len(text.ids), unknown)
-    inspector.transcript(u.id, (u.source or u.target).ids)
+            checker.tokens(name, len(text.ids), unknown)
+    checker.transcript(u.id, (u.source or u.target).ids)
 
 
-def _check_ids(u: Utterance, inspector: Inspector, checks: list[DictionaryCheck | None]) -> None:
+def _check_ids(
+    u: Utterance, checker: UtteranceChecker, checks: list[DictionaryCheck | None]
+) -> None:
     try:
         for fits, text in zip(checks, (u.target, u.source), strict=False):
             if fits:
                 fits(text)
     except ValueError as error:
-        inspector.found.add(findings.OTHER_DICTIONARY, f"{u.id}: {error}")
+        checker.found.add(findings.OTHER_DICTIONARY, f"{u.id}: {error}")

@@ -68,7 +68,7 @@ def decode_json(options: DecodeOptions) -> None:
     reader = _reader(trained, searcher, options)
     data = DataJson.read(options.data_json, options.task != "mt", reader.check_length)
     language = language_token(trained, options.language, options.model)
-    settings = [_settings(options), trained.config.arguments, reader.preprocess.describe()]
+    settings = [_settings(options), trained.config.arguments, reader.preprocess.to_json()]
     system = system_digest(searcher.modules, settings, reader.preprocess.files())
     fingerprint = f"{system} {input_digest(data.utterances)}"
     mark = {SHARD: data.shard | {"system": system}} if data.shard else {}

@@ -92,7 +92,7 @@ class Searcher:
             ctc=[CtcPrefixScorer(_ctc(model, own), own.lengths, model.end) for model, own in pairs],
             ctc_weight=self.ctc_weight,
             candidates=int(PRE_BEAM_RATIO * self.options.beam_size) if guided else vocabulary,
-            first_chooses=guided and not self.v2,
+            pre_beam_by_first=guided and not self.v2,
         )
 
 

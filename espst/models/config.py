@@ -106,7 +106,7 @@ class ModelConfig:
             find: maps a path recorded at training time to its present location.
         """
         if "preprocess_steps" in self.arguments:
-            return Preprocess.from_description(self.arguments["preprocess_steps"], path)
+            return Preprocess.from_json(self.arguments["preprocess_steps"], path)
         if not (name := str(self.arguments.get("preprocess_conf") or "")):
             return Preprocess()
         if (config := find(name) if find else Path(name)).is_file():

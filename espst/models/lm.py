@@ -151,8 +151,8 @@ class TransformerLm(LanguageModel):
         updated: State = []
         for index, layer in enumerate(self.encoder.encoders):
             assert isinstance(layer, EncoderLayer)
-            past = KeysValues(*state[2 * index : 2 * index + 2]) if state else None
-            x, own = layer.forward_cached(x, past)
+            kv_cache = KeysValues(*state[2 * index : 2 * index + 2]) if state else None
+            x, own = layer.forward_cached(x, kv_cache)
             updated += own
         return self.decoder(self.encoder.after_norm(x)), updated
 

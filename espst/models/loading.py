@@ -71,7 +71,7 @@ def load_model(
     options = build(kind.cls.options_class, config.arguments, json_path)
     arguments = config.arguments
     front_end = (
-        joint.EnhancingFrontEnd.described(arguments, json_path)
+        joint.EnhancingFrontEnd.from_config(arguments, json_path)
         if joint.FRONT_END in arguments
         else None
     )

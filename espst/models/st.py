@@ -76,13 +76,13 @@ class StModel(Translator):
         lower, upper = super().encode(batch), self.parts.text_encoder
         if not (self.options.upper.upper_layers and isinstance(upper, Encoder)):
             return lower
-        x, lengths = self._passed_up(lower)
+        x, lengths = self._upper_input(lower)
         if self.options.upper.upper_input == "tokens":
             assert isinstance(upper.embed, TokenEmbedding)
             x = upper.embed.expected(x)
         return upper.run_layers(x, lengths)._replace(lower=lower)
 
-    def _passed_up(self, lower: EncoderOutput) -> tuple[Tensor, Tensor]:
+    def _upper_input(self, lower: EncoderOutput) -> tuple[Tensor, Tensor]:
         """Return the upper encoder's input, states or CTC posteriors, and its lengths."""
         options, x = self.options.upper, lower.states
         if self.ctc is None or not options.needs_ctc:
@@ -131,13 +131,13 @@ class StModel(Translator):
         assert self.parts.text_encoder is not None
         batch = batch.rows(batch.source.lengths > 0)
         if self._has_espnet1_faults:
-            return self._backwards(batch, totals)
+            return self._reversed_mt_loss(batch, totals)
         encoded = self.parts.text_encoder(*self.noisy(batch.source))
         counts = totals["transcribed"], totals["mt_tokens"]
         loss, parts = self.translation_losses(batch, encoded, counts, distil=False)
         return {"loss_mt": loss, "acc_mt": parts["acc"]}
 
-    def _backwards(self, batch: Batch, totals: Counts) -> Statistics:
+    def _reversed_mt_loss(self, batch: Batch, totals: Counts) -> Statistics:
         """Compute the MT loss as ESPnet1's RNN does: from the translation to the transcript."""
         assert self.parts.text_encoder is not None
         assert self.parts.decoder is not None

@@ -11,7 +11,7 @@ from espst.models.network_options import NetworkOptions
 from espst.models.networks import AnyDecoder, Network
 from espst.nets import initialise
 from espst.nets.conformer import ConformerEncoder, ConformerShape
-from espst.nets.e_branchformer import EBranchformerLayer, GatedMlp
+from espst.nets.e_branchformer import CgMlp, EBranchformerLayer
 from espst.nets.embedding import InputLayer, LinearInput, NoInput, TokenEmbedding
 from espst.nets.encoder import Encoder
 from espst.nets.encoder_output import AnyEncoder
@@ -201,5 +201,5 @@ class EBranchformerNetwork(ConformerNetwork):
     def initialise(self, model: nn.Module) -> None:
         super().initialise(model)
         for module in model.modules():
-            if isinstance(module, GatedMlp):
+            if isinstance(module, CgMlp):
                 module.open_gates()

@@ -54,10 +54,10 @@ class MultiHeadAttention(nn.Module):
         output: Tensor = self.linear_out(mixed.transpose(1, 2).flatten(2))
         return output
 
-    def forward_cached(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
-        """Causal self-attention. With cached keys and values `past`, x is the next position."""
-        own = self.project(x) if past is None else past.extended(self.project(x))
-        return self(x, own, causal=past is None), own
+    def forward_cached(self, x: Tensor, kv_cache: KeysValues | None) -> tuple[Tensor, KeysValues]:
+        """Causal self-attention. With cached keys and values `kv_cache`, x is the next position."""
+        own = self.project(x) if kv_cache is None else kv_cache.extended(self.project(x))
+        return self(x, own, causal=kv_cache is None), own
 
     def weights(self, queries: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
         """Return the weights (batch, heads, length, time), which `forward` never materialises."""

@@ -11,7 +11,7 @@ from espst.nets.dropout import Dropout
 from espst.nets.embedding import InputLayer
 from espst.nets.encoder import Encoder
 from espst.nets.masks import length_mask, window_mask
-from espst.nets.relative_attention import Distances, RelativeAttention
+from espst.nets.relative_attention import RelativeAttention, RelativePositions
 from espst.nets.transformer import FeedForward, StackShape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -124,7 +124,7 @@ class MacaronLayer(nn.Module):
         self.dropout = Dropout(stack.dropout)
 
     def forward(
-        self, x: Tensor, valid: Frames, distances: Distances | None, scale: float = 1.0
+        self, x: Tensor, valid: Frames, distances: RelativePositions | None, scale: float = 1.0
     ) -> Tensor:
         """Map x (batch, time, width) to the same shape. `scale` weighs the residual branches."""
         share = scale if self.feed_forward_macaron is None else scale / 2
@@ -135,10 +135,12 @@ class MacaronLayer(nn.Module):
         output: Tensor = self.norm_final(x)
         return output
 
-    def mix(self, x: Tensor, valid: Frames, distances: Distances | None, scale: float) -> Tensor:
+    def mix(
+        self, x: Tensor, valid: Frames, distances: RelativePositions | None, scale: float
+    ) -> Tensor:
         raise NotImplementedError
 
-    def attend(self, x: Tensor, valid: Frames, distances: Distances | None) -> Tensor:
+    def attend(self, x: Tensor, valid: Frames, distances: RelativePositions | None) -> Tensor:
         x, mask = self.norm_mha(x), valid.visible
         if isinstance(self.self_attn, RelativeAttention) and distances:
             return self.self_attn.attend(x, mask, distances)
@@ -155,7 +157,9 @@ class ConformerLayer(MacaronLayer):
             self.norm_conv = stack.norm()
         self.norm_final = stack.norm() if shape.kernel else nn.Identity()
 
-    def mix(self, x: Tensor, valid: Frames, distances: Distances | None, scale: float) -> Tensor:
+    def mix(
+        self, x: Tensor, valid: Frames, distances: RelativePositions | None, scale: float
+    ) -> Tensor:
         x = x.add(self.dropout(self.attend(x, valid, distances)), alpha=scale)
         if self.conv_module is None:
             return x
@@ -175,13 +179,13 @@ class ConformerEncoder(Encoder):
     def context(self, x: Tensor, lengths: Tensor) -> tuple[object, ...]:
         return Frames.of(lengths, x, self.window), self._distances(x, lengths)
 
-    def _distances(self, x: Tensor, lengths: Tensor) -> Distances | None:
+    def _distances(self, x: Tensor, lengths: Tensor) -> RelativePositions | None:
         shape, (_, time, width) = self.shape, x.shape
         if shape.relative is None:
             return None
         if shape.relative == "legacy":
             on_device = lengths.to(x.device, non_blocking=True)
-            embeddings, places = Distances.legacy(time, width, on_device)
+            embeddings, places = RelativePositions.legacy(time, width, on_device)
         else:
-            embeddings, places = Distances.latest(time, width, x.device, shape.past_only)
-        return Distances(F.dropout(embeddings, shape.stack.dropout, self.training), places)
+            embeddings, places = RelativePositions.latest(time, width, x.device, shape.past_only)
+        return RelativePositions(F.dropout(embeddings, shape.stack.dropout, self.training), places)

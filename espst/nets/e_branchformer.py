@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from espst.nets.conformer import ConformerShape, Depthwise, Frames, MacaronLayer
 from espst.nets.dropout import Dropout
-from espst.nets.relative_attention import Distances
+from espst.nets.relative_attention import RelativePositions
 from espst.nets.transformer import StackShape
 
 
-class GatedMlp(nn.Module):
+class CgMlp(nn.Module):
     """The cgMLP: half of its `units` gate the other half, after a depthwise convolution."""
 
     def __init__(self, stack: StackShape, units: int, kernel: int) -> None:
@@ -39,12 +39,14 @@ class EBranchformerLayer(MacaronLayer):
         stack = shape.stack
         assert shape.kernel is not None
         self.norm_mlp = stack.norm()
-        self.gated_mlp = GatedMlp(stack, units, shape.kernel)
+        self.gated_mlp = CgMlp(stack, units, shape.kernel)
         self.merge_conv = Depthwise(2 * stack.width, shape.kernel)
         self.merge = nn.Linear(2 * stack.width, stack.width)
         self.norm_final = stack.norm()
 
-    def mix(self, x: Tensor, valid: Frames, distances: Distances | None, scale: float) -> Tensor:
+    def mix(
+        self, x: Tensor, valid: Frames, distances: RelativePositions | None, scale: float
+    ) -> Tensor:
         branches = self.attend(x, valid, distances), self.gated_mlp(self.norm_mlp(x), valid)
         both = self.dropout(torch.cat(branches, dim=2))
         return x.add(self.dropout(self.merge(both + self.merge_conv(both, valid))), alpha=scale)

@@ -12,7 +12,7 @@ from espst.nets.positions import sinusoids
 _LEGACY_TABLE = 5000
 
 
-class Distances(NamedTuple):
+class RelativePositions(NamedTuple):
     """Relative position embeddings (positions, width), and each query-key pair's index.
 
     `places` (batch or 1, 1, time * time) points into the flattened products of queries and
@@ -23,7 +23,9 @@ class Distances(NamedTuple):
     places: Tensor
 
     @classmethod
-    def latest(cls, time: int, width: int, device: torch.device, past_only: bool) -> "Distances":
+    def latest(
+        cls, time: int, width: int, device: torch.device, past_only: bool
+    ) -> "RelativePositions":
         steps = torch.arange(time, device=device)
         query, key = steps[:, None], steps
         column = time - query + key
@@ -32,7 +34,7 @@ class Distances(NamedTuple):
         return cls(embeddings, (query * 2 * time + column).view(1, 1, -1))
 
     @classmethod
-    def legacy(cls, time: int, width: int, lengths: Tensor) -> "Distances":
+    def legacy(cls, time: int, width: int, lengths: Tensor) -> "RelativePositions":
         """Reproduce ESPnet1's legacy relative positions, as for each utterance without padding.
 
         Its embeddings count down from the end of a table, so those of earlier keys depend on the
@@ -59,7 +61,7 @@ class RelativeAttention(MultiHeadAttention):
         self.pos_bias_u = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, width // heads)))
         self.pos_bias_v = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, width // heads)))
 
-    def attend(self, x: Tensor, mask: Tensor, distances: Distances) -> Tensor:
+    def attend(self, x: Tensor, mask: Tensor, distances: RelativePositions) -> Tensor:
         """Map x (batch, time, width) to the same shape; `mask` is (batch, 1, 1 or time, time)."""
         queries = self.split(self.linear_q(x))
         positions = self.split(self.linear_pos(distances.embeddings[None].to(x.dtype)))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from espst.nets.encoder_output import EncoderOutput
 
 # An attention's state between decoder steps. Each tensor starts with (utterances, beam).
-Memory = tuple[Tensor, ...]
+AttentionState = tuple[Tensor, ...]
 
 _SHARPENING = 2.0
 
@@ -56,7 +56,7 @@ class Attended(NamedTuple):
 
     context: Tensor
     weights: Tensor
-    memory: Memory
+    memory: AttentionState
 
 
 def _filtered(filters: nn.Module, weights: Tensor) -> Tensor:
@@ -77,24 +77,26 @@ class Attention(nn.Module):
     def keys(self, states: Tensor) -> Tensor:
         return states
 
-    def first_memory(self, source: Source) -> Memory:
+    def initial_state(self, source: Source) -> AttentionState:
         return ()
 
-    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+    def energies(self, source: Source, query: Tensor, memory: AttentionState) -> Tensor:
         """Return (utterances, beam, heads, time)."""
         return query.new_zeros(*query.shape[:2], 1, source.mask.shape[3])
 
-    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+    def update_state(
+        self, source: Source, weights: Tensor, memory: AttentionState
+    ) -> AttentionState:
         return memory
 
     def output(self, heads: Tensor) -> Tensor:
         return heads
 
-    def forward(self, source: Source, query: Tensor, memory: Memory) -> Attended:
+    def forward(self, source: Source, query: Tensor, memory: AttentionState) -> Attended:
         energies = self.sharpening * self.energies(source, query, memory)
         weights = energies.masked_fill(~source.mask, -torch.inf).softmax(dim=3)
         heads = (weights.transpose(1, 2) @ source.values).transpose(1, 2).flatten(2)
-        return Attended(self.output(heads), weights, self.remember(source, weights, memory))
+        return Attended(self.output(heads), weights, self.update_state(source, weights, memory))
 
 
 class DotAttention(Attention):
@@ -106,7 +108,7 @@ class DotAttention(Attention):
     def keys(self, states: Tensor) -> Tensor:
         return torch.tanh(self.mlp_enc(states))
 
-    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+    def energies(self, source: Source, query: Tensor, memory: AttentionState) -> Tensor:
         return (torch.tanh(self.mlp_dec(query)) @ source.keys[:, 0].mT)[:, :, None]
 
 
@@ -123,12 +125,12 @@ class AdditiveAttention(Attention):
         keys: Tensor = self.mlp_enc(states)
         return keys
 
-    def recall(self, memory: Memory) -> Tensor | float:
+    def state_term(self, memory: AttentionState) -> Tensor | float:
         """Return the state's term in the energies, broadcast to (utterances, beam, time, inner)."""
         return 0.0
 
-    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
-        hidden = torch.tanh(self.mlp_dec(query)[:, :, None] + self.recall(memory) + source.keys)
+    def energies(self, source: Source, query: Tensor, memory: AttentionState) -> Tensor:
+        hidden = torch.tanh(self.mlp_dec(query)[:, :, None] + self.state_term(memory) + source.keys)
         energies: Tensor = self.gvec(hidden).mT
         return energies
 
@@ -140,14 +142,16 @@ class CoverageAttention(AdditiveAttention):
         super().__init__(shape)
         self.wvec = nn.Linear(1, shape.inner)
 
-    def first_memory(self, source: Source) -> Memory:
+    def initial_state(self, source: Source) -> AttentionState:
         return (source.uniform(),)
 
-    def recall(self, memory: Memory) -> Tensor:
+    def state_term(self, memory: AttentionState) -> Tensor:
         term: Tensor = self.wvec(memory[0].mT)
         return term
 
-    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+    def update_state(
+        self, source: Source, weights: Tensor, memory: AttentionState
+    ) -> AttentionState:
         return (memory[0] + weights,)
 
 
@@ -161,14 +165,16 @@ class LocationAttention(AdditiveAttention):
         self.mlp_att = nn.Linear(shape.channels, shape.inner, bias=False)
         self.loc_conv = shape.filters(self._rows)
 
-    def first_memory(self, source: Source) -> Memory:
+    def initial_state(self, source: Source) -> AttentionState:
         return (source.uniform().expand(-1, -1, self._rows, -1),)
 
-    def recall(self, memory: Memory) -> Tensor:
+    def state_term(self, memory: AttentionState) -> Tensor:
         term: Tensor = self.mlp_att(_filtered(self.loc_conv, memory[0]))
         return term
 
-    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+    def update_state(
+        self, source: Source, weights: Tensor, memory: AttentionState
+    ) -> AttentionState:
         if self._sums:
             return (memory[0] + weights,)
         return (torch.cat([memory[0][:, :, 1:], weights], dim=2),)
@@ -182,13 +188,15 @@ class RecurrentLocationAttention(AdditiveAttention):
         self.loc_conv = shape.filters()
         self.att_lstm = nn.LSTMCell(shape.channels, shape.inner, bias=False)
 
-    def first_memory(self, source: Source) -> Memory:
-        return self.remember(source, source.uniform(), ())
+    def initial_state(self, source: Source) -> AttentionState:
+        return self.update_state(source, source.uniform(), ())
 
-    def recall(self, memory: Memory) -> Tensor:
+    def state_term(self, memory: AttentionState) -> Tensor:
         return memory[0][:, :, None]
 
-    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+    def update_state(
+        self, source: Source, weights: Tensor, memory: AttentionState
+    ) -> AttentionState:
         peaks = (_filtered(self.loc_conv, weights).relu() * source.mask.mT).amax(dim=2)
         state = self.att_lstm(peaks.flatten(0, 1), tuple(m.flatten(0, 1) for m in memory) or None)
         return tuple(part.unflatten(0, weights.shape[:2]) for part in state)
@@ -211,7 +219,7 @@ class MultiHeadDotAttention(Attention):
     def keys(self, states: Tensor) -> Tensor:
         return torch.tanh(states)
 
-    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+    def energies(self, source: Source, query: Tensor, memory: AttentionState) -> Tensor:
         return (torch.tanh(_by_head(self.mlp_q, query)) @ source.keys.mT).transpose(1, 2)
 
     def output(self, heads: Tensor) -> Tensor:
@@ -238,10 +246,10 @@ class MultiHeadAdditiveAttention(MultiHeadDotAttention):
     def keys(self, states: Tensor) -> Tensor:
         return states
 
-    def first_memory(self, source: Source) -> Memory:
+    def initial_state(self, source: Source) -> AttentionState:
         return (source.uniform().expand(-1, -1, len(self.gvec), -1),)
 
-    def energies(self, source: Source, query: Tensor, memory: Memory) -> Tensor:
+    def energies(self, source: Source, query: Tensor, memory: AttentionState) -> Tensor:
         energies = []
         for head, (project, score) in enumerate(zip(self.mlp_q, self.gvec, strict=True)):
             hidden = source.keys[:, head, None] + project(query)[:, :, None]
@@ -251,7 +259,9 @@ class MultiHeadAdditiveAttention(MultiHeadDotAttention):
             energies.append(score(torch.tanh(hidden)).mT)
         return torch.cat(energies, dim=2)
 
-    def remember(self, source: Source, weights: Tensor, memory: Memory) -> Memory:
+    def update_state(
+        self, source: Source, weights: Tensor, memory: AttentionState
+    ) -> AttentionState:
         return (weights,)
 
 

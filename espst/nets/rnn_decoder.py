@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from espst.nets.encoder_output import EncoderOutput
-from espst.nets.rnn_attention import Attention, Memory, Source
+from espst.nets.rnn_attention import Attention, AttentionState, Source
 from espst.search.scorer import BeamSelection
 
 
@@ -28,7 +28,7 @@ class State(NamedTuple):
     """Each layer's output (and an LSTM's cell), each (utterances, beam, units)."""
 
     layers: list[tuple[Tensor, ...]]
-    memory: Memory
+    memory: AttentionState
 
     def select(self, selection: BeamSelection) -> "State":
         layers = [tuple(map(selection.of, layer)) for layer in self.layers]
@@ -72,7 +72,7 @@ class RnnDecoder(nn.Module):
         source = attention.prepare(encoded)
         zeros = encoded.states.new_zeros(len(encoded.lengths), 1, self.shape.units)
         layers = [(zeros,) * (1 + self.shape.lstm)] * self.shape.layers
-        return source, State(layers, attention.first_memory(source))
+        return source, State(layers, attention.initial_state(source))
 
     def step(self, embedded: Tensor, source: Source, state: State) -> Step:
         """Run one step on each hypothesis's embedded token, (utterances, beam, units)."""

@@ -76,9 +76,9 @@ class EncoderLayer(nn.Module):
         normed = self.norm1(x)
         return self._finish(x, self.self_attn(normed, self.self_attn.project(normed), mask), scale)
 
-    def forward_cached(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
+    def forward_cached(self, x: Tensor, kv_cache: KeysValues | None) -> tuple[Tensor, KeysValues]:
         """Run causally, as in a language model, and return the keys and values too."""
-        attended, own = self.self_attn.forward_cached(self.norm1(x), past)
+        attended, own = self.self_attn.forward_cached(self.norm1(x), kv_cache)
         return self._finish(x, attended), own
 
     def _finish(self, x: Tensor, attended: Tensor, scale: float = 1.0) -> Tensor:
@@ -102,10 +102,10 @@ class DecoderLayer(nn.Module):
         return self.forward_cached(x, None, source, mask)[0]
 
     def forward_cached(
-        self, x: Tensor, past: KeysValues | None, source: KeysValues, mask: Tensor
+        self, x: Tensor, kv_cache: KeysValues | None, source: KeysValues, mask: Tensor
     ) -> tuple[Tensor, KeysValues, Tensor]:
         """Return the output, the layer's own keys and values, and its queries to the source."""
-        attended, own = self.self_attn.forward_cached(self.norm1(x), past)
+        attended, own = self.self_attn.forward_cached(self.norm1(x), kv_cache)
         x = x + self.dropout(attended)
         queries = self.norm2(x)
         x = x + self.dropout(self.src_attn(queries, source, mask))

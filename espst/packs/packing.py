@@ -104,7 +104,7 @@ def _self_contained(experiment: Experiment, members: _Members, staging: Path) ->
         replace(step, stats=members.add(step.stats)) if isinstance(step, GlobalCmvn) else step
         for step in experiment.preprocess.steps
     ]
-    write_json(config := staging / "preprocess.yaml", {"process": Preprocess(steps).describe()})
+    write_json(config := staging / "preprocess.yaml", {"process": Preprocess(steps).to_json()})
     features, encoder = FeaturePipeline.of(experiment), None
     lengths = duration_prior(experiment, features)
     if isinstance(front_end := features.front_end, FrozenEncoder):

@@ -26,8 +26,8 @@ def mbr_rank(
     texts = [moses.unescape(text) for text in texts]
     distinct = list(dict.fromkeys(texts))  # different subword sequences may give the same text
     weights = np.exp((np.array(scores) - max(scores)) / temperature)
-    chances = np.bincount([distinct.index(text) for text in texts], weights)
+    probabilities = np.bincount([distinct.index(text) for text in texts], weights)
     metrics = map(_UTILITIES[utility], distinct)
     table = [[metric.corpus_score([text], None).score for text in distinct] for metric in metrics]
-    expected = dict(zip(distinct, chances @ np.array(table), strict=True))
+    expected = dict(zip(distinct, probabilities @ np.array(table), strict=True))
     return sorted(range(len(texts)), key=lambda index: -expected[texts[index]])

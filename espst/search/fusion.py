@@ -30,7 +30,7 @@ class JointScorer:
     ctc: Sequence[CtcPrefixScorer] = ()
     ctc_weight: float = 0.0
     candidates: int = 0
-    first_chooses: bool = False
+    pre_beam_by_first: bool = False
 
     def score(self, tokens: Tensor) -> Tensor:
         parts = [scorer.score(tokens) for _, scorer in self.scorers]
@@ -39,7 +39,7 @@ class JointScorer:
             total.add_(part, alpha=weight)
         if not self.ctc:
             return total
-        guide = parts[0] if self.first_chooses else total
+        guide = parts[0] if self.pre_beam_by_first else total
         chosen = top_k(guide, self.candidates)[1]
         scores = total.gather(2, chosen)
         for prefixes in self.ctc:

@@ -14,7 +14,7 @@ from torch.optim import Optimizer
 from espst.data.batch import Batch
 from espst.models.seq2seq import Counts, Statistics
 from espst.semisupervised.options import UnpairedOptions
-from espst.semisupervised.sentences import SoftSentences, run_sums
+from espst.semisupervised.sentences import SoftSentences, ngram_sums
 from espst.semisupervised.streams import SPEECH, TEXT
 from espst.training.iterators import EpochIterator
 from espst.training.updater import Updater
@@ -42,11 +42,11 @@ class TextDiscriminator(nn.Module):
 
     def forward(self, sentences: Tensor) -> Tensor:
         """Map probabilities (batch, places, tokens) to scores (batch,), high for real text."""
-        sums = run_sums(sentences, (sentences @ factors for factors in self.factors))
+        sums = ngram_sums(sentences, (sentences @ factors for factors in self.factors))
         return torch.cat(list(sums), dim=1) @ self.weights.flatten() / sentences.sum(dim=(1, 2))
 
 
-def mixtures(first: Tensor, second: Tensor) -> Tensor:
+def interpolates(first: Tensor, second: Tensor) -> Tensor:
     """Interpolate randomly between pairs of sentences, one from each batch, for the penalty."""
     rows, places = min(len(first), len(second)), max(first.shape[1], second.shape[1])
     first, second = (F.pad(x[:rows], (0, 0, 0, places - x.shape[1])) for x in (first, second))
@@ -108,7 +108,7 @@ class _Losses:
     def discriminator_loss(self, batch: _DiscriminatorBatch) -> tuple[Tensor, Statistics]:
         predicted, real = batch.predicted, self._sentences.real(batch.text)
         distance = self.discriminator(real).mean() - self.discriminator(predicted).mean()
-        penalty = gradient_penalty(self.discriminator, mixtures(real, predicted))
+        penalty = gradient_penalty(self.discriminator, interpolates(real, predicted))
         return self._penalty_weight * penalty - distance, {"distance": distance, "penalty": penalty}
 
 

@@ -19,7 +19,7 @@ from espst.data.batch import Batch
 from espst.data.sentences import check_known
 from espst.semisupervised.ngrams import read_ngrams
 from espst.semisupervised.options import UnpairedOptions
-from espst.semisupervised.sentences import SoftSentences, run_sums
+from espst.semisupervised.sentences import SoftSentences, ngram_sums
 from espst.semisupervised.streams import SPEECH
 from espst.text.dictionary import BLANK, Dictionary
 from espst.training import distributed
@@ -42,7 +42,7 @@ def expected_counts(sentences: Tensor, ngrams: Tensor) -> Tensor:
     columns = F.pad(ngrams, (0, 0, 0, 1), value=sentences.shape[2]).T  # the last is any token
     shape = (*rows.shape[:2], -1)
     with torch.autocast(sentences.device.type, enabled=False):
-        *_, counts = run_sums(sentences, (rows.gather(2, own.expand(shape)) for own in columns))
+        *_, counts = ngram_sums(sentences, (rows.gather(2, own.expand(shape)) for own in columns))
     return counts.sum(dim=0)
 
 

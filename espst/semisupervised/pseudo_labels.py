@@ -46,7 +46,7 @@ def write_pseudo_labels(options: LabelOptions) -> None:
     rated = {key: _confidence(own.result, key, options.decodedir) for key, own in usable.items()}
     entries = {key: own.entry for key, own in usable.items()}
     for copies in _copies(entries, options.utt2uniq) if options.utt2uniq else ():
-        label = _most_agreed([entries[key]["output"][0] for key in copies])
+        label = _consensus([entries[key]["output"][0] for key in copies])
         for key in copies:
             entries[key] = entries[key] | {"output": [label, *entries[key]["output"][1:]]}
         rated |= dict.fromkeys(copies, fmean(rated[key] for key in copies))
@@ -76,7 +76,7 @@ def _copies(keys: Iterable[str], path: Path) -> Iterable[list[str]]:
     return groups.values()
 
 
-def _most_agreed(labels: Sequence[Entry]) -> Entry:
+def _consensus(labels: Sequence[Entry]) -> Entry:
     """Return the consensus label: the one with the lowest CER against all the copies' labels."""
     texts = [label["text"] for label in labels]
     return min(labels, key=lambda own: character_error_rate([own["text"]] * len(texts), texts))

@@ -21,18 +21,18 @@ _LEAST_LOG = -40.0  # lower values would give denormal numbers, which are slow o
 
 def onsets(log_probs: Tensor) -> Tensor:
     """Return the probability (batch, time, tokens) that each token starts at each CTC frame."""
-    chances = F.pad(log_probs[..., 1:].exp(), (1, 0))
-    return chances * (1 - F.pad(chances, (0, 0, 1, -1)))
+    probabilities = F.pad(log_probs[..., 1:].exp(), (1, 0))
+    return probabilities * (1 - F.pad(probabilities, (0, 0, 1, -1)))
 
 
-def between_ends(chances: Tensor, lengths: Tensor) -> Tensor:
+def add_eos(probabilities: Tensor, lengths: Tensor) -> Tensor:
     """Zero the padding, and put <eos>, the last token id, before and after each sentence."""
-    within = length_mask(lengths, chances.shape[1], chances.device)[..., None]
-    end = F.pad(chances.new_ones(len(chances), 1, 1), (chances.shape[2] - 1, 0))
-    return torch.cat([end, chances * within, end], dim=1)
+    within = length_mask(lengths, probabilities.shape[1], probabilities.device)[..., None]
+    end = F.pad(probabilities.new_ones(len(probabilities), 1, 1), (probabilities.shape[2] - 1, 0))
+    return torch.cat([end, probabilities * within, end], dim=1)
 
 
-def run_sums(sentences: Tensor, factors: Iterable[Tensor]) -> Iterator[Tensor]:
+def ngram_sums(sentences: Tensor, factors: Iterable[Tensor]) -> Iterator[Tensor]:
     """Sum products of factors over each sentence's unigrams, then its bigrams, and so on.
 
     Args:
@@ -68,8 +68,8 @@ class SoftSentences:
     def predicted(self, speech: Batch) -> Tensor:
         encoded = self.model.encode(speech)
         encoded = encoded.acoustic if self.ctc is self.model.parts.ctc else encoded
-        return between_ends(onsets(self.ctc(encoded.states)), encoded.lengths)
+        return add_eos(onsets(self.ctc(encoded.states)), encoded.lengths)
 
     def real(self, text: Batch) -> Tensor:
         one_hot = F.one_hot(text.target.values, self.tokens).to(self.ctc.ctc_lo.weight.dtype)
-        return between_ends(one_hot, text.target.lengths)
+        return add_eos(one_hot, text.target.lengths)

@@ -143,7 +143,7 @@ class Datasets:
         } | ({"the source dictionary": _sha256(self.source.tokens)} if self.source else {})
 
     def digest_of_preprocessing(self) -> str:
-        return _sha256(self.preprocess.describe())
+        return _sha256(self.preprocess.to_json())
 
     def try_features(self) -> None:
         """Read all of validation's, since a fault there would otherwise cost the first epoch."""

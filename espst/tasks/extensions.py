@@ -31,7 +31,7 @@ def perplexity() -> Callable[[Trainer], None]:
 
 
 class ScheduledSampling(Extension):
-    """Raises the sampling probability to `probability` over `ramp` updates (Bengio et al., 2015)."""
+    """Raises the sampling rate to `probability` over `ramp` updates (Bengio et al., 2015)."""
 
     priority = PRIORITY_WRITER
 

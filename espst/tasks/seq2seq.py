@@ -76,7 +76,7 @@ class Seq2SeqTask(Task):
         arguments = flatten(options) | {
             "model_module": self.spec.name,
             "espst_task": options.task,
-            "preprocess_steps": data.preprocess.describe(),
+            "preprocess_steps": data.preprocess.to_json(),
             "pretrained_settings": options.model.network.transformer.pretrained_settings,
         }
         return ModelConfig(data.width, data.dictionary, arguments, data.source)

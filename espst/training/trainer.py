@@ -182,7 +182,7 @@ class Trainer:
         """Restore a state. New extensions start afresh; unused state gives a warning."""
         if (unclaimed := self._unclaimed(state)) and distributed.is_main_process():
             logger.warning(
-                "the snapshot has state that nothing in this run takes, so it is left out: %s",
+                "this run has no use for some of the snapshot's state, which is left out: %s",
                 ", ".join(unclaimed),
             )
         self.updater.load_state_dict(state["updater"])
@@ -200,9 +200,10 @@ class Trainer:
         takers = {
             "extensions": {entry.name: entry.extension for entry in entries},
             "triggers": {entry.name: entry.trigger for entry in entries},
+            "stop_trigger": {"state": self.stop_trigger},
             **self.updater.stateful_parts(),
         }
-        stored = {**state, **state["updater"]}
+        stored = {**state, **state["updater"], "stop_trigger": {"state": state["stop_trigger"]}}
         return [
             f"{kind}/{name}"
             for kind, parts in takers.items()

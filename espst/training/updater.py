@@ -233,6 +233,8 @@ class Updater:
         self.iteration, self.previous_epoch_detail = state["iteration"], state["previous"]
         for kind, parts in self.stateful_parts().items():
             for name, part in parts.items():
+                if name not in state[kind]:
+                    raise InputError(f"the snapshot has no {kind}/{name}; start this run afresh")
                 part.load_state_dict(state[kind][name])
 
 

@@ -18,7 +18,7 @@ _SAMPLES_AT_ONCE = 10_000_000
 class Engine(Protocol):
     """A model that decodes clips. A `task` is "translate" or "transcribe"."""
 
-    lengths: DurationPrior
+    duration_prior: DurationPrior
 
     def prepare(self, task: str, name: object) -> None:
         """Raise InputError if the model, called `name` in messages, cannot do the task."""

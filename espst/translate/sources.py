@@ -108,7 +108,7 @@ class Segmentation:
     _gain: int
 
     @classmethod
-    def of(cls, source: Source, lengths: DurationPrior) -> "Segmentation":
+    def of(cls, source: Source, prior: DurationPrior) -> "Segmentation":
         count, peak = 0, 0.0
 
         def measured(blocks: Iterator[Samples]) -> Iterator[Samples]:
@@ -122,7 +122,7 @@ class Segmentation:
         with source.open() as sound:
             power = frame_powers(measured(sound.mono(-1)), sound.rate)
         power *= (gain(peak) / FULL_SCALE) ** 2
-        spans, levels = find_spans(power, lengths), decibels(power)
+        spans, levels = find_spans(power, prior), decibels(power)
         peaks = ((span.end - span.start, levels[span.start : span.end].max()) for span in spans)
         maybe_noise = [frames < _BRIEF or peak < _FAINT for frames, peak in peaks]
         return cls(source, count / sound.rate, spans, maybe_noise, gain(peak))

@@ -86,7 +86,7 @@ class SpeechModel:
                 try:
                     is_file = isinstance(own, str | os.PathLike)
                     source = file_source(own, copies) if is_file else array_source(own, sample_rate)  # type: ignore[arg-type]
-                    segmentations.append(Segmentation.of(source, self._engine.lengths))
+                    segmentations.append(Segmentation.of(source, self._engine.duration_prior))
                 except (InputError, OSError) as error:
                     if on_error is None:
                         raise

@@ -42,7 +42,7 @@ class TrainedEngine:
         self._searcher = make_searcher(trained, options)
         move_to_device(self._searcher, self._precision, options)
         self._features = FeaturePipeline.of(experiment)
-        self.lengths = duration_prior(experiment, self._features)
+        self.duration_prior = duration_prior(experiment, self._features)
         self._asked = run.tgt_lang or str(decoding.get("tgt_lang", "false"))
         source_dictionary = config.source or config.dictionary
         self._transcripts = Detokeniser(source_dictionary, manifest.src_lang, manifest.is_tokenised)

@@ -26,7 +26,7 @@ _NO_SPEECH, _POOR = 0.6, -1.0
 
 class WhisperEngine:
     # Whisper pads each clip to 30 s, so a long one costs hardly more, and gives more context.
-    lengths = DurationPrior(typical=8.0, spread=0.6)
+    duration_prior = DurationPrior(typical=8.0, spread=0.6)
 
     def __init__(self, name: str, run: InferenceOptions) -> None:
         if run.quantize != "none":

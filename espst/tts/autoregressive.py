@@ -13,7 +13,7 @@ from espst.data.batch import Padded
 from espst.nets.attention import KeysValues
 from espst.text.dictionary import Dictionary
 from espst.tts.layers import DecoderPrenet
-from espst.tts.losses import mean_within, off_diagonal, stop_loss
+from espst.tts.losses import guided_attention_penalty, masked_mean, stop_loss
 from espst.tts.model import Loss, Synthesiser, TextInput
 from espst.tts.options import CorpusInfo, SynthesisOptions, TtsOptions
 
@@ -80,15 +80,17 @@ class AutoregressiveTts(Synthesiser):
     def decoder_loss(self, decoded: DecoderOutput, inputs: TextInput, mel: Padded) -> Loss:
         own, steps = self.options.autoregressive, mel.lengths // self.reduction
         weights = decoded.attention[:, self.guided]
-        penalties = off_diagonal(steps, inputs.lengths, weights, own.guided_attention_sigma)
-        astray = mean_within((weights * penalties).sum(dim=3).mean(dim=1), steps)
+        penalties = guided_attention_penalty(
+            steps, inputs.lengths, weights, own.guided_attention_sigma
+        )
+        guided_attention_loss = masked_mean((weights * penalties).sum(dim=3).mean(dim=1), steps)
         parts = {"loss_mel": self.mel_loss(self.mel_logits(decoded), mel)}
-        total = parts["loss_mel"] + own.guided_attention_weight * astray
+        total = parts["loss_mel"] + own.guided_attention_weight * guided_attention_loss
         if self.stop_out is not None:
             logits = self.stop_out(decoded.states)[..., 0]
             parts["loss_stop"] = stop_loss(logits, steps, own.stop_pos_weight)
             total = total + own.stop_loss_weight * parts["loss_stop"]
-        return total, parts | {"loss_attention": astray}
+        return total, parts | {"loss_attention": guided_attention_loss}
 
     def generate(self, inputs: TextInput, options: SynthesisOptions) -> tuple[DecoderOutput, bool]:
         """Generate one utterance. Return its steps, and whether it hit the length cap."""
@@ -97,7 +99,7 @@ class AutoregressiveTts(Synthesiser):
         places = torch.arange(inputs.tokens.shape[1], device=frame.device)
         reach = options.attention_window * bool(self.options.autoregressive.guided_attention_weight)
         place, steps_at_end, done = 0, 0, False
-        while not done and cache.position < self.most_steps(inputs, options):
+        while not done and cache.position < self.max_steps(inputs, options):
             if reach:
                 cache.window = (places >= place - 1) & (places <= place + reach)
             steps.append(step := self.decode(self.prenet(frame), memory, cache))

@@ -79,7 +79,7 @@ class DecoderBlock(_Gated):
     def forward(
         self,
         x: Tensor,
-        past: Tensor | None,
+        kv_cache: Tensor | None,
         positions: Tensor,
         source: KeysValues,
         mask: Tensor,
@@ -87,7 +87,11 @@ class DecoderBlock(_Gated):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Return the output, the next call's cache, and attention (batch, 1, steps, tokens)."""
         fresh, reach = self.dropout(x), self.conv.reach
-        seen = F.pad(fresh, (0, 0, reach, 0)) if past is None else torch.cat([past, fresh], dim=1)
+        seen = (
+            F.pad(fresh, (0, 0, reach, 0))
+            if kv_cache is None
+            else torch.cat([kv_cache, fresh], dim=1)
+        )
         x = self.gate(x, self.conv.unpadded(seen), voices)
         scores = self.query(x + positions)[:, None] @ source.keys.mT / math.sqrt(x.shape[2])
         weights = scores.masked_fill(~mask, -torch.inf).softmax(dim=3)
@@ -185,9 +189,9 @@ class DeepVoice3(AutoregressiveTts):
         positions, maps = sinusoids(steps, x.shape[2]), []
         mask = memory.mask if cache.window is None else memory.mask & cache.window
         for number, (block, source) in enumerate(zip(self._blocks, memory.sources, strict=True)):
-            past = cache.layers.get(number)
+            kv_cache = cache.layers.get(number)
             x, cache.layers[number], weights = block(
-                x, past, positions, source, mask, memory.voices
+                x, kv_cache, positions, source, mask, memory.voices
             )
             maps.append(weights)
         return DecoderOutput(x, torch.cat(maps, dim=1))

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from espst.data.batch import Batch
-from espst.tts.losses import mean_within, off_diagonal
+from espst.tts.losses import guided_attention_penalty, masked_mean
 from espst.tts.transformer import TransformerTts
 
 _SIGMA = 0.2
@@ -28,9 +28,9 @@ def most_diagonal_head(model: TransformerTts, batches: Iterable[Batch]) -> tuple
     scores = []
     for batch in batches:
         weights, steps = _attention(model, batch), batch.speech.lengths // model.reduction
-        near = 1 - off_diagonal(steps, batch.target.lengths + 1, weights, _SIGMA)
+        near = 1 - guided_attention_penalty(steps, batch.target.lengths + 1, weights, _SIGMA)
         peaks = (weights * near).amax(dim=3).unbind(dim=1)
-        scores.append(torch.stack([mean_within(head, steps) for head in peaks]))
+        scores.append(torch.stack([masked_mean(head, steps) for head in peaks]))
     means = torch.stack(scores).mean(dim=0)
     return int(means.argmax()), float(means.max())
 

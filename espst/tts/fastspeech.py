@@ -25,7 +25,7 @@ from espst.tts.layers import (
     time_mask,
     whole_length,
 )
-from espst.tts.losses import mean_within
+from espst.tts.losses import masked_mean
 from espst.tts.model import Loss, Synthesiser, SynthesisOutput, TextInput
 from espst.tts.options import CorpusInfo, SynthesisOptions, TtsOptions
 
@@ -52,7 +52,7 @@ class _Block(nn.Module):
         return output
 
 
-def tokens_of_steps(ends: Tensor, steps: int) -> Tensor:
+def length_regulator(ends: Tensor, steps: int) -> Tensor:
     """The length regulator: map cumulative durations (batch, tokens) to each step's token."""
     numbers = torch.arange(steps, device=ends.device).repeat(len(ends), 1)
     return torch.searchsorted(ends, numbers, right=True).clamp(max=ends.shape[1] - 1)
@@ -104,7 +104,7 @@ class FastSpeech(Synthesiser):
         inputs, (mel, _) = self.text_input_of(batch), self.targets(batch)
         voices, steps = self.voices(inputs.speakers), mel.lengths // self.reduction
         encoded = self.encoder(inputs, voices)
-        tokens = tokens_of_steps(durations.cumsum(dim=1), int(steps.max()))
+        tokens = length_regulator(durations.cumsum(dim=1), int(steps.max()))
         logits = self._decode(encoded.states, tokens, steps, voices)
         parts = {"loss_mel": self.mel_loss(logits, mel)}
         if self.postnet is not None:
@@ -112,18 +112,18 @@ class FastSpeech(Synthesiser):
         logs = self._log_durations(encoded)
         counts = durations.to(logs.dtype)
         deviances = logs.exp() - counts * logs - counts + counts.xlogy(counts)
-        timing = mean_within(deviances, inputs.lengths)
+        timing = masked_mean(deviances, inputs.lengths)
         total = sum(parts.values(), self.options.stacks.duration_loss_weight * timing)
         return total, parts | {"loss_duration": timing}
 
     def synthesise(self, inputs: TextInput, options: SynthesisOptions) -> SynthesisOutput:
-        voices, most = self.voices(inputs.speakers), self.most_steps(inputs, options)
+        voices, most = self.voices(inputs.speakers), self.max_steps(inputs, options)
         encoded = self.encoder(inputs, voices)
         # Rounding the ends rather than the durations keeps the whole length true to the speed.
         durations = self._log_durations(encoded).exp() / options.speed
         ends = durations.cumsum(dim=1).clamp(max=most + 1).round().long()
         wanted = max(int(ends[0, -1]), 1)
-        tokens = tokens_of_steps(ends, min(wanted, most))
+        tokens = length_regulator(ends, min(wanted, most))
         logits = self._decode(encoded.states, tokens, whole_length(tokens), voices)
         if self.postnet is not None:
             logits = self.postnet(logits, whole_length(logits))

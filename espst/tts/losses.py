@@ -7,7 +7,7 @@ from torch import Tensor
 from espst.nets.masks import length_mask
 
 
-def mean_within(values: Tensor, lengths: Tensor) -> Tensor:
+def masked_mean(values: Tensor, lengths: Tensor) -> Tensor:
     """Average (batch, time) within each length, and then over the batch."""
     within = length_mask(lengths, values.shape[1], values.device)
     return ((values * within).sum(dim=1) / within.sum(dim=1)).mean()
@@ -22,7 +22,7 @@ def level_errors(logits: Tensor, levels: Tensor, divergence: float) -> Tensor:
     return errors.lerp(cross - entropy, divergence)
 
 
-def off_diagonal(steps: Tensor, tokens: Tensor, like: Tensor, sigma: float) -> Tensor:
+def guided_attention_penalty(steps: Tensor, tokens: Tensor, like: Tensor, sigma: float) -> Tensor:
     """Return the guided attention penalty (batch, 1, steps, tokens) (Tachibana et al., 2018).
 
     Args:
@@ -42,4 +42,4 @@ def stop_loss(logits: Tensor, steps: Tensor, weight: float) -> Tensor:
     last = ~length_mask(steps - 1, logits.shape[1], logits.device)
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     log_probs = torch.where(last, weight * F.logsigmoid(logits), F.logsigmoid(-logits))
-    return mean_within(-log_probs, steps)
+    return masked_mean(-log_probs, steps)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from espst.data.batch import Batch, Padded
 from espst.nets.masks import length_mask
 from espst.text.dictionary import Dictionary
-from espst.tts.losses import level_errors, mean_within
+from espst.tts.losses import level_errors, masked_mean
 from espst.tts.options import CorpusInfo, SynthesisOptions, TtsOptions
 from espst.tts.transforms import SpectrogramTransforms
 
@@ -71,14 +71,14 @@ class TtsModel(nn.Module, ABC):
 
     def mel_loss(self, logits: Tensor, mel: Padded) -> Tensor:
         errors = level_errors(logits, mel.values, self.options.binary_divergence_weight)
-        return mean_within(errors.mean(dim=2), mel.lengths)
+        return masked_mean(errors.mean(dim=2), mel.lengths)
 
     def linear_loss(self, logits: Tensor, linear: Padded) -> Tensor:
         own, spectrogram = self.options.converter, self.corpus.spectrogram
         errors = level_errors(logits, linear.values, self.options.binary_divergence_weight)
         low = errors[..., : int(own.low_band_hz * spectrogram.n_fft / spectrogram.fs) + 1]
         mixed = errors.mean(dim=2).lerp(low.mean(dim=2), own.low_band_weight)
-        return mean_within(mixed, linear.lengths)
+        return masked_mean(mixed, linear.lengths)
 
 
 class Synthesiser(TtsModel):
@@ -115,6 +115,6 @@ class Synthesiser(TtsModel):
         """Map (batch, steps, reduction * width) to (batch, frames, width)."""
         return steps.reshape(len(steps), steps.shape[1] * self.reduction, -1)
 
-    def most_steps(self, inputs: TextInput, options: SynthesisOptions) -> int:
+    def max_steps(self, inputs: TextInput, options: SynthesisOptions) -> int:
         usual = self.steps_per_token * inputs.tokens.shape[1] / options.speed
         return math.ceil(options.length_cap * usual)

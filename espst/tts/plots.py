@@ -47,7 +47,9 @@ def _samples(model: TtsModel, batch: Batch) -> Iterator[Plot | AudioClip]:
     panels = {"recorded": recorded, title: linear}
     levels = {name: decibels * panel.cpu().numpy() for name, panel in panels.items()}
     yield spectrogram_plot(levels, key, spectrogram.fs, spectrogram.n_shift)
-    yield AudioClip(f"audio/{safe_file_name(key)}", model.spectra.sound(linear, _SPEAKING).wav())
+    yield AudioClip(
+        f"audio/{safe_file_name(key)}", model.spectra.griffin_lim(linear, _SPEAKING).wav()
+    )
 
 
 def _alignment(model: Synthesiser, tokens: Tensor, spoken: SynthesisOutput, key: str) -> Plot:

@@ -78,7 +78,7 @@ def resynthesis_jobs(vocoder: Vocoder, path: Path, options: SynthesisOptions) ->
         if batch is None:
             raise InputError(f"{path}: {utterance.id} {skipped[utterance.id]}; remove it")
         mel = vocoder.spectra.mel(batch.speech.values[0].to(vocoder.output.weight.device))
-        return Speech(vocoder.spectra.sound(vocoder.convert(mel), options), capped=False)
+        return Speech(vocoder.spectra.griffin_lim(vocoder.convert(mel), options), capped=False)
 
     return {u.id: functools.partial(speech, u) for u in data.utterances}
 

@@ -11,7 +11,7 @@ from espst.text.tokenisers import character_tokeniser
 
 _SENTENCE_END = re.compile(r"(?<=[.!?\u2026])\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n")
 _SOFT_HYPHEN = "\u00ad"
-_TWINS = {"\u2019": "'", "'": "\u2019"}
+_APOSTROPHES = {"\u2019": "'", "'": "\u2019"}
 
 
 class TokenisedText(NamedTuple):
@@ -44,7 +44,7 @@ class TextFrontEnd:
                 spelt = self._spelling(token)
                 if spelt is None:
                     unknown.append(token)
-                known.append(spelt or " " * (token not in _TWINS))
+                known.append(spelt or " " * (token not in _APOSTROPHES))
             lines = textwrap.wrap(normalise("".join(known)), most, break_on_hyphens=False)
             pieces += [self._encode(line) for line in lines if not all(map(is_punctuation, line))]
         return TokenisedText(pieces, list(dict.fromkeys(unknown)))
@@ -52,7 +52,7 @@ class TextFrontEnd:
     def _spelling(self, token: str) -> str | None:
         if token == SPACE:
             return " "
-        forms = token, token.lower(), token.upper(), _TWINS.get(token)
+        forms = token, token.lower(), token.upper(), _APOSTROPHES.get(token)
         return next((form for form in forms if form in self._ids), None)
 
     def _encode(self, line: str) -> list[int]:

@@ -31,9 +31,9 @@ class _AligningLayer(nn.Module):
         self.layer = DecoderLayer(shape)
 
     def forward(
-        self, x: Tensor, past: KeysValues | None, source: KeysValues, mask: Tensor
+        self, x: Tensor, kv_cache: KeysValues | None, source: KeysValues, mask: Tensor
     ) -> tuple[Tensor, KeysValues, Tensor]:
-        x, own, queries = self.layer.forward_cached(x, past, source, mask)
+        x, own, queries = self.layer.forward_cached(x, kv_cache, source, mask)
         return x, own, self.layer.src_attn.weights(queries, source, mask)
 
 

@@ -49,7 +49,7 @@ class SpectrogramTransforms(nn.Module):
         """Map (..., mels) to (..., bins) by interpolation, which loses the higher harmonics."""
         return mel @ self._spreading
 
-    def sound(self, linear: Tensor, options: SynthesisOptions) -> Recording:
+    def griffin_lim(self, linear: Tensor, options: SynthesisOptions) -> Recording:
         """Make audio from (frames, bins) by fast Griffin-Lim (Perraudin et al., 2013)."""
         plain = self._magnitudes(linear).T * self.spectrogram.full_scale
         sharp = plain**options.griffin_lim_power

@@ -95,4 +95,4 @@ class Voice:
             model.text_input(text, torch.tensor([speaker], device=device)), options
         )
         linear = self.vocoder.convert(spoken.mel) if self.vocoder else spoken.linear
-        return Speech(model.spectra.sound(linear, options), spoken.capped)
+        return Speech(model.spectra.griffin_lim(linear, options), spoken.capped)

@@ -55,7 +55,7 @@ def test_warps_of_a_ramp_are_monotonic_bounded_and_unbiased():
 
 def test_the_description_rebuilds_the_steps(read, tmp_path):
     preprocess = read(CONFIG + "  - {type: utterance_cmvn, norm_vars: true}\n  - type: delta\n")
-    assert Preprocess.from_description(preprocess.describe(), tmp_path) == preprocess
+    assert Preprocess.from_json(preprocess.to_json(), tmp_path) == preprocess
     features = preprocess(np.random.default_rng(0).normal(4, 3, size=(50, 2)))
     assert features.shape == (50, 6)
     np.testing.assert_allclose(features[:, :2].std(axis=0), 1, atol=1e-5)

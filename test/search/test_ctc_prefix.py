@@ -42,5 +42,5 @@ def test_prefix_scores_equal_brute_force(lengths, tokens, seed):
     for own, length, gain in zip(log_probs, lengths, gains[:, 0], strict=True):
         totals = labellings(own[:length].double().exp())
         if so_far := beginning_with(totals, prefix):
-            chances = [*(beginning_with(totals, (*prefix, t)) for t in (1, 2)), totals[prefix]]
-            assert gain.exp().tolist() == pytest.approx([c / so_far for c in chances], rel=1e-3)
+            masses = [*(beginning_with(totals, (*prefix, t)) for t in (1, 2)), totals[prefix]]
+            assert gain.exp().tolist() == pytest.approx([c / so_far for c in masses], rel=1e-3)

@@ -8,16 +8,16 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from espst.semisupervised.adversarial import TextDiscriminator, gradient_penalty, mixtures
+from espst.semisupervised.adversarial import TextDiscriminator, gradient_penalty, interpolates
 from espst.semisupervised.eodm import NgramLoss, expected_counts
 from espst.semisupervised.ngrams import top_ngrams
-from espst.semisupervised.sentences import between_ends, onsets
+from espst.semisupervised.sentences import add_eos, onsets
 
 TOKENS, END = 3, 2  # 0 is blank, or nothing
 
 
 def framed(logits):
-    return between_ends(F.pad(logits.softmax(dim=2)[..., 1:], (1, 0)), torch.tensor([3, 1, 2]))
+    return add_eos(F.pad(logits.softmax(dim=2)[..., 1:], (1, 0)), torch.tensor([3, 1, 2]))
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_onsets_count_the_tokens_of_every_ctc_path(logits):
 
 def test_a_sure_ctc_path_is_its_sentence():
     path = F.one_hot(torch.tensor([[1, 1, 0, 1, 2, 2, 0]]), 4).log()
-    sentence = between_ends(onsets(path), torch.tensor([7]))
+    sentence = add_eos(onsets(path), torch.tensor([7]))
     counts = expected_counts(sentence, torch.tensor([[3, 1, 1], [1, 1, 2], [1, 2, 3], [1, 2, 2]]))
     assert counts.tolist() == pytest.approx([1, 1, 1, 0, 3], abs=1e-5)
 
@@ -131,7 +131,7 @@ def test_the_gradient_penalty_and_its_gradient(discriminator, logits):
 
 def test_mixtures_lie_between_their_sentences():
     torch.manual_seed(0)
-    mixed = mixtures(torch.zeros(3, 4, TOKENS), torch.ones(2, 3, TOKENS))
+    mixed = interpolates(torch.zeros(3, 4, TOKENS), torch.ones(2, 3, TOKENS))
     assert mixed.shape == (2, 4, TOKENS)
     assert not mixed[:, 3].any()
     assert [len(row.unique()) for row in mixed[:, :3]] == [1, 1]

@@ -16,7 +16,7 @@ CONFORMER += "--transformer-encoder-selfattn-layer-type rel_selfattn "
 @pytest.mark.parametrize(
     ("task", "flags", "decoding"),
     [
-        ("asr", f"{CONFORMER} --report-cer true --report-wer true", "--ctc-weight 0.5"),
+        ("asr", f"{CONFORMER} --report-cer --report-wer --epochs 40", "--ctc-weight 0.5"),
         ("asr", f"{RNN} --atype location --aconv-chans 2 --aconv-filts 3", "--ctc-weight 0.3"),
         (
             "mt",

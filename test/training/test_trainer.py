@@ -60,6 +60,15 @@ def test_state_that_nothing_takes_is_named(tmp_path, caplog):
     assert message.endswith(": extensions/second, triggers/best")
 
 
+def test_a_stop_trigger_s_state_is_named_and_a_missing_model_is_refused(tmp_path, caplog):
+    state = make_trainer(tmp_path, triggers.EarlyStoppingTrigger())[0].state_dict()
+    make_trainer(tmp_path)[0].load_state_dict(state)
+    assert caplog.messages[0].endswith(": stop_trigger/state")
+    state["updater"]["models"].clear()
+    with pytest.raises(InputError, match="has no models/main"):
+        make_trainer(tmp_path)[0].load_state_dict(state)
+
+
 def test_it_learns_and_logs(tmp_path):
     trainer, model = make_trainer(tmp_path, (30, "epoch"))
     trainer.extend(extensions.Evaluator(DataLoader(DATA, 3), model))

@@ -15,7 +15,7 @@ from espst.text.dictionary import SPACE, Dictionary
 from espst.tts import losses
 from espst.tts.asr_eval import plain_words
 from espst.tts.durations import DurationTeacher, most_diagonal_head
-from espst.tts.fastspeech import tokens_of_steps
+from espst.tts.fastspeech import length_regulator
 from espst.tts.loading import make_tts_model
 from espst.tts.options import CorpusInfo, SynthesisOptions, TtsOptions
 from espst.tts.spectrogram import SpectrogramExtractor, SpectrogramOptions
@@ -102,7 +102,7 @@ def test_the_losses_against_their_definitions():
     stop = -(math.log(1 - given[0]) + math.log(1 - given[1]) + 5 * math.log(given[2])) / 3
     assert losses.stop_loss(logits[None], torch.tensor([3]), 5).item() == pytest.approx(stop)
     like = torch.zeros(1, 1, 5, 4)
-    penalties = losses.off_diagonal(torch.tensor([4]), torch.tensor([2]), like, 0.4)
+    penalties = losses.guided_attention_penalty(torch.tensor([4]), torch.tensor([2]), like, 0.4)
     for step, token in itertools.product(range(4), range(2)):
         distance = (step + 0.5) / 4 - (token + 0.5) / 2
         expected = 1 - math.exp(-(distance**2) / (2 * 0.4**2))
@@ -121,7 +121,7 @@ def test_the_low_band_weighs_more():
 
 def test_the_length_regulator_repeats_each_token():
     durations = torch.tensor([[2, 0, 3, 1], [0, 1, 1, 0]])
-    tokens = tokens_of_steps(durations.cumsum(dim=1), 6)
+    tokens = length_regulator(durations.cumsum(dim=1), 6)
     assert (tokens[0].tolist(), tokens[1, :2].tolist()) == ([0, 0, 2, 2, 2, 3], [1, 2])
 
 
@@ -157,7 +157,7 @@ def test_griffin_lim_finds_a_sound_with_the_spectrum():
     assert wanted.max().item() == pytest.approx(1 + 20 * math.log10(0.3) / 100, abs=0.015)
     errors = []
     for rounds in (0, 32):
-        sound = SpectrogramTransforms(ANALYSIS).sound(
+        sound = SpectrogramTransforms(ANALYSIS).griffin_lim(
             wanted, SynthesisOptions(griffin_lim_iters=rounds, griffin_lim_power=1)
         )
         errors.append((levels(sound.samples) - wanted)[wanted > 0.6].abs().mean())

@@ -48,7 +48,7 @@ class EnhancingFrontEnd(nn.Module):
         self.register_buffer("deviation", torch.ones(self.width))
 
     @classmethod
-    def described(cls, arguments: Mapping[str, Any], source: object) -> "EnhancingFrontEnd":
+    def from_config(cls, arguments: Mapping[str, Any], source: object) -> "EnhancingFrontEnd":
         fbank = arguments[FRONT_END] if isinstance(arguments[FRONT_END], dict) else {}
         return cls(build(EnhancerOptions, arguments, source), build(FbankOptions, fbank, source))
 

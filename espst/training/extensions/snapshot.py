@@ -16,7 +16,7 @@ from espst.training.trainer import PRIORITY_SNAPSHOT, Trainer
 logger = logging.getLogger(__name__)
 
 # A repeat within this time is ignored: a launcher may forward a signal that the whole group got.
-_SECONDS_OF_ECHO = 2
+_DUPLICATE_SIGNAL_SECONDS = 2
 
 
 class Snapshot(Extension):
@@ -74,7 +74,7 @@ class SnapshotOnSignal(Extension):
     def _note(self, number: int, _frame: object) -> None:
         if self._received is None:
             self._received = (number, time.monotonic())
-        elif time.monotonic() - self._received[1] > _SECONDS_OF_ECHO:
+        elif time.monotonic() - self._received[1] > _DUPLICATE_SIGNAL_SECONDS:
             raise SystemExit(128 + number)
 
     def __call__(self, trainer: Trainer) -> None:
