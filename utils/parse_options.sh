@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Source this to let `--some-name VALUE` set the variable some_name, which must already exist.
 # It consumes the options from "$@" and leaves the arguments. `--help` prints $help_message, and
-# `--config FILE` sources a file of assignments, which the other options override.
+# `--config FILE` sources a file of assignments, which the other options override. An option that
+# is true or false may come with no value, which means true.
 
 _refuse_option() {
     echo "$0: error: $1" >&2
@@ -32,6 +33,7 @@ while [ $# -gt 0 ]; do
         [[ $_name =~ ^[A-Za-z][A-Za-z0-9_]*$ && -n ${!_name+set} ]] ||
             _refuse_option "unknown option $1; see $0 --help"
     fi
+    if [[ ${!_name:-} =~ ^(true|false)$ && ${2---} = --* ]]; then set -- "$1" true "${@:2}"; fi
     [ $# -ge 2 ] || _refuse_option "$1 needs a value"
     if [[ ${!_name:-} =~ ^(true|false)$ && ! $2 =~ ^(true|false)$ ]]; then
         _refuse_option "$1 takes true or false, not '$2'"

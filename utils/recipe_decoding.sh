@@ -1,91 +1,52 @@
-# shellcheck shell=bash
 # Stages 5 and 6: decoding, scoring and packing. See recipe_stages.sh.
-#
-# shellcheck disable=SC2154  # the options, the names derived from them, and cmd.sh's commands
 
-# Sets `model` to the file of one training to decode with.   usage: choose_model FOLDER
-choose_model() {
-    local results=$1 log=
-    require "$results/model.json" 4
-    if [ "$n_average" -eq 0 ]; then
-        model=$results/$trans_model
-        return
-    fi
-    model=$results/model.last$n_average.avg.best
-    if $use_valbest_average; then
-        model=$results/model.val$n_average.avg.best log=$results/log
-    fi
-    average_checkpoints.py --snapshots "$results"/snapshot.* --num "$n_average" \
-        --log "$log" --metric "${metric:-bleu}" --out "$model"
+choose_model() {  # [FLAG]... FOLDER...: averages each one's snapshots. Sets `model` to the first, `others` to the rest
+    model=$(espst choose_model --n-average "$n_average" --use-valbest-average "$use_valbest_average" \
+        --metric "$metric" --trans-model "$trans_model" "$@")
+    IFS=, read -r model others <<<"$model"
 }
 
-# Sets `model` to the ensemble's first, and `others` to the rest.
-choose_models() {
-    local number
-    others=
-    for ((number = n_models; number >= 1; number--)); do
-        choose_model "$(member "$expdir/results" "$number")"
-        [ "$number" -eq 1 ] || others=$model${others:+,$others}
-    done
-    note_for_packing "$model" "$others"
+choose_models() {  # those of `expdir`, which then holds all that decoding and packing need
+    choose_model --n-models "$n_models" "$expdir/results"
+    espst update_pack_yaml "$expdir" --model "$model" --ensemble "$others" --rnnlm "${lmdir:+$lmdir/rnnlm.model.best}" \
+        --decode-config "$decode_config" --detokenize "$tokenised" --src-lang "$src_lang" --tgt-lang "$tgt_lang"
 }
 
-# usage: decode JSON FOLDER
-decode() {
-    local gpus part command=("${task}_trans.py" --trans-json)
-    [ "$task" != asr ] || command=(asr_recog.py --recog-json)
-    gpus=$(gpus_or_default "$dec_ngpu")
-    if [ "$gpus" -gt 0 ]; then dec_nj=1; fi
-    splitjson.py --parts "$dec_nj" "$1"
-    part=${1%/*}/split${dec_nj}utt/$json.JOB.json
-    rm -f "$2"/data.*json "$2"/result*.txt "$2"/log/decode.*.log  # no earlier run may pass for this
-    $decode_cmd --gpu "$gpus" JOB=1:"$dec_nj" "$2/log/decode.JOB.log" \
-        "${command[@]}" "$part" --config "$decode_config" --ngpu "$gpus" --verbose "$verbose" \
-        --model "$model" ${others:+--ensemble "$others"} --result-label "$2/data.JOB.json" \
-        ${lmdir:+--rnnlm "$lmdir/rnnlm.model.best"}
-    grep -h '^WARNING' "$2"/log/decode.*.log >&2 || true
+decode() {  # JSON FOLDER [FLAG]...
+    espst run_decoding --cmd "$decode_cmd" --ngpu "$dec_ngpu" --nj "$dec_nj" "$1" "$2" -- "$decoder" \
+        --config "$decode_config" --verbose "$verbose" --model "$model" ${others:+--ensemble "$others"} \
+        ${lmdir:+--rnnlm "$expdir/lm/rnnlm.model.best"} "${@:3}"
 }
 
-# usage: score NAME FOLDER
-score() {
+score() {  # NAME FOLDER
     echo "$1:"
-    if [ "$task" = asr ]; then
-        score_sclite.sh --wer true --summary exp/summary.json --set "$1" "$2"
-    else
-        score_bleu.sh --case "$tgt_case" --remove_nonverbal "$remove_nonverbal" --confidence "$confidence" \
-            --detokenize "$tokenised" --character_level "$character_level" \
-            --summary exp/summary.json --set "$1" "$2" "$tgt_lang"
-    fi
+    if [ "$task" = asr ]; then score_sclite.sh --wer true --summary exp/summary.json --set "$1" "$2"; return; fi
+    score_bleu.sh --summary exp/summary.json --set "$1" --case "$tgt_case" --detokenize "$tokenised" "$2" "$tgt_lang" \
+        --remove_nonverbal "$remove_nonverbal" --confidence "$confidence" --character_level "$character_level"
 }
 
 decode_and_score() {
-    local name
     choose_models
-    [ -z "$lmdir" ] || require "$lmdir/rnnlm.model.best" 3
     for name in $test_sets; do
-        decode "$(dump_of "$name")/$json.json" "$(decoding_of "$name")"
+        [ -z "$experiment" ] || espst dump_for_model --nj "$nj" --text "${target_text:+data/$name/$target_text}" \
+            --src-text "${source_text:+data/$name/$source_text}" "$model" "data/$name" "$(json_of "$name")"
+        decode "$(json_of "$name")" "$(decoding_of "$name")"
         score "$name" "$(decoding_of "$name")"
     done
 }
 
 pack() {
-    local verb=translate
-    [ "$task" = st ] || verb=transcribe
-    [ -n "${model:-}" ] || choose_models
+    [ -f "$expdir/summary.json" ] || choose_models  # or else the pack is of what was scored
     espst pack "$expdir" --output "$expdir/model.espst"
     ln -sf "$expname/model.espst" exp/model.espst
     echo "use the model:  espst $verb --model exp/model.espst RECORDING"
     printf 'see the run:    espst report %q\n' "$expdir"
 }
 
-# Translates what the ASR recipe recognised in each test set, as the system SET_pipeline.
-cascade() {
-    local name result folder summary=$asr_recipe/exp/summary.json
-    [ -f "$summary" ] || die "$summary does not exist; run that recipe first, or give --asr-recipe ''"
+cascade() {  # translates what the ASR recipe recognised in each test set, as the system SET_pipeline
     choose_models
     for name in $test_sets; do
-        result=$(get_yaml.py "$summary" "$name.result")
-        folder=$(dump_of "${name}_pipeline")
+        folder=$(dump_of "${name}_pipeline") result=$(get_yaml.py "$asr_recipe/exp/summary.json" "$name.result")
         json2text.py --words true "$asr_recipe/$result" "$dict" "$folder/text.ref" "$folder/text.hyp"
         write_json "$name" "$folder/$json.json" "$folder/text.hyp"
         decode "$folder/$json.json" "$(decoding_of "$name")_pipeline"

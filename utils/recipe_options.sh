@@ -1,9 +1,10 @@
-# shellcheck shell=bash disable=SC2034
-# The options of every recipe, with their defaults. A run.sh sources this,
-# changes what its corpus needs, and then sources recipe_stages.sh.
+# The options of every recipe, with their defaults. A run.sh sources this, and changes what its corpus needs.
 
 stage=-1            # -1 download, 0 data, 1 features, 2 JSON, 3 pretraining, 4 training, 5 decoding, 6 packing (in MT, a cascade)
 stop_stage=100      # last stage
+status=false        # run nothing, but show each stage as done, out of date or not run
+force=false         # run these stages even if they are done, or if an earlier one is out of date
+experiment=         # a run to decode and pack with its own features and units, such as exp/NAME.previous.1
 corpus=             # a local copy of the corpus, instead of downloading it
 ngpu=               # GPUs for training; by default one if there is one
 dec_ngpu=           # GPUs for decoding, 0 or 1; the same by default
@@ -46,7 +47,8 @@ train_config=conf/train.yaml    # options of st_train.py or its kin
 train_config2=      # a second config, whose keys replace those of the first
 decode_config=conf/decode.yaml  # those of st_trans.py
 preprocess_config=  # such as conf/specaug.yaml
-resume=             # a snapshot, or none to start afresh; by default an unfinished run continues
+resume=             # a snapshot with the same options and data, or none to start afresh; by default a run continues
+on_change=          # restart, continue or refuse, if a run's options or data changed; by default restart
 asr_model=          # a model whose encoder to start from
 mt_model=           # a model whose decoder to start from
 asr_config=         # first train a recogniser by this config, to start the lower encoder
@@ -58,7 +60,7 @@ tag=                # names the experiment, instead of the configs' names
 
 n_average=5         # snapshots to average
 use_valbest_average=true  # average the best snapshots rather than the last
-metric=             # what they are best in, such as loss or wer; by default bleu, or acc in ASR
+metric=             # what they are best in, such as loss or wer; by default the first of bleu, acc and loss in the log
 trans_model=model.acc.best  # the file to decode with if n_average is 0
 remove_nonverbal=false    # leave text in round brackets out of the scores
 character_level=false     # compute BLEU over characters, for a language without spaces

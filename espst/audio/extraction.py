@@ -1,8 +1,9 @@
 """Compute a data directory's features, and dump them normalised for training."""
 
 import functools
+import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,15 +12,19 @@ import numpy as np
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
 from espst.audio.extractors import FeatureExtractor
-from espst.audio.recordings import Recording, read_source
+from espst.audio.recordings import Recording, is_command, read_source
+from espst.base.digests import digest, digest_of, digests
 from espst.base.errors import InputError, error_message
+from espst.base.origin import Origin
 from espst.base.parallel import split_evenly
-from espst.base.writing import write_text
+from espst.base.writing import copy_file, write_text
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
-from espst.kaldi.feature_store import Problem, StoreOptions, store_features
+from espst.kaldi.feature_store import Problem, StoreOptions, origins_of, store_features
 from espst.kaldi.matrices import Matrix, read_matrix
 from espst.kaldi.selection import is_speed
-from espst.kaldi.tables import read_table
+from espst.kaldi.tables import files_named, read_table
+
+DUMPED_CMVN = "cmvn.ark"
 
 Outcome = tuple[str, Matrix] | Problem
 _Source = tuple[str, int]  # a value of wav.scp, and a channel
@@ -41,11 +46,31 @@ def extract(data: DataDir, folder: Path, config: FeatureExtractor, store: StoreO
         sources.setdefault(source, []).append(_Clip(key, segment, _speed(data, key)))
     parts = split_evenly(list(sources.items()), min(store.nj, len(sources)))
     jobs = [functools.partial(_features_job, part, config, data.path) for part in parts]
-    store_features(jobs, archive_stem(data, folder, config), data.path, store)
+    identity = digest_of([config.name, config.settings, store.compress, _contents(sources)])
+    settings = {"identity": identity, "extractor": config.settings}
+    is_piped = any(is_command(source) for source, _ in sources)  # which may read anything
+    origin = Origin.of(archive_stem(data, folder, config), settings, [])
+    store_features(jobs, origin, data.path, store, reuse=not is_piped)
+
+
+def _contents(sources: Mapping[_Source, list[_Clip]]) -> list[object]:
+    """Describe each utterance's sound by what does not change when its recording moves."""
+    files = {place: files_named([place]) for place, _ in sources}
+    known = digests(file for own in files.values() for file in own)
+    contents: list[object] = []
+    for (place, channel), clips in sources.items():
+        for file in files[place]:
+            place = place.replace(str(file), known[file])
+        contents += [(key, place, channel, at.start, at.end, speed) for key, at, speed in clips]
+    return contents
 
 
 def archive_stem(data: DataDir, folder: Path, config: FeatureExtractor) -> Path:
-    return folder / f"raw_{config.name}_{data.path.resolve().name}"
+    """Kaldi's name is for `data/NAME`. Any other directory of that name gets its own archives."""
+    name = data.path.resolve().name
+    route = os.path.relpath(data.path, folder)
+    is_usual = route in (f"../data/{name}", "..", ".")
+    return folder / f"raw_{config.name}_{name}{'' if is_usual else '_' + digest_of(route)[:8]}"
 
 
 def _speed(data: DataDir, key: str) -> float:
@@ -99,8 +124,25 @@ def dump(scp: Path, stats: Path, folder: Path, deltas: bool, store: StoreOptions
     job = functools.partial(_dump_job, scp, cmvn.read_statistics(stats), deltas)
     parts = split_evenly(entries, min(store.nj, len(entries)))
     jobs = [functools.partial(job, part) for part in parts]
-    store_features(jobs, folder / "feats", folder, store)
+    places = [place for _, place in entries]
+    settings = _dump_settings(origins_of(places), [key for key, _ in entries], stats, deltas, store)
+    origin = Origin.of(folder / "feats", settings, [scp, stats, *files_named(places)])
+    store_features(jobs, origin, folder, store)
+    copy_file(stats, folder / DUMPED_CMVN)
     write_text(folder / "filetype", f"{store.filetype}\n")
+
+
+def _dump_settings(
+    sources: Sequence[Origin], keys: Sequence[str], stats: Path, deltas: bool, store: StoreOptions
+) -> dict[str, object]:
+    """Pass on what the raw features' records say, so that a model can keep it."""
+    settings: dict[str, object] = {"cmvn": digest(stats), "deltas": deltas}
+    if len({digest_of(source.settings.get("extractor")) for source in sources}) == 1:
+        identities = sorted(str(source.settings.get("identity")) for source in sources)
+        storage = store.compress, store.filetype
+        settings["identity"] = digest_of([identities, keys, settings, storage])
+        settings["extractor"] = sources[0].settings.get("extractor")
+    return settings
 
 
 def _dump_job(

@@ -12,6 +12,7 @@ from espst.audio.preprocess import Waveform
 from espst.audio.recordings import resample
 from espst.audio.sound import Samples
 from espst.base.errors import InputError
+from espst.kaldi.config import config_text
 from espst.kaldi.matrices import Matrix
 
 
@@ -25,6 +26,10 @@ class FeatureExtractor(Protocol):
 
     @property
     def min_duration(self) -> float: ...
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """What it takes to extract the same features again, by `espst pack`'s option names."""
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
         """Return features (frames, dims) of samples (time,) at any rate."""
@@ -51,6 +56,13 @@ class FbankExtractor:
     def min_duration(self) -> float:
         return self.fbank.min_duration
 
+    @property
+    def settings(self) -> dict[str, object]:
+        configs: dict[str, object] = {"fbank_config": self.fbank}
+        if self.pitch:
+            configs |= {"pitch_config": self.pitch, "pitch_postprocess_config": self.pitch_features}
+        return {name: config_text(options) for name, options in configs.items()}
+
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
         samples = resample(samples, rate, self.fbank.sample_frequency)
         filtered = fbank(samples, self.fbank, rng)
@@ -73,6 +85,10 @@ class WaveformExtractor:
     name = "waveform"
     channel = -1
     min_duration = 0.0
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {}
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
         return Waveform()(resample(samples, rate, Waveform.fs))

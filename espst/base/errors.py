@@ -2,7 +2,8 @@
 
 import difflib
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NoReturn
@@ -24,6 +25,16 @@ def error_message(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Drop the messages of a trial, which the real run will give again."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

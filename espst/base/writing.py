@@ -6,6 +6,7 @@ import itertools
 import json
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -71,6 +72,11 @@ def atomic_open(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with atomic_open(path) as file:
         file.write(text.encode("utf-8", "surrogateescape"))
+
+
+def copy_file(source: Path, path: Path) -> None:
+    with source.open("rb") as content, atomic_open(path) as file:
+        shutil.copyfileobj(content, file)
 
 
 def to_json(content: object, *, sort_keys: bool = True) -> str:

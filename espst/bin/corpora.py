@@ -54,13 +54,13 @@ class DataOptions:
 
 def make_data(options: DataOptions) -> None:
     from espst.corpus.data_sets import Side, write_sets
-    from espst.corpus.reading import read_corpus
+    from espst.corpus.reading import read_for_recipe
 
     corpus = options.source.corpus.resolve()
     if any(corpus.is_relative_to(options.dir.resolve() / name) for name in SPLITS):
         raise InputError(f"{corpus}: would be overwritten; keep the corpus outside {options.dir}")
     asked = options.source.languages
-    entries, languages = read_corpus(options.source.corpus, asked)
+    entries, languages = read_for_recipe(options.source.corpus, asked, options.dir)
     source = Side(options.src_case, asked.source) if asked.source else None
     target = Side(options.tgt_case, languages.target or "tgt")
     if source == target:

@@ -90,6 +90,24 @@ def subset_data_dir(options: SubsetOptions) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
+class HoldOutOptions(DirectoryOptions):
+    valid: Path = argument("the directory to write the held-out utterances to")
+    rest: Path = argument("the directory for the others")
+    n_valid: int = option("how many to hold out", low=1)
+    first: bool = option("take the first, as by default", False, switch=True)
+    random: bool = option("make a random choice, which is the same every time", False, switch=True)
+
+
+def hold_out(options: HoldOutOptions) -> None:
+    data, count = DataDir.read(options.datadir), options.n_valid
+    if count >= (total := len(data.utterances)):
+        raise InputError(f"--n-valid must be below the {total} training utterances, not {count}")
+    valid = selection.counted(data, count, "random" if options.random else "first")
+    write_copy(valid, options.valid)
+    write_copy(data.subset(set(data.utterances) - set(valid.utterances)), options.rest)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReduceOptions(DirectoryOptions):
     ids: Path = argument("a file whose lines start with the utterances to keep")
     destdir: Path = argument("the directory to write")

@@ -9,7 +9,7 @@ from espst.base.errors import InputError
 from espst.base.options import argument, inert, option
 from espst.base.reading import read_symbols
 from espst.base.writing import to_json, write_text
-from espst.data import make_json
+from espst.data import json_files
 from espst.text import tokenisers
 from espst.text.dictionary import UNKNOWN, Dictionary
 
@@ -30,14 +30,14 @@ class TextOptions:
     allow_one_column: bool = inert(False)
     verbose: int = inert(0)
 
-    def texts(self) -> make_json.TextTable:
+    def texts(self) -> json_files.TextTable:
         symbols = read_symbols(self.nlsyms)
         tokenise = tokenisers.load_tokeniser(self.bpecode, symbols, self.trans_type)
         dictionary = Dictionary.read(self.dict)
         if self.oov not in dictionary.ids:
             raise InputError(f"{self.dict}: lacks {self.oov}; add it, or give another --oov")
         path = self.text or self.datadir / "text"
-        return make_json.TextTable(path, tokenise, dictionary, self.oov, self.multilingual)
+        return json_files.TextTable(path, tokenise, dictionary, self.oov, self.multilingual)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,14 +60,14 @@ def data2json(options: JsonOptions) -> None:
     if options.feat:
         if "," in str(options.feat) and not options.feat.exists():
             raise InputError("--feat: espst does not have several encoders; give one feats.scp")
-        features = make_json.FeatureTable(
+        features = json_files.FeatureTable(
             options.feat, options.filetype, Preprocess.read(options.preprocess_conf)
         )
     labels = {"lang": source.lang, "category": options.category}
     if options.untranscribed and not features:
         raise InputError("--untranscribed leaves only the speech; give --feat")
     texts = None if options.untranscribed else source.texts()
-    utts = make_json.make_utts(source.datadir / "utt2spk", features, texts, labels)
+    utts = json_files.make_utts(source.datadir / "utt2spk", features, texts, labels)
     if options.out:
         write_text(options.out, to_json({"utts": utts}))
     else:
@@ -81,7 +81,85 @@ class UpdateOptions:
 
 
 def update_json(options: UpdateOptions) -> None:
-    make_json.add_transcripts(options.json, options.source.texts())
+    json_files.add_transcripts(options.json, options.source.texts())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetOptions:
+    """A set"""
+
+    datadir: Path = argument("the data directory")
+    out: Path = argument("the data.json to write")
+    text: Path | None = option("the table of translations", None)
+    src_text: Path | None = option("the table of transcripts, if there are any", None)
+
+    def sides(self, task: str | None) -> list[tuple[Path, bool]]:
+        """Return the tables of a task's outputs, and whether each is of transcripts."""
+        first = self.src_text if task == "asr" else self.text
+        if first is None:
+            raise InputError(
+                f"give --{'src-' * (task == 'asr')}text, or the recipe's language for it"
+            )
+        has_second = task != "asr" and self.src_text and self.src_text.is_file()
+        return [
+            (first, task == "asr"),
+            *([(self.src_text, True)] if has_second and self.src_text else []),
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeJsonOptions:
+    """Features and units"""
+
+    task: str = option("what the JSON is for", "st", choices=("st", "asr", "mt"))
+    feat: Path | None = option("the feats.scp of the dump, which MT does not read", None)
+    tgt_lang: str | None = option("the translations' language", None)
+    dict: Path = option("their dictionary")
+    bpemodel: Path | None = option(
+        "their SentencePiece model, unless the units are characters", None
+    )
+    nlsyms: Path | None = option("their symbols that are not split into characters", None)
+    src_lang: str | None = option("the transcripts' language", None)
+    src_dict: Path | None = option("their dictionary; by default the translations'", None)
+    src_bpemodel: Path | None = option("their SentencePiece model", None)
+    src_nlsyms: Path | None = option("their symbols", None)
+    set: SetOptions
+
+
+def make_json(options: WholeJsonOptions) -> None:
+    def table(text: Path, is_source: bool) -> json_files.TextTable:
+        units = options.dict, options.bpemodel, options.nlsyms
+        if is_source and options.src_dict:
+            units = options.src_dict, options.src_bpemodel, options.src_nlsyms
+        tokenise = tokenisers.load_tokeniser(units[1], read_symbols(units[2]))
+        return json_files.TextTable(text, tokenise, Dictionary.read(units[0]))
+
+    task, own = options.task, options.set
+    texts = [table(*side) for side in own.sides(task)]
+    language = options.src_lang if task == "asr" else options.tgt_lang
+    json_files.write_whole(
+        own.out, own.datadir, None if task == "mt" else options.feat, texts, language
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelDumpOptions:
+    model: Path = argument("a model in a run's folder")
+    nj: int = option("number of archives, which go beside the data.json", 4, low=1)
+    set: SetOptions
+
+
+def dump_for_model(options: ModelDumpOptions) -> None:
+    from espst.kaldi.datadir import DataDir
+    from espst.models.loading import read_model_config
+    from espst.packs import dumping
+
+    model, own = options.model, options.set
+    config, data = read_model_config(model)[0], DataDir.read(own.datadir)
+    texts = [dumping.text_table(model, config, *side) for side in own.sides(config.task)]
+    is_speech = config.task != "mt"
+    feats = dumping.dump_features(model, data, own.out.parent, options.nj) if is_speech else None
+    json_files.write_whole(own.out, own.datadir, feats, texts, None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +169,7 @@ class SplitOptions:
 
 
 def splitjson(options: SplitOptions) -> None:
-    make_json.split_json(options.json, options.parts)
+    json_files.split_json(options.json, options.parts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,8 +178,8 @@ class JoinOptions:
 
 
 def concatjson(options: JoinOptions) -> None:
-    sys.stdout.write(to_json({"utts": make_json.join_utts(options.jsons, numbered=False)}))
+    sys.stdout.write(to_json({"utts": json_files.join_utts(options.jsons, numbered=False)}))
 
 
 def concat_json_multiref(options: JoinOptions) -> None:
-    sys.stdout.write(to_json({"utts": make_json.join_utts(options.jsons, numbered=True)}))
+    sys.stdout.write(to_json({"utts": json_files.join_utts(options.jsons, numbered=True)}))

@@ -10,20 +10,20 @@ from espst.bin.models import run_training
 from espst.enhancement import noisy_sets
 from espst.enhancement.noise import NoiseOptions, Noises
 from espst.enhancement.options import EnhAsrTrainOptions, EnhStTrainOptions, EnhTrainOptions
-from espst.evaluation.score_files import update_summary
+from espst.evaluation.summary import update_summary
 from espst.kaldi.datadir import DataDir
 
 
 def enh_train(options: EnhTrainOptions) -> None:
-    run_training(enh_train, options, "espst.enhancement.task:EnhancementTask")
+    run_training(enh_train, options)
 
 
 def enh_asr_train(options: EnhAsrTrainOptions) -> None:
-    run_training(enh_asr_train, options, "espst.enhancement.joint_task:JointTask")
+    run_training(enh_asr_train, options)
 
 
 def enh_st_train(options: EnhStTrainOptions) -> None:
-    run_training(enh_st_train, options, "espst.enhancement.joint_task:JointTask")
+    run_training(enh_st_train, options)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -58,12 +58,17 @@ def options_of(name: str) -> Any:
     return typing.get_type_hints(_function(name)).get("options")
 
 
-def _call(name: str, argv: Sequence[str]) -> None:
+def parse_command(name: str, argv: Sequence[str]) -> Any:
+    """Return what a command's function takes: its options, or its arguments as they are."""
     examples = (f"example: espst {name} {own[name]}" for own in EVERYDAY.values() if name in own)
     description = "\n\n".join([COMMANDS[name].summary, *examples])
     takes_config = name.endswith(("_train.py", "_trans.py", "_recog.py", "_decode.py"))
     cls = options_of(name)
-    _function(name)(parse(cls, argv, name, description, takes_config) if cls else argv)
+    return parse(cls, argv, name, description, takes_config) if cls else argv
+
+
+def _call(name: str, argv: Sequence[str]) -> None:
+    _function(name)(parse_command(name, argv))
 
 
 def run(argv: Sequence[str]) -> int:

@@ -2,13 +2,11 @@
 
 import logging
 import os
-import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from espst.base.errors import InputError
 from espst.base.options import argument, inert, option
 from espst.decoding.options import AsrRecogOptions, DecodeOptions, MtTransOptions, StTransOptions
 from espst.tasks.lm_options import LmTrainOptions
@@ -20,11 +18,8 @@ from espst.tasks.seq2seq_options import (
 )
 from espst.training.metrics import Metric
 
-_SEQ2SEQ = "espst.tasks.seq2seq:Seq2SeqTask"
 
-
-def run_training(command: Callable[[Any], None], options: TaskOptions, task: str) -> None:
-    """`task` names its class as `module:Class`, since importing that would import torch."""
+def run_training(command: Callable[[Any], None], options: TaskOptions) -> None:
     from espst.devices.memory import reuse_freed_memory
     from espst.devices.selection import choose_device
     from espst.tasks.train import train
@@ -37,23 +32,23 @@ def run_training(command: Callable[[Any], None], options: TaskOptions, task: str
         launch(ngpu, command, options)
         return
     reuse_freed_memory()
-    train(pkgutil.resolve_name(task), options)
+    train(options)
 
 
 def st_train(options: StTrainOptions) -> None:
-    run_training(st_train, options, _SEQ2SEQ)
+    run_training(st_train, options)
 
 
 def asr_train(options: AsrTrainOptions) -> None:
-    run_training(asr_train, options, _SEQ2SEQ)
+    run_training(asr_train, options)
 
 
 def mt_train(options: MtTrainOptions) -> None:
-    run_training(mt_train, options, _SEQ2SEQ)
+    run_training(mt_train, options)
 
 
 def lm_train(options: LmTrainOptions) -> None:
-    run_training(lm_train, options, "espst.tasks.lm:LmTask")
+    run_training(lm_train, options)
 
 
 def st_trans(options: StTransOptions) -> None:
@@ -97,17 +92,12 @@ class AverageOptions:
 
 
 def average_checkpoints(options: AverageOptions) -> None:
-    from espst.tasks import averaging, history
+    from espst.tasks.averaging import write_average
 
-    if missing := [path for path in options.snapshots if not path.is_file()]:
-        raise InputError(f"{missing[0]}: no such snapshot; train first")
-    if options.log:
-        log = history.read_log(options.log, options.max_epoch)
-        metric = Metric.named("ppl" if options.metric == "perplexity" else options.metric)
-        ranked = averaging.best_first(options.snapshots, log, metric)
-    else:
-        ranked = averaging.last_first(options.snapshots, options.max_epoch)
-    averaging.write_average(ranked, options.num, options.out)
+    metric = Metric.named("ppl" if options.metric == "perplexity" else options.metric)
+    write_average(
+        options.snapshots, options.num, options.out, options.log, metric, options.max_epoch
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from espst.base.errors import InputError
 from espst.base.options import argument, inert, option
+from espst.base.paths import running_state
 from espst.base.writing import output_file
 from espst.decoding.options import InferenceOptions
 from espst.packs.manifest import PackManifest
@@ -42,7 +43,7 @@ def _pack(
             from espst.tts.voice import Voice
 
             Voice.load(experiment.manifest.model, experiment.manifest.vocoder)  # they must fit
-        write_pack(experiment, output, model_module, extras)
+        write_pack(experiment, output, model_module, extras, keep_earlier=bool(running_state()))
 
 
 @dataclass(frozen=True, kw_only=True)

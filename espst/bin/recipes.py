@@ -6,13 +6,13 @@ from pathlib import Path
 
 import yaml
 
-import espst
 from espst.base.config import entries, read_yaml
 from espst.base.errors import InputError
 from espst.base.options import argument, inert, option
 from espst.bin.parser import parse
 from espst.kaldi import cluster
 from espst.kaldi.launcher import LocalPool, expand
+from espst.recipe.description import UTILS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +100,7 @@ class NoOptions:
 
 
 def utils_dir(options: NoOptions) -> None:
-    print((Path(espst.__file__).parent / "shell").resolve())
+    print(UTILS)
 
 
 def count_gpus(options: NoOptions) -> None:

@@ -14,7 +14,8 @@ from espst.decoding.relabel import distil
 from espst.decoding.results import MERGED_RESULT
 from espst.decoding.timing import Timing
 from espst.evaluation import recognition as recognition
-from espst.evaluation.score_files import LineFilter, line_filter, update_summary, write_trn
+from espst.evaluation.score_files import LineFilter, line_filter, write_trn
+from espst.evaluation.summary import update_summary
 from espst.kaldi.tables import write_table
 from espst.text.moses import CASES
 

@@ -14,11 +14,11 @@ from espst.text.normalise import normalise
 
 
 def semi_asr_train(options: SemiAsrTrainOptions) -> None:
-    run_training(semi_asr_train, options, "espst.semisupervised.task:SemiSupervisedTask")
+    run_training(semi_asr_train, options)
 
 
 def semi_st_train(options: SemiStTrainOptions) -> None:
-    run_training(semi_st_train, options, "espst.semisupervised.task:SemiSupervisedTask")
+    run_training(semi_st_train, options)
 
 
 @dataclass(frozen=True, kw_only=True)

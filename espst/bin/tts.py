@@ -35,7 +35,7 @@ def make_spectra(options: SpectraOptions) -> None:
 
 
 def tts_train(options: TtsTrainOptions) -> None:
-    run_training(tts_train, options, "espst.tts.task:TtsTask")
+    run_training(tts_train, options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +110,7 @@ class ScoreOptions:
 
 def score_synthesis(options: ScoreOptions) -> None:
     from espst.devices.memory import reuse_freed_memory
-    from espst.evaluation.score_files import update_summary
+    from espst.evaluation.summary import update_summary
     from espst.kaldi.datadir import DataDir
     from espst.translate.speech_model import open_engine
     from espst.tts import asr_eval
@@ -123,4 +123,4 @@ def score_synthesis(options: ScoreOptions) -> None:
     result, scores = asr_eval.asr_eval(engine, data, texts, options.spell_digits, out)
     if options.summary:
         update_summary(options.summary, options.set or options.dir.name, scores, result, 4)
-    print(f"WER = {scores['wer']:.2f}")
+    print(f"{options.set}: " * bool(options.set) + f"WER = {scores['wer']:.2f}")

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from espst.audio.recordings import Recording
 from espst.base.errors import InputError
 from espst.base.json_stream import JsonStream
+from espst.base.paths import locator
 from espst.checking import findings
 from espst.checking.content import FRAMES_A_SECOND, UtteranceChecker
 from espst.checking.options import CheckOptions
@@ -20,6 +21,7 @@ _UNKNOWN_ID = 1
 def check_json(options: CheckOptions) -> findings.Findings:
     checker, count = UtteranceChecker(options), 0
     malformed = functools.partial(checker.found.add, findings.MALFORMED)
+    locate = locator(options.data)
     fits = [
         DictionaryCheck(Dictionary.read(path), path) if path else None
         for path in (options.dict, options.src_dict or options.dict)
@@ -29,6 +31,7 @@ def check_json(options: CheckOptions) -> findings.Findings:
             count += 1
             try:
                 utterance = parse_utterance(key, entry, speech=bool(entry.get("input")))
+                utterance.location = locate(utterance.location)
             except ValueError as error:
                 malformed(f"{key}: {error}")
             else:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from espst.audio.recordings import is_command
+from espst.base.paths import portable, running_state
 from espst.corpus.entries import SPLITS, Entry
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import Table
@@ -58,11 +59,37 @@ def _audio_tables(entries: Mapping[str, Entry], recordings: Mapping[str, str]) -
         channel = f" {entry.channel}" if entry.channel >= 0 else ""
         return f"{recordings[entry.audio]} {entry.start} {entry.end or -1}{channel}"
 
+    sources = {entry.audio for entry in entries.values()}
     return {
-        "wav.scp": {recordings[entry.audio]: entry.audio for entry in entries.values()},
+        "wav.scp": {recordings[audio]: _stored(audio) for audio in sources},
         "segments": {key: segment(entry) for key, entry in entries.items()},
         "utt2spk": {key: _slug(e.speaker or recordings[e.audio]) for key, e in entries.items()},
     }
+
+
+def _stored(source: str) -> str:
+    """In a recipe, the path to a recording of the same project is relative."""
+    is_fixed = is_command(source) or not running_state()
+    return source if is_fixed else str(portable(Path(source), Path()))
+
+
+def read_set(folder: Path, language: str | None) -> list[Entry]:
+    """Read a directory that `write_sets` wrote. `language` is that of the transcripts."""
+    data = DataDir.read(folder)
+    names = [name for name in data.tables if name.endswith(f".{language}")]
+    transcripts = data.tables[names[0]] if names else {}
+    return [
+        Entry(
+            where=f"{folder}: {key}",
+            audio=data.table("wav.scp")[segment.recording],
+            translation=data.table("text").get(key, ""),
+            transcript=transcripts.get(key, ""),
+            start=segment.start,
+            end=segment.end,
+            split=folder.name,
+        )
+        for key, segment in data.segments().items()
+    ]
 
 
 def _name(entry: Entry, recording: str) -> str:

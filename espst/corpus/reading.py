@@ -7,8 +7,10 @@ from pathlib import Path
 
 from espst.base.errors import InputError, first_few
 from espst.corpus.data_directory import read_directory
-from espst.corpus.entries import TEST, Corpus, Entry, Languages, collecting_errors
+from espst.corpus.data_sets import read_set
+from espst.corpus.entries import SPLITS, TEST, Corpus, Entry, Languages, collecting_errors
 from espst.corpus.splits import with_splits
+from espst.corpus.stored_splits import first_rows, keep_splits, read_rows, splits_file, write_rows
 from espst.corpus.subtitled import read_folder
 from espst.corpus.table import read_entries
 from espst.text.normalise import normalise
@@ -18,6 +20,29 @@ logger = logging.getLogger(__name__)
 
 def read_corpus(path: Path, asked: Languages) -> Corpus:
     """Every entry that is returned has a split."""
+    entries, languages = _read_entries(path, asked)
+    return Corpus(with_splits(entries, path), languages)
+
+
+def read_for_recipe(path: Path, asked: Languages, data: Path) -> Corpus:
+    """As `read_corpus`, but with the splits that the folder `data` had before, which it stores."""
+    (entries, languages), file = _read_entries(path, asked), splits_file(data)
+    if stored := read_rows(file) if file.exists() else first_rows(_written(data, asked), path):
+        entries, rows = keep_splits(entries, stored, path)
+    else:
+        rows = first_rows(entries := with_splits(entries, path), path)
+    write_rows(file, rows)
+    return Corpus(entries, languages)
+
+
+def _written(data: Path, asked: Languages) -> list[Entry]:
+    """Read back the data directories of a recipe that has stored no splits."""
+    if not all((data / name / "segments").is_file() for name in SPLITS):
+        return []
+    return [entry for name in SPLITS for entry in read_set(data / name, asked.source)]
+
+
+def _read_entries(path: Path, asked: Languages) -> Corpus:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder; correct --corpus")
     with collecting_errors() as report:
@@ -30,7 +55,7 @@ def read_corpus(path: Path, asked: Languages) -> Corpus:
     if not entries:
         raise InputError(f"{path}: holds no utterances; list the recordings and their translations")
     languages = Languages(found.source or asked.source, found.target or asked.target)
-    return Corpus(with_splits(_usable(list(map(_normalised, entries))), path), languages)
+    return Corpus(_usable(list(map(_normalised, entries))), languages)
 
 
 def _normalised(entry: Entry) -> Entry:

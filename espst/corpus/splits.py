@@ -34,8 +34,13 @@ def with_splits(entries: Sequence[Entry], corpus: Path) -> list[Entry]:
     return divided
 
 
-def _wording(text: str) -> str:
+def wording(text: str) -> str:
     return moses.remove_punctuation(text.casefold())
+
+
+def is_word_list(entries: Sequence[Entry]) -> bool:
+    """A list of words, each said many times, is not meant to be tested on other words."""
+    return 4 * len({wording(entry.translation) for entry in entries}) <= len(entries)
 
 
 def _groups(entries: Sequence[Entry]) -> list[list[Entry]]:
@@ -44,9 +49,8 @@ def _groups(entries: Sequence[Entry]) -> list[list[Entry]]:
     The order is by hash, so that neither sorting the corpus nor adding to it changes much.
     """
     sameness: list[Callable[[Entry], Hashable]] = [lambda entry: entry.clip]
-    # A list of words, each said many times, is not meant to be tested on other words.
-    if 4 * len({_wording(entry.translation) for entry in entries}) > len(entries):
-        sameness += [lambda e: _wording(e.translation), lambda e: _wording(e.transcript)]
+    if not is_word_list(entries):
+        sameness += [lambda e: wording(e.translation), lambda e: wording(e.transcript)]
     groups: list[list[Entry]] = []
     known: dict[Hashable, list[Entry]] = {}
     for entry in sorted(entries, key=_rank):

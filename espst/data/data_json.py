@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from espst.base.errors import ErrorHandler, InputError, refuse
 from espst.base.formats import check_version
 from espst.base.json_stream import JsonStream
+from espst.base.paths import locator
 from espst.base.writing import to_json
 from espst.data.parallel_json import read_in_parts
 from espst.data.utterances import NO_TEXT, Text, Utterance, Utterances
@@ -48,6 +49,7 @@ class DataJson:
         def checked(key: str, entry: Mapping[str, Any]) -> Utterance:
             try:
                 utterance = parse_utterance(key, entry, speech)
+                utterance.location = locate(utterance.location)
                 if check:
                     check(utterance)
             except ValueError as error:
@@ -66,8 +68,14 @@ class DataJson:
             return part
 
         others: dict[str, Any] = {}
+        locate = locator(path)
         utterances = read_in_parts(path, read_part) or read(JsonStream(path), others)
         return cls(path, utterances, upgrade(others.get(SHARD), path))
+
+    def some_locations(self) -> list[str]:
+        """Return the locations of enough features to reach every archive that holds many."""
+        step = len(self.utterances) // _ALL_COMPARED + 1
+        return [u.location for u in self.utterances.take(slice(0, None, step)) if u.location]
 
 
 def upgrade(shard: object, path: Path) -> dict[str, Any] | None:

@@ -4,21 +4,22 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from tqdm import tqdm
 
 from espst.audio.preprocess import Preprocess
 from espst.base.errors import InputError, first_few
 from espst.base.options import flatten
-from espst.base.writing import atomic_open
+from espst.base.writing import atomic_open, is_stream
 from espst.data.batch import BatchReader
 from espst.data.batching import decoding_groups
-from espst.data.data_json import SHARD, DataJson, write_utts
+from espst.data.data_json import SHARD, DataJson, DictionaryCheck, write_utts
 from espst.data.utterances import Utterances
 from espst.decoding.batch import decode_batch
 from espst.decoding.journal import Journal, input_digest, open_journal, system_digest
 from espst.decoding.options import DecodeOptions
-from espst.decoding.results import result_entry
+from espst.decoding.results import decoding_origin, result_entry, set_rivals_aside
 from espst.decoding.searcher import Searcher
 from espst.decoding.system import MbrReranker, language_token, make_searcher, move_to_device
 from espst.decoding.timing import Timing
@@ -26,12 +27,14 @@ from espst.devices.precision import Precision
 from espst.devices.selection import choose_device
 from espst.devices.threads import thread_map
 from espst.models.loading import LoadedModel, load_model
+from espst.models.run_inputs import RunInputs
 from espst.search.hypotheses import Hypothesis
+from espst.text.dictionary import Dictionary
 
 logger = logging.getLogger(__name__)
 
 # These change no result, or name files whose content counts instead.
-_INCIDENTAL = {"batchsize", "verbose", "max_frames", "model", "ensemble", "rnnlm"}
+_INCIDENTAL = {"batchsize", "verbose", "max_frames", "model", "ensemble", "rnnlm", "check_inputs"}
 _INCIDENTAL |= {"result_label", "trans_json", "recog_json"}
 
 
@@ -67,6 +70,9 @@ def decode_json(options: DecodeOptions) -> None:
     searcher, dictionary = make_searcher(trained, options), trained.config.dictionary
     reader = _reader(trained, searcher, options)
     data = DataJson.read(options.data_json, options.task != "mt", reader.check_length)
+    models = [options.model, *map(Path, options.ensemble)]
+    _check_inputs(data, models, options)
+    origin = decoding_origin(result, [*models, *filter(None, [options.fusion.rnnlm])])
     language = language_token(trained, options.language, options.model)
     settings = [_settings(options), trained.config.arguments, reader.preprocess.to_json()]
     system = system_digest(searcher.modules, settings, reader.preprocess.files())
@@ -80,7 +86,35 @@ def decode_json(options: DecodeOptions) -> None:
         decoder = _GroupDecoder(searcher, reader, precision, language)
         timing = _decode_into(journal, decoder, groups, MbrReranker(dictionary, options))
         write_utts(file, journal.entries(), mark)
+        set_rivals_aside(result)
+    if not is_stream(result):
+        origin.write([origin.product])
     logger.info("%s: %s", result, timing)
+
+
+def _check_inputs(data: DataJson, models: Sequence[Path], options: DecodeOptions) -> None:
+    """Refuse data that was prepared for another model, where its records tell."""
+    advice = f"prepare it by `espst dump_for_model {models[0]}`, or give --check-inputs false"
+    for model in models if options.check_inputs else ():
+        if not (held := RunInputs.beside(model)):
+            continue
+        if unlike := held.difference(data.some_locations()) or _other_dictionary(data, held):
+            raise InputError(f"{data.path}: was made with other {unlike} than {model}; {advice}")
+
+
+def _other_dictionary(data: DataJson, held: RunInputs) -> str | None:
+    """Only a model that reads text depends on the file's token ids."""
+    sides = {"dict": [u.target for u in data.utterances if not u.location]}
+    sides["src_dict"] = [u.source for u in data.utterances if not u.location]
+    for option, texts in sides.items():
+        if texts and (path := held.file(option)):
+            fits = DictionaryCheck(Dictionary.read(path), path)
+            try:
+                for text in texts:
+                    fits(text)
+            except ValueError:
+                return "dictionaries"
+    return None
 
 
 def _settings(options: DecodeOptions) -> dict[str, object]:

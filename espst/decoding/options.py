@@ -69,6 +69,7 @@ class DecodeOptions(SystemOptions):
     result_label: Path = option("the result JSON to write")
     batchsize: int = option("utterances at once, which changes no result; 0 chooses", 0, low=0)
     preprocess_conf: Path | None = option("steps to use instead of training's", None, bare=True)
+    check_inputs: bool = option("refuse data made with another model's CMVN or dictionary", True)
     verbose: int = option("2 logs each result; 0 only warnings", 1, aliases=("-V",))
     limits: Limits
 

@@ -1,15 +1,22 @@
 """ESPnet1's result JSON: write an utterance's entry, and gather a decoding folder's files."""
 
+import logging
+import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from espst.base.errors import InputError, first_few
+from espst.base.origin import Origin, record_of
+from espst.base.paths import previous
 from espst.data.data_json import SHARD, read_utts, upgrade
 from espst.data.utterances import Utterance
 from espst.search.hypotheses import Hypothesis
 from espst.text.dictionary import SPACE, Dictionary
+
+logger = logging.getLogger(__name__)
 
 MERGED_RESULT = "data.json"
 _SHARD_NAME = re.compile(r"data\.(\d+)\.json")
@@ -34,6 +41,33 @@ def result_entry(
     return {"output": outputs, **speaker}
 
 
+def decoding_origin(result: Path, models: Sequence[Path]) -> Origin:
+    """The paths are relative, so that the record holds when its experiment is moved."""
+    result, *models = (Path(os.path.relpath(path)) for path in (result, *models))
+    return Origin.of(result, {}, models)
+
+
+def result_files(folder: Path) -> list[Path]:
+    """Return the files that decoding wrote: the parts, or else the one whole result."""
+    parts = sorted(path for path in folder.glob("data.*.json") if _SHARD_NAME.fullmatch(path.name))
+    return parts or [folder / MERGED_RESULT]
+
+
+def set_rivals_aside(result: Path) -> None:
+    """Move away an earlier decoding that scoring would read instead of `result`, or write over."""
+    whole, rivals = result.with_name(MERGED_RESULT), list[Path]()
+    if result == whole:
+        rivals = [path for path in result_files(result.parent) if path != whole]
+    elif _SHARD_NAME.fullmatch(result.name) and record_of(whole).exists():
+        rivals = [whole]
+    if rivals:
+        (aside := previous(result.parent / "data")).mkdir(exist_ok=True)
+        for path in (*rivals, *map(record_of, rivals)):
+            with suppress(FileNotFoundError):  # another part's job may have been first
+                path.rename(aside / path.name)
+        logger.warning("%s held an earlier decoding; it is now in %s", result.parent, aside)
+
+
 def merge_results(folder: Path) -> dict[str, Any]:
     """Merge `data.1.json`, `data.2.json` and so on, refusing a set that is not one whole run."""
     if unfinished := sorted(folder.glob(".data.*json.journal")):
@@ -53,7 +87,17 @@ def merge_results(folder: Path) -> dict[str, Any]:
                 "left from an earlier run; remove the folder's data.N.json and decode again"
             )
         utts |= shard["utts"]
+    _check_not_superseded(folder, utts)
     return utts
+
+
+def _check_not_superseded(folder: Path, utts: Mapping[str, Any]) -> None:
+    whole, last = folder / MERGED_RESULT, max(p.stat().st_mtime for p in result_files(folder))
+    if whole.is_file() and whole.stat().st_mtime > last and read_utts(whole)["utts"] != utts:
+        raise InputError(
+            f"{folder}: data.json is newer than data.N.json, and holds other results; "
+            "remove whichever you do not want scored"
+        )
 
 
 def _check_complete(folder: Path, shards: Mapping[int, Mapping[str, Any]]) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from espst.audio.preprocess import Preprocess
+from espst.base.digests import digest
 from espst.base.errors import InputError, first_few
 from espst.base.options import flags
 from espst.decoding.options import SystemOptions
@@ -56,11 +58,17 @@ def _interface(trained: LoadedModel, ctc_weight: float) -> dict[str, object]:
     source = config.source if model.task == "mt" else None
     return {
         "its dictionary": (config.dictionary.tokens, source and source.tokens),
-        "its input": (config.features, config.preprocess(path).without_augmentation()),
+        "its input": (config.features, _steps(config.preprocess(path))),
         "taking a language": (model.multilingual, takes_language(model)),
         "having CTC": ctc_weight > 0 and model.parts.target_ctc is None,
         "having a decoder": ctc_weight < 1 and model.parts.decoder is None,
     }
+
+
+def _steps(preprocess: Preprocess) -> list[object]:
+    """Each run holds its own copy of any statistics, so they count by their content."""
+    steps = preprocess.without_augmentation()
+    return [(replace(s, stats=digest(s.stats)) if hasattr(s, "stats") else s) for s in steps]
 
 
 def move_to_device(searcher: Searcher, precision: Precision, options: SystemOptions) -> None:

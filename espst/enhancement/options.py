@@ -61,6 +61,7 @@ class EnhancementOptions:
 class EnhTrainOptions(TaskOptions):
     """Data: directories that `espst make_waveforms` has been run on"""
 
+    task_class: ClassVar[str] = "espst.enhancement.task:EnhancementTask"
     task: ClassVar[str] = "enh"
     OVERRIDES: ClassVar[Overrides] = {
         "opt": {"default": "adam"},
@@ -103,6 +104,7 @@ _JOINT: Overrides = {
 
 
 class JointTrainOptions(Seq2SeqTrainOptions):
+    task_class: ClassVar[str] = "espst.enhancement.joint_task:JointTask"
     joint: JointOptions
 
     @property

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from espst.base.writing import write_json, write_text
-from espst.decoding.results import MERGED_RESULT, merge_results
+from espst.base.writing import write_text
+from espst.decoding.results import merge_results
 from espst.decoding.transcripts import Transcript, read_transcripts, words
-from espst.evaluation.score_files import LineFilter, write_trn
+from espst.evaluation.score_files import LineFilter, write_merged, write_trn
 from espst.scoring.error_report import ErrorReport, Sentence
 from espst.text import moses
 from espst.text.dictionary import SPACE
@@ -53,7 +53,7 @@ class AsrResults:
         read = read_transcripts(utts, folder, ("rec_token", "token"))
         hypotheses = clean([" ".join(transcript.hypothesis) for transcript in read])
         references = clean([" ".join(transcript.reference) for transcript in read])
-        write_json(folder / MERGED_RESULT, {"utts": utts})
+        write_merged(folder, utts)
         cleaned = (
             transcript._replace(hypothesis=hypothesis.split(), reference=reference.split())
             for transcript, hypothesis, reference in zip(read, hypotheses, references, strict=True)

@@ -1,12 +1,15 @@
-"""Write the files of scoring: lines of text, .trn files, and a recipe's summary.json."""
+"""Write the files of scoring: lines of text, .trn files, and the merged result with its record."""
 
+import os
 import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from espst.base.errors import InputError
-from espst.base.json_stream import read_json
+from espst.base.origin import Origin, changed_files
 from espst.base.writing import write_json, write_text
+from espst.decoding.results import MERGED_RESULT, result_files
 from espst.decoding.transcripts import Transcript
 
 
@@ -41,12 +44,26 @@ def _sed(lines: Sequence[str], script: Path) -> list[str]:
     return edited
 
 
-def update_summary(
-    path: Path, name: str, figures: Mapping[str, float], result: Path, digits: int = 2
-) -> None:
-    """Set one test set's entry, and leave the others."""
-    summary = read_json(path) if path.exists() else {}
-    if not isinstance(summary, dict):
-        raise InputError(f"{path}: is not a summary of scores; remove it")
-    rounded = {metric: round(value, digits) for metric, value in figures.items()}
-    write_json(path, summary | {name: rounded | {"result": str(result)}})
+def write_merged(folder: Path, utts: Mapping[str, Any]) -> None:
+    """Write the parts of a decoding as one file, and record that the scores are of them."""
+    folder = Path(os.path.relpath(folder))
+    if (results := result_files(folder)) != [folder / MERGED_RESULT]:
+        write_json(folder / MERGED_RESULT, {"utts": utts})
+    Origin.of(folder / "scores", {}, results).write()
+
+
+def scored_models(folder: Path) -> dict[Path, str]:
+    """Return the digests of the models behind a folder's scores, if they were recorded.
+
+    Raises InputError if the scores are no longer those of its results, or of those models.
+    """
+    scores, results = Origin.read(folder / "scores"), result_files(folder)
+    scored = {path.name for path in scores.inputs} if scores else None
+    if scores and (changed_files(scores.inputs) or scored != {path.name for path in results}):
+        raise InputError(f"{folder}: was decoded again after it was scored; score it again")
+    origins = filter(None, map(Origin.read, results))
+    models = {path: own for origin in origins for path, own in origin.inputs.items()}
+    for model, now in changed_files(models).items():
+        if now or any(model.parent.glob("snapshot.*")):  # a deleted run has no other model
+            raise InputError(f"{folder}: is of an earlier {model}; decode and score it again")
+    return models

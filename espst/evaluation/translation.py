@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from espst.base.errors import InputError, first_few
-from espst.base.writing import write_json
 from espst.data.data_json import read_utts
-from espst.decoding.results import MERGED_RESULT, merge_results
+from espst.decoding.results import merge_results
 from espst.decoding.transcripts import Transcript, read_transcripts, words
-from espst.evaluation.score_files import LineFilter, write_lines, write_trn
+from espst.evaluation.score_files import LineFilter, write_lines, write_merged, write_trn
 from espst.scoring.translation import Score, ScoringProtocol
 
 _IN_BRACKETS = re.compile(r"\([^()]*\)")
@@ -50,7 +49,6 @@ class TranslationScorer:
         utts, transcripts, tokenised, plain = self._read(folder)
         hypotheses, *references = plain.values()
         scores = self.protocol.scores(hypotheses, references)
-        write_json(folder / MERGED_RESULT, {"utts": utts})
         write_lines(folder / "utt_id", [transcript.id for transcript in transcripts])
         tokens = [" ".join(transcript.hypothesis) for transcript in transcripts]
         write_trn(folder / "hyp.trn.org", transcripts, tokens)
@@ -60,6 +58,7 @@ class TranslationScorer:
             write_lines(folder / f"{name}.wrd.trn.detok", plain[name])
         lines = [score.line for score in scores.values()]
         write_lines(folder / f"result.{self.protocol.case}.txt", lines)
+        write_merged(folder, utts)
         return scores
 
     def compare(self, folder: Path, baseline: Path) -> list[str]:

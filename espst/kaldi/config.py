@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from espst.base.errors import InputError
-from espst.base.options import build, find_flag, flags
+from espst.base.options import build, changed, find_flag, flags, flatten
 from espst.base.reading import numbered_lines
 
 T = TypeVar("T")
@@ -25,3 +25,10 @@ def read_config(cls: type[T], path: Path) -> T:
             except ValueError as error:
                 raise InputError(f"{path}:{number}: {flag.key}: {error}") from None
     return build(cls, values, path)
+
+
+def config_text(options: object) -> str:
+    """Return the config that gives these options, in one spelling and with no defaults."""
+    values = flatten(options)
+    lines = (f"--{flag.key}={str(values[flag.name]).lower()}\n" for flag in changed(options))
+    return "".join(lines)

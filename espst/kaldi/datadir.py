@@ -43,7 +43,7 @@ def _parse_segment(line: str) -> Segment:
     return Segment(recording, start, None if end == -1 else end, channel)
 
 
-def _table_paths(folder: Path) -> list[Path]:
+def table_paths(folder: Path) -> list[Path]:
     found = (path for pattern in _PATTERNS for path in sorted(folder.glob(pattern)))
     return [path for path in found if path.is_file() and not path.name.endswith(_BACKUP_SUFFIXES)]
 
@@ -62,7 +62,7 @@ class DataDir:
         """Read the usual tables, and those named in `extra` that are there."""
         if not path.is_dir():
             raise InputError(f"{path}: no such data directory; run the stage that makes it")
-        files = [*_table_paths(path), *(path / name for name in extra if (path / name).is_file())]
+        files = [*table_paths(path), *(path / name for name in extra if (path / name).is_file())]
         tables = {}
         for file in (file for file in files if file.name != "spk2utt"):
             try:
@@ -75,7 +75,7 @@ class DataDir:
         """Write the tables, and remove any that an earlier run left there."""
         for name, table in self.tables.items():
             write_table(path / name, table)
-        for stale in _table_paths(path):
+        for stale in table_paths(path):
             if stale.name not in self.tables:
                 stale.unlink()
         write_table(path / "spk2utt", {key: " ".join(ids) for key, ids in self.speakers().items()})

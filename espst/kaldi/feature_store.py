@@ -1,22 +1,28 @@
 """Compute features in parallel jobs, and publish them only when every job has succeeded."""
 
 import glob
+import json
 import logging
+import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from espst.base.errors import InputError
 from espst.base.options import inert, option
+from espst.base.origin import Origin, record_of
 from espst.base.parallel import map_in_processes
+from espst.base.paths import as_stored
+from espst.base.writing import write_text
 from espst.kaldi.matrices import SUFFIXES, Matrix, open_archive
-from espst.kaldi.tables import write_table
+from espst.kaldi.tables import files_named, write_table
 
 logger = logging.getLogger(__name__)
 
+_ARCHIVE = re.compile(r"(?P<stem>.+[^/])\.\d+\.(?:ark|h5)")
 _PROBLEMS_SHOWN = 20
 _RANDOM_LETTERS = 8  # which tempfile adds to a prefix
 
@@ -53,32 +59,66 @@ class _Written(NamedTuple):
     problems: list[Problem]
 
 
-def store_features(jobs: Sequence[Job], stem: Path, index: Path, options: StoreOptions) -> None:
-    """Write the archives `STEM.N.ark`, then feats.scp and utt2num_frames in the folder `index`."""
-    folder = stem.parent.absolute()
-    folder.mkdir(parents=True, exist_ok=True)
+def store_features(
+    jobs: Sequence[Job], origin: Origin, index: Path, options: StoreOptions, reuse: bool = True
+) -> None:
+    """Write the archives `STEM.N.ark`, then feats.scp and utt2num_frames in the folder `index`.
+
+    Args:
+        origin: what the features are made from. Its product is the STEM.
+        reuse: archives of the same origin may be kept, and only listed again.
+    """
+    stem, layout = origin.product, [len(jobs), options.filetype, options.compress]
+    origin = replace(origin, settings={**origin.settings, "layout": layout})
+    listing = stem.with_name(f".{stem.name}.index")
+    if is_kept := reuse and origin.is_current():
+        archives = {name: _Written(*own) for name, own in json.loads(listing.read_bytes()).items()}
+        _report([Problem(*own) for written in archives.values() for own in written.problems])
+    else:
+        archives = _write_archives(jobs, stem, index, options)
+        write_text(listing, json.dumps(archives))
+        origin.write([listing, *map(stem.with_name, archives)])
+    frames, locations = dict[str, int](), dict[str, str]()
+    for name, written in archives.items():
+        archive = as_stored(stem.with_name(name))
+        frames |= written.frames
+        locations |= {key: f"{archive}:{place}" for key, place in written.places.items()}
+    write_table(index / "utt2num_frames", frames)
+    write_table(index / "feats.scp", locations)
+    counts = len(frames), sum(frames.values())
+    logger.info("%s: %d utterances, %d frames%s", index, *counts, ", up to date" * is_kept)
+
+
+def _write_archives(
+    jobs: Sequence[Job], stem: Path, index: Path, options: StoreOptions
+) -> dict[str, _Written]:
+    stem.parent.mkdir(parents=True, exist_ok=True)
     prefix = f".partial-{stem.name}."
-    for killed in folder.glob(f"{glob.escape(prefix)}{'?' * _RANDOM_LETTERS}"):
+    for killed in stem.parent.glob(f"{glob.escape(prefix)}{'?' * _RANDOM_LETTERS}"):
         shutil.rmtree(killed)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as staging:
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=stem.parent.absolute()) as staging:
         shards = [
             _Shard(job, Path(staging, f"{stem.name}.{n}{SUFFIXES[options.filetype]}"), options)
             for n, job in enumerate(jobs, 1)
         ]
         results = map_in_processes(_write_shard, shards)
         _report([problem for result in results for problem in result.problems])
-        frames = {key: count for result in results for key, count in result.frames.items()}
-        if not frames:
+        if not any(result.frames for result in results):
             raise InputError(f"{index}: no utterance gave any features")
         # The old index goes first: its offsets would point into the middle of the new archives.
         (index / "feats.scp").unlink(missing_ok=True)
-        locations: dict[str, str] = {}
-        for shard, result in zip(shards, results, strict=True):
-            archive = shard.path.replace(folder / shard.path.name)
-            locations |= {key: f"{archive}:{place}" for key, place in result.places.items()}
-    write_table(index / "utt2num_frames", frames)
-    write_table(index / "feats.scp", locations)
-    logger.info("%s: %d utterances, %d frames", index, len(frames), sum(frames.values()))
+        record_of(stem).unlink(missing_ok=True)
+        for shard in shards:
+            shard.path.replace(stem.with_name(shard.path.name))
+    return {shard.path.name: result for shard, result in zip(shards, results, strict=True)}
+
+
+def origins_of(locations: Iterable[str]) -> list[Origin]:
+    """Return the records of the archives that hold some features, or none if any lacks one."""
+    names = (_ARCHIVE.fullmatch(str(file)) for file in files_named(locations))
+    stems = dict.fromkeys(name and name["stem"] for name in names)
+    origins = [origin for stem in stems if stem and (origin := Origin.read(Path(stem)))]
+    return origins if len(origins) == len(stems) else []
 
 
 def _write_shard(shard: _Shard) -> _Written:

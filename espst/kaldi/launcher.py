@@ -119,7 +119,8 @@ class LocalPool:
             self._running.add(process)
             for line in process.stdout or ():
                 log.write(line)
-                sys.stderr.write(label + line.decode(errors="replace"))
+                if not line.startswith(b"# "):  # which is for the log alone
+                    sys.stderr.write(label + line.decode(errors="replace"))
             code = process.wait()
             self._running.discard(process)
             log.write(f"# Ended (code {code}) after {time.monotonic() - started:.0f} s\n".encode())

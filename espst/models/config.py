@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from espst.base.errors import InputError
 from espst.base.formats import check_version, format1_defaults
 from espst.base.json_stream import read_json
 from espst.base.writing import write_json
+from espst.models.run_inputs import held_statistics
 from espst.text.dictionary import Dictionary
 
 logger = logging.getLogger(__name__)
@@ -98,6 +99,10 @@ class ModelConfig:
                 arguments["src_char_list"] = self.source.tokens
             write_json(path, [self.features, len(dictionary), arguments])
 
+    def training_steps(self, path: Path) -> Sequence[Any]:
+        """Return the recorded preprocessing steps, with their files where training read them."""
+        return Preprocess.from_json(self.arguments.get("preprocess_steps", []), path).steps
+
     def preprocess(self, path: Path, find: Callable[[object], Path] | None = None) -> Preprocess:
         """Return the preprocessing steps used in training.
 
@@ -106,7 +111,10 @@ class ModelConfig:
             find: maps a path recorded at training time to its present location.
         """
         if "preprocess_steps" in self.arguments:
-            return Preprocess.from_json(self.arguments["preprocess_steps"], path)
+            steps = self.training_steps(path)
+            held = (held_statistics(path, index) for index in range(len(steps)))
+            pairs = zip(steps, held, strict=True)
+            return Preprocess([replace(s, stats=own) if own.is_file() else s for s, own in pairs])
         if not (name := str(self.arguments.get("preprocess_conf") or "")):
             return Preprocess()
         if (config := find(name) if find else Path(name)).is_file():

@@ -1,6 +1,8 @@
 """Write a tar archive, and open one that may have come from anyone."""
 
+import filecmp
 import gzip
+import logging
 import shutil
 import tarfile
 import tempfile
@@ -10,7 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from espst.base.errors import InputError
-from espst.base.writing import atomic_open
+from espst.base.paths import previous
+from espst.base.writing import atomic_path
+
+logger = logging.getLogger(__name__)
 
 MAX_MEMBERS, MAX_BYTES = 10_000, 50_000_000_000
 
@@ -23,18 +28,21 @@ def is_archive(path: Path) -> bool:
     return start[:2] == b"\x1f\x8b" or start[257:] == b"ustar"
 
 
-def write_archive(path: Path, members: Mapping[str, Path]) -> None:
+def write_archive(path: Path, members: Mapping[str, Path], keep_earlier: bool = False) -> None:
     """Store files under the given names, with no owner or time, so that equal packs are equal."""
-    with (
-        atomic_open(path) as file,
-        gzip.GzipFile("", "wb", 1, file, mtime=0) as zipped,  # weights hardly compress
-        tarfile.open(fileobj=zipped, mode="w") as archive,
-    ):
-        for name, source in members.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = source.stat().st_size
-            with source.open("rb") as content:
-                archive.addfile(entry, content)
+    with atomic_path(path) as partial:
+        with (
+            partial.open("wb") as file,
+            gzip.GzipFile("", "wb", 1, file, mtime=0) as zipped,  # weights hardly compress
+            tarfile.open(fileobj=zipped, mode="w") as archive,
+        ):
+            for name, source in members.items():
+                entry = tarfile.TarInfo(name)
+                entry.size = source.stat().st_size
+                with source.open("rb") as content:
+                    archive.addfile(entry, content)
+        if keep_earlier and path.is_file() and not filecmp.cmp(path, partial, shallow=False):
+            logger.info("the earlier pack is now %s", path.rename(previous(path, path.suffix)))
 
 
 @contextmanager

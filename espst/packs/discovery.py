@@ -9,17 +9,20 @@ from typing import Any
 
 from espst.audio.preprocess import GlobalCmvn, UtteranceCmvn
 from espst.audio.sound import MEDIA_SUFFIXES
-from espst.base.config import read_settings
 from espst.base.errors import InputError
-from espst.base.options import build, changed, flags
-from espst.models.config import MODEL_JSON
+from espst.base.options import changed, flags
+from espst.base.paths import recipe_above
+from espst.models.config import MODEL_JSON, ModelConfig
 from espst.models.loading import read_model_config
+from espst.models.run_inputs import FILES, RunInputs
 from espst.packs.archive import is_archive, unpacked
 from espst.packs.experiment import Experiment
 from espst.packs.features import is_normalised
-from espst.packs.manifest import MANIFEST, NO_CMVN, PackManifest, Root, read_manifest, with_paths
+from espst.packs.manifest import MANIFEST, NO_CMVN, PackManifest, Root, read_manifest
+from espst.packs.pack_yaml import read_pack_yaml
 
 _MODELS = "model.*.avg.best", "model.acc.best", "model.loss.best", "model*.best*", "snapshot.*"
+_NAMED = "dict", "src_dict", "train_json"
 _LANGUAGE = re.compile(r"\.([a-z]{2,3})$")  # as in train_sp.en-de.de
 
 
@@ -111,23 +114,15 @@ def in_archive(given: PackManifest, folder: Path) -> Experiment:
     return _with_cmvn_and_language(Experiment(manifest, root), anywhere("cmvn.ark", "*cmvn*"))
 
 
-def recipe_of(path: Path) -> Path:
-    """Return the recipe's folder that an experiment is in, or else the working directory."""
-    above = (path.parents, path.resolve().parents)
-    found = (f for folders in above for f in folders if (f / "path.sh").is_file())
-    return next(found, Path())
-
-
 def _in_recipe(given: PackManifest) -> Experiment:
     is_folder, model = given.model.is_dir(), _weights(given.model)
-    root = Root(recipe_of(model))
-    if read_model_config(model)[0].is_for_synthesis:
-        noted = _read_pack_yaml(model.parent.parent / "pack.yaml", root)
+    root, config = Root(recipe_above(model) or Path()), read_model_config(model)[0]
+    noted = read_pack_yaml(model.parent.parent, root)
+    if config.is_for_synthesis:
         return Experiment(_with_found(given, **noted | {"model": model}), root)
-    configs = {"decode_config": "decode.yaml", "fbank_config": "fbank.conf"}
-    configs["pitch_config"] = "pitch.conf"
-    found: dict[str, Any] = {k: _first([root.find(f"conf/{v}")]) for k, v in configs.items()}
-    found |= _read_pack_yaml(model.parent.parent / "pack.yaml", root)
+    files = _run_files(model, config, root)
+    cmvn = files.pop("cmvn")
+    found = {"decode_config": _first([root.find("conf/decode.yaml")])} | noted | files
     if not (is_folder and "model" in found):  # the recipe has not said which it decoded with
         others = sorted(given.model.glob(f"results[0-9]*/{model.name}")) if is_folder else []
         found |= {"model": model, "ensemble": tuple(map(str, others))}
@@ -135,45 +130,52 @@ def _in_recipe(given: PackManifest) -> Experiment:
     decoding = experiment.decoding()
     members = tuple(str(root.find(member)) for member in _listed(decoding.get("ensemble")))
     lm = root.find(decoding["rnnlm"]) if decoding.get("rnnlm") else None
-    bpemodel = _bpemodel(experiment)
-    own = {"model": found["model"], "ensemble": members, "rnnlm": lm, "bpemodel": bpemodel}
-    return _with_cmvn_and_language(
-        Experiment(_with_found(experiment.manifest, **own), root), _cmvn(experiment)
-    )
+    own = {"model": found["model"], "ensemble": members, "rnnlm": lm}
+    return _with_cmvn_and_language(Experiment(_with_found(experiment.manifest, **own), root), cmvn)
 
 
-def _read_pack_yaml(path: Path, root: Root) -> dict[str, Any]:
-    """Read the options that espst's recipes leave in an experiment."""
-    values = read_settings(path, flags(PackManifest)) if path.is_file() else {}
-    noted = build(PackManifest, {"model": path, **values}, path)
-    found = replace(with_paths(noted, root.find), pretrained=noted.pretrained)
-    if found.decode_config and not found.decode_config.is_file():
-        raise InputError(
-            f"{path}: names {noted.decode_config}, which is not in the recipe above it; "
-            "put the experiment back, or use its model.espst"
-        )
-    return {name: getattr(found, name) for name in values}
+def _run_files(model: Path, config: ModelConfig, root: Root) -> dict[str, Any]:
+    """Return the manifest's files from the run's own copies, or the recipe if it has none."""
+    held = RunInputs.beside(model)
+    files = {name: held.file(name) for name in FILES} if held else recipe_files(config, root)
+    found: dict[str, Any] = {k: files.get(k) for k in FILES if k in flags(PackManifest)}
+    if held and (extractor := held.extractor) is not None:
+        name = extractor.get("pretrained")
+        found["pretrained"] = str(root.find(name)) if extractor.get("content") else name
+        found["pretrained_layers"] = extractor.get("pretrained_layers")
+    return found
+
+
+def recipe_files(
+    config: ModelConfig, root: Root, recipe: Path | None = None
+) -> dict[str, Path | None]:
+    """Look for a training's files where recipes put them. `recipe` has conf/ and data/."""
+    named = {k: root.find(v) for k in _NAMED if (v := config.arguments.get(k))}
+    recipe, json = recipe or root.folder, named.get("train_json")
+    cmvn = recipe / f"data/{_training_set(json)}/cmvn.ark"
+    return {
+        "dict": named.get("dict"),
+        "src_dict": named.get("src_dict"),
+        "bpemodel": _bpemodel(named.get("dict")),
+        "src_bpemodel": _bpemodel(named.get("src_dict")),
+        "cmvn": _first([json and json.with_name("cmvn.ark"), cmvn]),
+        "fbank_config": _first([recipe / "conf/fbank.conf"]),
+        "pitch_config": _first([recipe / "conf/pitch.conf"]),
+    }
 
 
 def _listed(text: object) -> list[str]:
     return [item.strip() for item in str(text or "").split(",") if item.strip()]
 
 
-def _bpemodel(experiment: Experiment) -> Path | None:
+def _bpemodel(units: Path | None) -> Path | None:
     """`train_bpe8000_units_tc.txt` lists the pieces of `train_bpe8000_tc.model`."""
-    units = experiment.named("dict")
     return _first([units and units.with_name(units.stem.replace("_units", "") + ".model")])
 
 
-def _training_set(experiment: Experiment) -> str:
+def _training_set(json: Path | None) -> str:
     """The data.json is in dump/SET/deltafalse."""
-    json = experiment.named("train_json")
     return json.parent.parent.name.removesuffix(".filtered") if json else ""
-
-
-def _cmvn(experiment: Experiment) -> Path | None:
-    json, data = experiment.named("train_json"), f"data/{_training_set(experiment)}/cmvn.ark"
-    return _first([json and json.with_name("cmvn.ark"), experiment.root.find(data)])
 
 
 def _with_cmvn_and_language(experiment: Experiment, cmvn: Path | None) -> Experiment:
@@ -185,7 +187,7 @@ def _with_cmvn_and_language(experiment: Experiment, cmvn: Path | None) -> Experi
             f"{manifest.model}: its cmvn.ark is not to be found; "
             "run `espst pack` with --cmvn FILE, or --cmvn none if it was trained without"
         )
-    suffix = _LANGUAGE.search(_training_set(experiment))
+    suffix = _LANGUAGE.search(_training_set(experiment.named("train_json")))
     side = "tgt_lang" if experiment.config.task == "st" else "src_lang"
     found = _with_found(manifest, cmvn=cmvn, **{side: suffix and suffix[1]})
     return _experiment(found, experiment.root)

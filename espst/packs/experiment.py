@@ -11,6 +11,7 @@ from espst.base.options import build, flags
 from espst.decoding.options import AsrRecogOptions, InferenceOptions, StTransOptions, SystemOptions
 from espst.models.config import MODEL_JSON, ModelConfig
 from espst.models.loading import read_model_config
+from espst.models.run_inputs import RUN_INPUTS
 from espst.packs.manifest import PackManifest, Root
 
 
@@ -41,12 +42,11 @@ class Experiment:
     def preprocess(self) -> Preprocess:
         """The steps that decoding applies."""
         steps = self._all_steps().without_augmentation()
-        return Preprocess(
-            [
-                replace(s, stats=self.root.find(s.stats)) if isinstance(s, GlobalCmvn) else s
-                for s in steps
-            ]
-        )
+        return Preprocess([self._found(s) if isinstance(s, GlobalCmvn) else s for s in steps])
+
+    def _found(self, step: GlobalCmvn) -> GlobalCmvn:
+        is_held = step.stats.parent == self.manifest.model.with_name(RUN_INPUTS)
+        return step if is_held else replace(step, stats=self.root.find(step.stats))
 
     def _all_steps(self) -> Preprocess:
         if self.manifest.preprocess_conf:

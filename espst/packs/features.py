@@ -18,8 +18,10 @@ from espst.audio.recordings import Recording
 from espst.audio.segmentation import DurationPrior
 from espst.base.errors import InputError
 from espst.data.data_json import DataJson
+from espst.data.utterances import Utterances
 from espst.kaldi.config import read_config
 from espst.kaldi.matrices import Matrix
+from espst.models.run_inputs import RunInputs
 from espst.packs.experiment import Experiment
 from espst.packs.manifest import PackManifest
 from espst.pretrained.features import FrozenEncoder
@@ -29,7 +31,7 @@ logger = logging.getLogger(__name__)
 _USUAL_BINS = 80, 40, 23
 _TRIAL = Recording(np.random.default_rng(0).normal(0, 1000, 16_000).astype(np.float32), 16_000)
 
-_ENOUGH_UTTERANCES = 5
+_ENOUGH = 5  # utterances, to estimate their lengths from
 
 
 def is_normalised(experiment: Experiment) -> bool:
@@ -126,10 +128,19 @@ def _say_what_is_assumed(front_end: FeatureExtractor | None, manifest: PackManif
 
 def duration_prior(experiment: Experiment, features: FeaturePipeline) -> DurationPrior:
     """Measure the validation set, unless the lengths are given."""
-    manifest, json, found = experiment.manifest, experiment.named("valid_json"), DurationPrior()
-    if not manifest.typical_seconds and json and json.is_file():
-        frames = [u.frames for u in DataJson.read(json).utterances if u.shape[1:] and u.frames]
-        if len(frames) >= _ENOUGH_UTTERANCES:
-            found = DurationPrior.of(np.array(frames) / features.frames_a_second)
+    manifest, found = experiment.manifest, DurationPrior()
+    if not manifest.typical_seconds and len(frames := _valid_frames(experiment)) >= _ENOUGH:
+        found = DurationPrior.of(np.array(frames) / features.frames_a_second)
     typical = manifest.typical_seconds or found.typical
     return DurationPrior(typical, manifest.length_spread or found.spread)
+
+
+def _valid_frames(experiment: Experiment) -> list[int]:
+    if held := RunInputs.beside(experiment.manifest.model):
+        return held.valid_frames
+    json = experiment.named("valid_json")
+    return speech_frames(DataJson.read(json).utterances) if json and json.is_file() else []
+
+
+def speech_frames(utterances: Utterances) -> list[int]:
+    return [u.frames for u in utterances if u.location and u.shape[1:] and u.frames]

@@ -73,8 +73,9 @@ def with_paths(manifest: PackManifest, change: Callable[[Path], Path]) -> PackMa
     )
 
 
-def write_manifest(path: Path, manifest: PackManifest) -> None:
-    write_json(path, {"format": FORMAT, "espst": espst.__version__, **flatten(manifest)})
+def write_manifest(path: Path, manifest: PackManifest, origin: object) -> None:
+    header = {"format": FORMAT, "espst": espst.__version__, "origin": origin}
+    write_json(path, header | flatten(manifest))
 
 
 def read_manifest(root: Root) -> PackManifest:

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from espst.audio.preprocess import GlobalCmvn, Preprocess
 from espst.base import checkpoint
+from espst.base.digests import digests
 from espst.base.errors import InputError
 from espst.base.options import changed, flatten
+from espst.base.origin import tell_stage
 from espst.base.writing import write_json
 from espst.decoding.options import InferenceOptions
 from espst.decoding.system import make_searcher
 from espst.models.config import MODEL_JSON
 from espst.models.loading import load_model
+from espst.models.run_inputs import RunInputs
 from espst.packs.archive import is_archive, write_archive
 from espst.packs.experiment import Experiment
 from espst.packs.features import FeaturePipeline, duration_prior
@@ -55,9 +58,18 @@ class _Members:
 
 
 def write_pack(
-    experiment: Experiment, output: Path, model_module: str | None, extras: Sequence[Path]
+    experiment: Experiment,
+    output: Path,
+    model_module: str | None,
+    extras: Sequence[Path],
+    keep_earlier: bool,
 ) -> None:
-    """`extras` are files and folders that go in as well."""
+    """Write a pack of the experiment's model.
+
+    Args:
+        extras: files and folders that go in as well.
+        keep_earlier: another pack that is at `output` moves aside, and is not replaced.
+    """
     with tempfile.TemporaryDirectory() as folder:
         staging, manifest = Path(folder), experiment.manifest
         members = _Members(experiment.root.folder, staging)
@@ -74,8 +86,10 @@ def write_pack(
                 if not path.is_dir():
                     members.add(path)
         _refuse_to_replace(output, experiment, members)
-        write_manifest(staging / MANIFEST, manifest)
-        write_archive(output, members.files | {MANIFEST: staging / MANIFEST})
+        write_manifest(staging / MANIFEST, manifest, _origin(experiment.manifest))
+        write_archive(output, members.files | {MANIFEST: staging / MANIFEST}, keep_earlier)
+    read = [*members.files.values(), *_models(experiment.manifest)]
+    tell_stage(digests(path for path in read if path.exists()), digests([output]))
     values = flatten(manifest)
     listed = "".join(f"\n  {flag.key}: {_shown(values[flag.name])}" for flag in changed(manifest))
     logger.info("%s (%.1f MB) holds%s", output, output.stat().st_size / 1e6, listed)
@@ -84,6 +98,12 @@ def write_pack(
 def _models(manifest: PackManifest) -> list[Path]:
     named = manifest.model, *manifest.ensemble, manifest.rnnlm, manifest.vocoder
     return [Path(path) for path in named if path]
+
+
+def _origin(manifest: PackManifest) -> dict[str, object]:
+    """Name the weights as the report does, and the data that the first model was trained on."""
+    held = RunInputs.beside(manifest.model)
+    return {"weights": [*digests(_models(manifest)).values()], "data": held.digests if held else {}}
 
 
 def _shown(value: object) -> object:

@@ -10,6 +10,7 @@ import torch
 from espst.audio.extractors import WaveformExtractor
 from espst.audio.sound import Samples
 from espst.base import checkpoint
+from espst.base.digests import digest
 from espst.base.errors import InputError
 from espst.kaldi.matrices import Matrix
 from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
@@ -59,6 +60,11 @@ class PretrainedExtractor(WaveformExtractor):
     layers: int | None
     threads: int
     name = FrozenEncoder.name
+
+    @property
+    def settings(self) -> dict[str, object]:
+        content = digest(Path(self.model))  # which only a model in a folder has
+        return {"pretrained": self.model, "pretrained_layers": self.layers, "content": content}
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
         torch.set_num_threads(self.threads)

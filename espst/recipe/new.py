@@ -9,10 +9,12 @@ from pathlib import Path
 import jinja2
 
 from espst.base.errors import InputError, first_few
+from espst.base.paths import portable
 from espst.base.writing import write_text
 from espst.corpus.entries import SPLITS, TRAIN, VALID, Languages
 from espst.corpus.measuring import MeasuredEntry, measure
 from espst.corpus.reading import read_corpus
+from espst.corpus.stored_splits import first_rows, splits_file, write_rows
 from espst.recipe.sizing import plan_recipe
 
 logger = logging.getLogger(__name__)
@@ -30,11 +32,16 @@ def make_recipe(folder: Path, corpus: Path, asked: Languages) -> str:
     plan = plan_recipe(_trainable(measured, corpus))
     _check_validation(measured, plan.transcribed, corpus)
     source = (languages.source or "src") if plan.transcribed else ""
-    values = {"plan": plan, "corpus": corpus.absolute(), "programs": Path(sys.executable).parent}
+    values = {
+        "plan": plan,
+        "corpus": portable(corpus, folder),
+        "programs": Path(sys.executable).parent,
+    }
     values |= {"source": source, "target": languages.target or "tgt"}
     parts = ("train", "asr", "mt") if plan.transcribed else ("train",)
     for name in (*_FILES, *(f"conf/{part}.yaml" for part in parts)):
         write_text(folder / name, _render(Path(name).name, values))
+    write_rows(splits_file(folder / "data"), first_rows(entries, corpus))
     script = folder / "run.sh"
     script.chmod((mode := script.stat().st_mode) | (mode & 0o444) >> 2)
     sets = {name: [one.seconds for one in measured if one.entry.split == name] for name in SPLITS}

@@ -12,6 +12,7 @@ import jinja2
 import espst
 from espst.base.errors import InputError, error_message
 from espst.base.writing import write_text
+from espst.evaluation.score_files import scored_models
 from espst.report.charts import charts, colour
 from espst.report.examples import Example, extremes
 from espst.report.runs import Run, find_runs
@@ -32,6 +33,7 @@ class Picture(NamedTuple):
 
 class _Decoding(NamedTuple):
     name: str
+    models: dict[Path, str]
     scored: ScoredDecoding
     examples: dict[str, list[Example]]
     audio: dict[str, bytes]
@@ -74,14 +76,14 @@ def _decodings(run: Run, count: int, pipes: bool) -> Iterator[_Decoding]:
     """One that is under way or damaged does not cost the rest of the page."""
     for folder in run.decodings:
         try:
-            scored = ScoredDecoding.read(folder)
+            models, scored = scored_models(folder), ScoredDecoding.read(folder)
         except (InputError, OSError) as error:
             logger.warning("a decoding is left out: %s", error_message(error))
             continue
         examples = extremes(scored, count)
         ids = [example.id for own in examples.values() for example in own]
         audio = example_audio(folder, ids, pipes) if ids else {}
-        yield _Decoding(folder.name.removeprefix("decode_"), scored, examples, audio)
+        yield _Decoding(folder.name.removeprefix("decode_"), models, scored, examples, audio)
 
 
 def alignments(run: Run) -> list[Picture]:

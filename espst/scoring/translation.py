@@ -47,7 +47,7 @@ class ScoringProtocol:
         self, hypotheses: Sequence[str], references: Sequence[Sequence[str]]
     ) -> dict[str, Score]:
         """Return the bleu, chrf and ter of plain text, against one or more sets of references."""
-        scores, metrics = {}, self._metrics()
+        scores, metrics = {}, self.metrics()
         # sacreBLEU's own intervals fail if some resample scores 0.
         resampled = self._bootstrap(references, hypotheses) if self.confidence else {}
         for name, metric in metrics.items():
@@ -79,11 +79,11 @@ class ScoringProtocol:
     ) -> dict[str, list[Result]]:
         """Run paired bootstrap resampling (Koehn, 2004); return the systems' results by metric."""
         systems = [(str(number), lines) for number, lines in enumerate(outputs)]
-        _, columns = PairedTest(systems, self._metrics(), references, "bs", RESAMPLES)()
+        _, columns = PairedTest(systems, self.metrics(), references, "bs", RESAMPLES)()
         del columns["System"]
         return cast(dict[str, list[Result]], columns)
 
-    def _metrics(self) -> dict[str, Metric]:
+    def metrics(self) -> dict[str, Metric]:
         lower = self.case != "tc"
         unspaced = self.language in ("zh", "ja")
         tokenizer = "char" if self.by_character else None

@@ -70,6 +70,7 @@ _ERROR_RATES: Overrides = {name: {"default": True} for name in ("report_cer", "r
 
 
 class SemiTrainOptions(Seq2SeqTrainOptions):
+    task_class: ClassVar[str] = "espst.semisupervised.task:SemiSupervisedTask"
     unpaired: UnpairedOptions
 
     @property

@@ -200,11 +200,15 @@ def _add_snapshots(trainer: Trainer, task: Task, options: RunOptions, validation
     by_epoch = not options.save_interval_iters
     snapshot = extensions.Snapshot(by_epoch=by_epoch, metadata=task.fingerprint._asdict())
     trainer.extend(snapshot, trigger=validation)
+    metrics = [LOSS, ACC, BLEU]
+    if options.average_metric:
+        key = Metric.named(options.average_metric).validation_key
+        metrics.append(_metric_for(key, task.metrics(), "the metric for averaging"))
 
     def prune(trainer: Trainer) -> None:
         unit, log = "ep" if by_epoch else "iter", list(log_of(trainer))
         counts = options.keep_snapshots, options.n_average
-        enqueue_write(lambda: prune_snapshots(trainer.out, log, unit, *counts))
+        enqueue_write(lambda: prune_snapshots(trainer.out, log, unit, *counts, metrics))
 
     if options.keep_snapshots and distributed.is_main_process():
         trainer.extend(prune, trigger=validation, priority=PRIORITY_SNAPSHOT)

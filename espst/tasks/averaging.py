@@ -7,10 +7,12 @@ from pathlib import Path
 import torch
 
 from espst.base import checkpoint
+from espst.base.digests import digests
 from espst.base.errors import InputError
+from espst.base.origin import Origin, tell_stage
 from espst.tasks import history
 from espst.tasks.resuming import LoadedSnapshot
-from espst.training.metrics import Metric
+from espst.training.metrics import ACC, BLEU, LOSS, Metric
 
 logger = logging.getLogger(__name__)
 
@@ -62,9 +64,50 @@ def average(paths: Sequence[Path]) -> checkpoint.Weights:
     }
 
 
-def write_average(ranked: Sequence[Path], count: int, out: Path) -> None:
-    chosen = ranked[:count]
-    checkpoint.save(out, average(chosen))
+def write_average(
+    snapshots: Sequence[Path],
+    count: int,
+    out: Path,
+    log: Path | None,
+    metric: Metric,
+    max_epoch: int | None = None,
+) -> None:
+    """Average the best snapshots by the log, or else the last, unless `out` is that already."""
+    if missing := [path for path in snapshots if not path.is_file()]:
+        raise InputError(f"{missing[0]}: no such snapshot; train first")
+    if log:
+        chosen = best_first(snapshots, history.read_log(log, max_epoch), metric)[:count]
+    else:
+        chosen = last_first(snapshots, max_epoch)[:count]
+    if out.resolve() in {path.resolve() for path in snapshots}:
+        raise InputError(f"{out}: is one of the snapshots; give another --out")
+    if not (origin := Origin.of(out, {}, chosen)).is_current():
+        checkpoint.save(out, average(chosen))
+        origin.write([out])
     if len(chosen) < count:
         logger.warning("%d snapshots were asked for, but there are only %d", count, len(chosen))
     logger.info("%s is the mean of %s", out, ", ".join(path.name for path in chosen))
+
+
+def choose_model(
+    folder: Path, count: int, by_validation: bool, metric: str | None, best: str
+) -> Path:
+    """Return the model of a training to decode with: an average, or if `count` is 0, `best`.
+
+    What a model does not report, such as the accuracy of CTC alone, gives way to what it does.
+    """
+    if not (folder / "log").is_file():
+        raise InputError(f"{folder}: holds no trained model; run from stage 4")
+    tell_stage(digests([folder / "log"]), {})
+    if not count:
+        is_unreported = best == "model.acc.best" and not (folder / best).exists()
+        return folder / ("model.loss.best" if is_unreported else best)
+    log = history.read_log(folder / "log")
+    reported = (own for own in (BLEU, ACC) if history.ranked_records(log, own))
+    ranking = Metric.named(metric) if metric else next(reported, LOSS)
+    out = folder / f"model.{'val' if by_validation else 'last'}{count}.avg.best"
+    snapshots = list(history.snapshots_in(folder).values())
+    if not snapshots:
+        raise InputError(f"{folder}: holds no snapshot to average; give --n-average 0")
+    write_average(snapshots, count, out, folder / "log" if by_validation else None, ranking)
+    return out

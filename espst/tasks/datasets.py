@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from espst.audio.preprocess import Preprocess
+from espst.base.digests import digest_of
 from espst.base.errors import InputError, first_few
 from espst.data.batch import BatchReader
 from espst.data.batching import training_groups
@@ -19,6 +20,7 @@ from espst.data.loader import Loader
 from espst.data.options import MAX_FRAMES, BatchOptions
 from espst.data.utterances import Utterance, Utterances
 from espst.devices.selection import choose_device
+from espst.kaldi.feature_store import origins_of
 from espst.tasks.options import RunOptions
 from espst.tasks.seq2seq_options import DataOptions
 from espst.text.dictionary import Dictionary
@@ -135,12 +137,18 @@ class Datasets:
 
     def digests(self) -> dict[str, str]:
         """Identify the inputs by their content, so that moving them is no change."""
-        return {
-            "the training data": self.digest(self.train),
-            "the validation data": self.digest(self.valid),
-            "the dictionary": _sha256(self.dictionary.tokens),
-            "the preprocessing": self.digest_of_preprocessing(),
-        } | ({"the source dictionary": _sha256(self.source.tokens)} if self.source else {})
+        sets = {"the training features": self.train, "the validation features": self.valid}
+        features = {name: _identity(data) for name, data in sets.items()}
+        return (
+            {name: identity for name, identity in features.items() if identity}
+            | {
+                "the training data": self.digest(self.train),
+                "the validation data": self.digest(self.valid),
+                "the dictionary": _sha256(self.dictionary.tokens),
+                "the preprocessing": self.digest_of_preprocessing(),
+            }
+            | ({"the source dictionary": _sha256(self.source.tokens)} if self.source else {})
+        )
 
     def digest_of_preprocessing(self) -> str:
         return _sha256(self.preprocess.to_json())
@@ -169,6 +177,12 @@ class Datasets:
 
     def checksums(self, data: DataJson) -> NDArray[np.int64]:
         return data.utterances.column("checksum")
+
+
+def _identity(data: DataJson) -> str | None:
+    """Identify the recordings and settings behind a set's features, if their records tell."""
+    identities = [origin.settings.get("identity") for origin in origins_of(data.some_locations())]
+    return digest_of(sorted(map(str, identities))) if identities and all(identities) else None
 
 
 def _sampler(dictionary: Dictionary, rate: float) -> SubwordSampler | None:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from espst.base.errors import InputError
 from espst.base.json_stream import read_json
-from espst.training.metrics import ACC, BLEU, LOSS, Metric
+from espst.training.metrics import Metric
 
 Log = Sequence[Mapping[str, float]]
 
@@ -52,7 +52,9 @@ def best_snapshots(log: Log, metric: Metric, snapshots: Mapping[SnapshotStep, Pa
     return list(dict.fromkeys(filter(None, paths)))
 
 
-def prune_snapshots(folder: Path, log: Log, unit: str, keep: int, n_average: int) -> None:
+def prune_snapshots(
+    folder: Path, log: Log, unit: str, keep: int, n_average: int, metrics: Sequence[Metric]
+) -> None:
     """Remove all but the newest snapshots and those that averaging may ask for.
 
     Call this just after a snapshot of `unit`. Any of the other unit is then an older one.
@@ -60,7 +62,7 @@ def prune_snapshots(folder: Path, log: Log, unit: str, keep: int, n_average: int
     snapshots = snapshots_in(folder)
     regular = [path for place, path in snapshots.items() if place.unit == unit]
     wanted = set(regular[-max(keep, n_average) :])
-    for metric in (LOSS, ACC, BLEU):
+    for metric in metrics:
         wanted.update(best_snapshots(log, metric, snapshots)[:n_average])
     for path in set(snapshots.values()) - wanted:
         path.unlink()
@@ -87,3 +89,28 @@ def is_best(record: Mapping[str, float], metric: Metric, model: Path) -> bool:
         is_logged = model.stat().st_mtime <= (log := model.with_name("log")).stat().st_mtime
         return is_logged and ranked_records(read_log(log), metric)[:1] == [record]
     return False
+
+
+def without_validation(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a trainer's state in which no validation so far counts.
+
+    The triggers forget their best values. The log keeps them under other keys, so that averaging,
+    pruning and the plots pass them over.
+    """
+
+    def renamed(record: Mapping[str, float]) -> dict[str, float]:
+        return {re.sub(r"^validation/", "earlier_validation/", k): v for k, v in record.items()}
+
+    def afresh(trigger: Any) -> Any:
+        follows = isinstance(trigger, dict) and str(trigger.get("key")).startswith("validation/")
+        return trigger | {"best_value": None, "setbacks": 0} if follows else trigger
+
+    report = state["extensions"]["LogReport"]
+    log = {"LogReport": report | {"log": list(map(renamed, report["log"]))}}
+    return {
+        **state,
+        "extensions": state["extensions"] | log,
+        "triggers": {name: afresh(own) for name, own in state["triggers"].items()},
+        "stop_trigger": afresh(state["stop_trigger"]),
+        "observation": renamed(state["observation"]),
+    }

@@ -14,6 +14,7 @@ from espst.tasks.options import TaskOptions, TrainOptions
 class LmTrainOptions(TaskOptions):
     """Data: one sentence a line, as tokens separated by spaces"""
 
+    task_class: ClassVar[str] = "espst.tasks.lm:LmTask"
     task: ClassVar[str] = "lm"
     OVERRIDES: ClassVar[Overrides] = {
         "opt": {"default": "sgd"},

@@ -12,6 +12,7 @@ import torch
 
 import espst
 from espst.base.errors import InputError
+from espst.base.paths import running_state
 from espst.tasks.task import Task
 from espst.training import distributed
 from espst.training.trainer import Trainer
@@ -63,7 +64,8 @@ def log_opening(trainer: Trainer, task: Task, held: list[logging.LogRecord]) -> 
         break_on_hyphens=False,
         break_long_words=False,
     )
-    logger.info("options:\n  %s", text)
+    # A recipe's launcher keeps comments off the screen.
+    logger.info("%s", textwrap.indent(f"options:\n  {text}", "# " if running_state() else ""))
     count = sum(parameter.numel() for parameter in task.model.parameters())
     logger.info("parameters: %s", f"{count:,}")
     versions = f"espst {espst.__version__}, torch {torch.__version__}"

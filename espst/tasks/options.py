@@ -45,6 +45,12 @@ class RunOptions:
         low=0,
         free=True,
     )
+    average_metric: str | None = option(
+        "what averaging will rank snapshots by; it must be reported, and its best are kept",
+        None,
+        bare=True,
+        free=True,
+    )
     trainer: str = option(
         "whose loop runs the training; chainer needs that extra",
         "espst",
@@ -117,9 +123,13 @@ class TrainOptions:
 
 
 class TaskOptions:
-    """The base class of each training command's options."""
+    """The base class of each training command's options.
+
+    `task_class` is a `module:Class`, since importing the class would import torch.
+    """
 
     task: ClassVar[str]
+    task_class: ClassVar[str]
     training: TrainOptions
 
     @property

@@ -1,13 +1,16 @@
 """Decide how a run starts: afresh, or from a snapshot whose options and data may have changed."""
 
 import logging
+import re
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from espst.base import checkpoint
 from espst.base.errors import InputError
+from espst.models.run_inputs import RUN_INPUTS, RunInputs
 from espst.tasks import espnet1_snapshot, history
 from espst.tasks.fingerprint import RunFingerprint
 from espst.tasks.options import TaskOptions
@@ -28,6 +31,7 @@ _OPTIMIZER_SETTINGS = {
     "beta1": "betas",
     "beta2": "betas",
 }
+_LOSS_WEIGHT = re.compile(r"mtlalpha|\w+_weight")
 
 
 class LoadedSnapshot(NamedTuple):
@@ -55,6 +59,17 @@ class LoadedSnapshot(NamedTuple):
             raise InputError(f"{self.path}: is a snapshot of some other program; give one of ours")
         return RunFingerprint(**self.content["metadata"])
 
+    def changes_in(self, task: Task) -> tuple[list[str], list[str]]:
+        """Describe what differs in the task: first what is harmless, then what alters training.
+
+        What an older snapshot did not record is taken from the inputs that its run holds.
+        """
+        held, stored = RunInputs.beside(self.path), self.fingerprint
+        stored = stored._replace(data={**(held.digests if held else {}), **stored.data})
+        harmless, serious = stored.changes_in(task.fingerprint, task.options)
+        unlike = held and not serious and held.difference(task.data.train.some_locations())
+        return harmless, [f"the {unlike} changed"] if unlike else serious
+
     def defaults_for(self, options: TaskOptions) -> dict[str, Any]:
         return {} if self.by_espnet1 else self.fingerprint.defaults_for(options)
 
@@ -77,7 +92,7 @@ def continues(snapshot: LoadedSnapshot, task: Task) -> bool:
     if snapshot.by_espnet1:  # ESPnet1 stored no options or digests to compare
         return True
     on_change = task.options.training.run.on_change
-    harmless, serious = snapshot.fingerprint.changes_in(task.fingerprint, task.options)
+    harmless, serious = snapshot.changes_in(task)
     changes = f"{snapshot.path} was trained with other settings ({'; '.join(serious)})"
     if serious and on_change == "refuse":
         raise InputError(
@@ -100,12 +115,26 @@ def start(trainer: Trainer, task: Task, snapshot: LoadedSnapshot | None) -> bool
         task.initialise()
         _move_earlier_run_aside(trainer.out, task)
         return True
-    _restore(trainer, snapshot, task)
-    if trainer.stop_trigger(trainer):
+    if is_finished(trainer, snapshot, task):
         return False
     _rewind_folder(trainer, snapshot, task)
     logger.info("resuming from %s, at iteration %d", snapshot.path, trainer.updater.iteration)
     return True
+
+
+def is_finished(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> bool:
+    """Put the trainer into the snapshot's state, and say whether it would stop there."""
+    _restore(trainer, snapshot, task)
+    if finished := trainer.stop_trigger(trainer):
+        _take_first_digests(snapshot, task)
+    return finished
+
+
+def _take_first_digests(snapshot: LoadedSnapshot, task: Task) -> None:
+    """Keep the digests that an older run lacks, so that later changes are noticed."""
+    held, now = RunInputs.beside(snapshot.path), task.fingerprint.data
+    if held and now.keys() - held.digests.keys() and not snapshot.changes_in(task)[1]:
+        replace(held, digests=now).write()
 
 
 def _newest_intact(folder: Path) -> LoadedSnapshot | None:
@@ -140,6 +169,9 @@ def _restore(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> None:
     state = snapshot.content["trainer"]
     if snapshot.by_espnet1:
         state = espnet1_snapshot.translate_state(snapshot.path, snapshot.content, trainer, task)
+    if _validates_otherwise(snapshot, task):
+        logger.warning("validation has changed, so its earlier scores no longer count")
+        state = history.without_validation(state)
     _check_other_models(trainer, state, snapshot.path)
     optimizers = trainer.updater.get_all_optimizers()
     settings = {name: {"lr": own.param_groups[0]["lr"]} for name, own in optimizers.items()}
@@ -147,6 +179,18 @@ def _restore(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> None:
     for name, values in (settings | {"main": changed}).items():
         for group in optimizers[name].param_groups:
             group.update(values)
+
+
+def _validates_otherwise(snapshot: LoadedSnapshot, task: Task) -> bool:
+    """Say whether validation scores from now on cannot be compared with the snapshot's."""
+    if snapshot.by_espnet1:
+        return False
+    before, now = snapshot.fingerprint, task.fingerprint
+    sets = (name for name in now.data if "validation" in name)
+    weights = (name for name in now.options if _LOSS_WEIGHT.fullmatch(name))
+    return any(before.data.get(name, now.data[name]) != now.data[name] for name in sets) or any(
+        before.options.get(name, now.options[name]) != now.options[name] for name in weights
+    )
 
 
 def _check_other_models(trainer: Trainer, state: Mapping[str, Any], path: Path) -> None:
@@ -173,12 +217,15 @@ def _rewind_folder(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> No
         reached = {"ep": updater.epoch, "iter": updater.iteration}
         snapshots = history.snapshots_in(folder).items()
         later = [path for place, path in snapshots if place.number > reached[place.unit]]
-        if later:
+        if later or _validates_otherwise(snapshot, task):
             # The snapshots go last, so that whatever a kill interrupts is done again.
             source = move_aside(folder, [*folder.glob("*model.*best"), *folder.glob("log"), *later])
             for config in folder.glob("model.json"):
                 shutil.copy(config, source)
-            logger.warning("what came after %s is now in %s", snapshot.path, source)
+            for inputs in folder.glob(RUN_INPUTS):
+                shutil.copytree(inputs, source / RUN_INPUTS)
+            what = f"what came after {snapshot.path}" if later else "each earlier best model"
+            logger.warning("%s is now in %s", what, source)
         elif snapshot.by_espnet1 and (theirs := folder / "model.json").exists():
             kept = shutil.copy(theirs, move_aside(folder, []))
             logger.info("ESPnet1's model.json is kept as %s", kept)

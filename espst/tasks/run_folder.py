@@ -6,10 +6,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from espst.base.writing import file_lock, remove_partial_files
+from espst.models.run_inputs import RUN_INPUTS
 from espst.training import distributed
 
 _SNAPSHOTS = "snapshot.ep.*", "snapshot.iter.*"
-_RUN_FILES = (*_SNAPSHOTS, "*model.*best", "model.json", "log", "grad_flow.png")
+_RUN_FILES = (*_SNAPSHOTS, "*model.*best", "model.json", RUN_INPUTS, "log", "grad_flow.png")
 
 
 @contextmanager

@@ -136,6 +136,7 @@ class FrontEndFlags:
 class Seq2SeqTrainOptions(TaskOptions):
     """Training"""
 
+    task_class: ClassVar[str] = "espst.tasks.seq2seq:Seq2SeqTask"
     data: DataOptions
     model: StOptions | AsrOptions | MtOptions
     training: TrainOptions

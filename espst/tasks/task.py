@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 from torch import nn
 from torch.optim import Optimizer
 
+from espst.base.options import flatten
+from espst.base.user_code import code_digests
 from espst.models.config import ModelConfig
 from espst.tasks.datasets import Datasets
 from espst.tasks.fingerprint import RunFingerprint
@@ -83,7 +85,8 @@ class Task(ABC):
 
     @cached_property
     def fingerprint(self) -> RunFingerprint:
-        return RunFingerprint.of(self.options, self.digests())
+        code = code_digests(flatten(self.options))
+        return RunFingerprint.of(self.options, self.digests() | code)
 
     @property
     def total_updates(self) -> int:

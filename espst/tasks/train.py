@@ -1,11 +1,14 @@
 """Train any task: build it, resume it, broadcast its state to the other processes, and run."""
 
+import pkgutil
 import time
 
 from espst.base.background import background_writes
 from espst.base.options import updated
 from espst.devices.selection import choose_device
 from espst.models.config import MODEL_JSON
+from espst.models.run_inputs import RunInputs
+from espst.packs.holding import hold_inputs
 from espst.tasks import messages, resuming
 from espst.tasks.assembly import assemble
 from espst.tasks.options import TaskOptions
@@ -17,7 +20,7 @@ from espst.training.randomness import seed_everything
 from espst.training.trainer import Trainer
 
 
-def train(task_class: type[Task], options: TaskOptions) -> None:
+def train(options: TaskOptions) -> None:
     """No file of an earlier run changes until every input has been accepted."""
     run, is_main = options.training.run, distributed.is_main_process
     with (
@@ -27,7 +30,7 @@ def train(task_class: type[Task], options: TaskOptions) -> None:
     ):
         with messages.held_messages() as held:
             snapshot = resuming.find_snapshot(options) if is_main() else None
-            task, snapshot = _build(task_class, options, snapshot)
+            task, snapshot = _build(options, snapshot)
             trainer = assemble(task)
             unfinished = is_main() and resuming.start(trainer, task, snapshot)
             del snapshot  # it is three times the size of the model
@@ -37,30 +40,40 @@ def train(task_class: type[Task], options: TaskOptions) -> None:
         _broadcast_state(trainer)
         if is_main():
             messages.log_opening(trainer, task, held)
-            task.model_config().write(trainer.out / MODEL_JSON)
+            _describe_run(task)
         with background_writes():
             trainer.run()
             ended = time.monotonic()
         messages.log_closing(trainer, time.monotonic() - ended)
 
 
+def seeded_task(options: TaskOptions) -> Task:
+    seed_everything(options.training.run.seed)
+    task: Task = pkgutil.resolve_name(options.task_class)(options)
+    return task
+
+
 def _build(
-    task_class: type[Task], options: TaskOptions, snapshot: LoadedSnapshot | None
+    options: TaskOptions, snapshot: LoadedSnapshot | None
 ) -> tuple[Task, LoadedSnapshot | None]:
     """Return the task, and the snapshot if the run continues from it.
 
     A run keeps the defaults that it started with, even if a later release has other ones.
     """
-
-    def seeded_task(options: TaskOptions) -> Task:
-        seed_everything(options.training.run.seed)
-        return task_class(options)
-
     defaults = distributed.broadcast(snapshot.defaults_for(options) if snapshot else {})
     task = seeded_task(as_started := updated(options, defaults))
     if distributed.broadcast(snapshot is not None and resuming.continues(snapshot, task)):
         return task, snapshot
     return task if as_started == options else seeded_task(options), None
+
+
+def _describe_run(task: Task) -> None:
+    """Write model.json, and hold the inputs unless the run has them from an earlier start."""
+    folder, config, data = task.options.training.run.outdir, task.model_config(), task.data
+    held, digests = RunInputs.beside(folder / MODEL_JSON), task.fingerprint.data
+    if not (held and held.digests == digests):
+        hold_inputs(folder, config, digests, data.train.some_locations(), data.valid.utterances)
+    config.write(folder / MODEL_JSON)
 
 
 def _broadcast_state(trainer: Trainer) -> None:

@@ -131,6 +131,7 @@ class SynthesisOptions:
 class TtsTrainOptions(TaskOptions):
     """Synthesis"""
 
+    task_class: ClassVar[str] = "espst.tts.task:TtsTask"
     task: ClassVar[str] = "tts"
     OVERRIDES: ClassVar[Overrides] = {
         "opt": {"default": "adam"},

@@ -16,6 +16,7 @@ from espst.base.options import Overrides, build, flatten
 from espst.base.writing import write_json
 from espst.data.data_json import DataJson
 from espst.data.inputs import file_of
+from espst.kaldi.config import config_text
 from espst.kaldi.matrices import Matrix
 
 _FORMAT = 1
@@ -78,6 +79,10 @@ class SpectrogramExtractor:
     name = "spectra"
     channel = -1
     min_duration = 0.0
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {"spectra_config": config_text(self.spectrogram)}
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
         own = self.spectrogram

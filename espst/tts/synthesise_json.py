@@ -14,6 +14,7 @@ from espst.audio.preprocess import Preprocess
 from espst.base.errors import InputError, first_few
 from espst.base.formats import check_version
 from espst.base.json_stream import read_json
+from espst.base.paths import as_stored
 from espst.base.writing import atomic_open, safe_file_name, write_json
 from espst.data.batch import BatchReader
 from espst.data.data_json import DataJson, read_utts
@@ -116,7 +117,7 @@ def synthesise(jobs: Jobs, folder: Path) -> None:
         recording, capped = job()
         spent += time.perf_counter() - started
         seconds += recording.seconds
-        with atomic_open(wav := folder.absolute() / "wav" / f"{safe_file_name(key)}.wav") as file:
+        with atomic_open(wav := as_stored(folder) / "wav" / f"{safe_file_name(key)}.wav") as file:
             file.write(recording.wav())
         results[key] = {"wav": str(wav), "seconds": round(recording.seconds, 3), "capped": capped}
     rtf = round(spent / seconds, 4) if seconds else 0.0

@@ -8,7 +8,7 @@ store_waveforms() {
         subset_data_dir.sh --utt-list "data/$name/utt2spk" "data/$name" "data/$name.wave"
         espst make_waveforms --nj "$nj" "data/$name.wave" "exp/make_fbank/$name" fbank >/dev/null
         data2json.sh --bpecode "$bpemodel" --nlsyms "$nlsyms" --feat "data/$name.wave/feats.scp" \
-            --text "data/$name/$source_text" --out "$(dump_of "$name")/$json.wave.json" "data/$name.wave" "$dict"
+            --text "data/$name/$source_text" --out "$(json_of "$name" "$json.wave")" "data/$name.wave" "$dict"
     done
 }
 
@@ -20,22 +20,20 @@ choose_system() {
 
 # usage: queue_recogniser SYSTEM COMMAND JSON [FLAG]...
 queue_recogniser() {
-    json=$3 queue_system "$1" "$2" "$train_config" 1 --preprocess-conf "$preprocess_config" "${@:4}"
+    json=$3 queue_system "$1" "$2" 1 "${@:4}"
 }
 
 # usage: queue_enhancer SYSTEM [FLAG]...
 queue_enhancer() {
-    queued+=("$(printf '%q ' enh_train.py --config conf/enhancer.yaml --ngpu "$gpus" --seed "$seed" \
-        --train-data "data/$training.filtered.wave" --valid-data "data/$valid_set.filtered.wave" \
-        --outdir "exp/$1/results" --tensorboard-dir "tensorboard/$1" --n-average "$n_average" \
-        --minibatches "$N" --resume auto --on-change restart "${noisy[@]}" "${@:2}")")
+    queued+=(enh_train.py --config conf/enhancer.yaml --outdir "exp/$1/results" --seed "$seed"
+        --train-data "data/$training.filtered.wave" --valid-data "data/$valid_set.filtered.wave"
+        --n-average "$n_average" --minibatches "$N" "${noisy[@]}" "${@:2}" ";")
 }
 
 train_model() {
-    local gpus starts joint queued=() expdir=exp
+    local starts joint queued=() expdir=exp
     local noisy=(--noise data/noise/train --snr-low "$snr_low" --snr-high "$snr_high" --fbank-config conf/fbank.conf)
-    require "$(dump_of "$training.filtered")/$json.json" 2
-    gpus=$(gpus_or_default "$ngpu")
+    require "data/noise/train" 0
     store_waveforms "$training.filtered" "$valid_set.filtered"
     queue_enhancer enhanced
     queue_recogniser clean_trained asr "$json"
@@ -45,7 +43,7 @@ train_model() {
     starts=("${noisy[@]}" --recogniser-init "$model")
     choose_system enhanced
     joint=("${starts[@]}" --enhancer-init "$model" --config2 conf/joint.yaml)
-    queued=() expdir=exp
+    expdir=exp
     queue_recogniser joint_gan enh_asr "$json.wave" "${joint[@]}" --config3 conf/joint_gan.yaml
     queue_recogniser joint enh_asr "$json.wave" "${joint[@]}"
     queue_recogniser multi_condition enh_asr "$json.wave" "${starts[@]}" --config2 conf/multi_condition.yaml
@@ -74,7 +72,7 @@ score_sound() {
 recognise() {
     local json=$4
     choose_system "$2"
-    decode "$(dump_of "$3")/$json.json" "$(decoding_of "$3")"
+    decode "$(json_of "$3")" "$(decoding_of "$3")"
     score "$1" "$(decoding_of "$3")"
 }
 
@@ -84,7 +82,7 @@ decode_and_score() {
     for name in enhanced enhanced_gan; do enhance_set "$name"; done
     make_fbank.sh --nj "$nj" "data/$cleaned" "exp/make_fbank/$cleaned" fbank
     dump.sh --nj "$nj" "data/$cleaned/feats.scp" "data/$training/cmvn.ark" "exp/dump_feats/$cleaned" "$(dump_of "$cleaned")"
-    write_json "$cleaned" "$(dump_of "$cleaned")/$json.json"
+    write_json "$cleaned" "$(json_of "$cleaned")"
     store_waveforms "$test_sets"
     recognise clean_trained clean_trained "$test_sets" "$json"
     recognise cascade clean_trained "$cleaned" "$json"

@@ -33,7 +33,7 @@ def main(corpus: Path, data: Path, held_out: int) -> None:
         shutil.rmtree(data / name, ignore_errors=True)
         (data / name).mkdir(parents=True)
         tables = {
-            "wav.scp": [f"{key} {corpus.absolute()}/wavs/{key}.wav\n" for key in own],
+            "wav.scp": [f"{key} {corpus}/wavs/{key}.wav\n" for key in own],
             "utt2spk": [f"{key} LJ\n" for key in own],
             "text.lc.en": [f"{key} {texts[key]}\n" for key in own],
         }

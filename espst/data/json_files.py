@@ -109,7 +109,12 @@ def _inputs(
 def add_transcripts(path: Path, texts: TextTable) -> None:
     """Set each utterance's second output. Doing so again replaces it."""
     content = read_utts(path)
-    utts: Mapping[str, dict[str, Any]] = content["utts"]
+    _set_transcripts(content["utts"], texts, path)
+    write_text(path.parent / ".backup" / path.name, read_text(path))
+    write_json(path, content)
+
+
+def _set_transcripts(utts: Mapping[str, dict[str, Any]], texts: TextTable, path: Path) -> None:
     outputs = texts.outputs("target2")
     if not utts.keys() & outputs.keys():
         raise InputError(f"{texts.path} has none of the utterances in {path}; give this set's text")
@@ -119,8 +124,21 @@ def add_transcripts(path: Path, texts: TextTable) -> None:
         if not (isinstance(entry.get("output"), list) and entry["output"]):
             raise InputError(f"{path}: {key} has no translation; make the file with data2json.sh")
         entry["output"][1:] = [outputs[key]] if key in outputs else []
-    write_text(path.parent / ".backup" / path.name, read_text(path))
-    write_json(path, content)
+
+
+def write_whole(
+    path: Path, data: Path, feats: Path | None, texts: Sequence[TextTable], language: str | None
+) -> None:
+    """Do the work of data2json.sh and update_json.sh in one step, so that no reader sees half.
+
+    Args:
+        texts: the outputs, and perhaps then the transcripts.
+    """
+    features = FeatureTable(feats, None, Preprocess()) if feats else None
+    utts = make_utts(data / "utt2spk", features, texts[0], {"lang": language})
+    for transcripts in texts[1:]:
+        _set_transcripts(utts, transcripts, path)
+    write_json(path, {"utts": utts})
 
 
 def split_json(path: Path, parts: int) -> None:

@@ -1,0 +1,57 @@
+"""Make a run hold what it is decoded and packed with, and say so in its pack.yaml."""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from espst.base.digests import digest, digests
+from espst.base.origin import Origin, tell_stage
+from espst.base.writing import copy_file
+from espst.models.config import MODEL_JSON
+from espst.packs.pack_yaml import PACK_YAML, update_pack_yaml
+from espst.recipe.moving_aside import LATEST_PACK, move_pack_aside
+
+logger = logging.getLogger(__name__)
+
+_FOLDERS = {"rnnlm": "lm", "vocoder": "vocoder"}
+
+
+def hold_for_packing(run: Path, given: Mapping[str, Any], is_first_seen: bool = False) -> None:
+    """Copy in the decoding config, language model and vocoder. A pack of other ones moves aside.
+
+    Args:
+        given: options of `espst pack`, with paths from the recipe. None removes one.
+        is_first_seen: the run has no record yet, and its pack is taken to be of these.
+    """
+    values, copies = dict(given), dict[Path, Path]()
+    if config := given.get("decode_config"):
+        copies[run / "decode.yaml"], values["decode_config"] = Path(config), "decode.yaml"
+    for name, folder in _FOLDERS.items():
+        if model := given.get(name):
+            values[name] = f"{folder}/{Path(model).name}"
+            copies |= {run / folder / own.name: own for own in (model, model.with_name(MODEL_JSON))}
+    models = [Path(path) for path in (given.get("model"), *given.get("ensemble", ())) if path]
+    if models:
+        first, *others = (os.path.relpath(path, run) for path in models)
+        values |= {"model": first, "ensemble": ",".join(others)}
+    else:
+        values |= {"model": None, "ensemble": None}
+    sources = digests([*copies.values(), *models])
+    origin = Origin.of(run / PACK_YAML, {"values": values, "digests": [*sources.values()]}, [])
+    if not is_first_seen:
+        _move_other_pack_aside(run, origin)
+    for held, source in copies.items():
+        if digest(held) != sources[source]:
+            copy_file(source, held)
+    update_pack_yaml(run, values)
+    if models:
+        origin.write([run / PACK_YAML, *copies])
+        tell_stage(sources, {})
+
+
+def _move_other_pack_aside(run: Path, origin: Origin) -> None:
+    earlier, pack = Origin.read(origin.product), run / LATEST_PACK.name
+    if pack.is_file() and not (earlier and earlier.matches(origin)):
+        logger.info("the earlier pack is now %s", move_pack_aside(pack))

@@ -1,0 +1,118 @@
+"""Run a stage's queue of trainings. A run that one of them would change first moves aside whole."""
+
+import logging
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from espst.base.digests import digests
+from espst.base.options import option
+from espst.base.origin import tell_stage
+from espst.base.writing import write_text
+from espst.recipe import moving_aside
+from espst.recipe.jobs import Job, gpus_or_default, launch
+from espst.recipe.run_contents import hold_for_packing
+from espst.tasks.history import snapshots_in
+
+if TYPE_CHECKING:
+    from espst.tasks.dry_run import Outcome
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueueOptions:
+    """Running"""
+
+    cmd: str = option("the launcher, with its own options", "run.pl --echo true --append true")
+    log: Path = option("the path of the logs, before .log or .N.log")
+    ngpu: int | None = option("GPUs for each; by default one if there is one", None, low=0)
+    resume: str | None = option("a snapshot, or none; by default each run continues", None)
+    on_change: str | None = option(
+        "as in st_train.py; by default restart, or refuse a snapshot", None
+    )
+
+    def starting_flags(self) -> list[str]:
+        resume = {None: "auto", "none": ""}.get(self.resume, str(self.resume))
+        on_change = self.on_change or ("restart" if resume in ("auto", "") else "refuse")
+        return ["--resume", resume, "--on-change", on_change]
+
+
+def run_trainings(jobs: Sequence[Job], options: QueueOptions, notes: Mapping[str, object]) -> None:
+    """`notes` go into the pack.yaml of each run that is trained, so that it can be used at once."""
+    inputs = digests(path for job in jobs for path in (*job.configs(), *job.inputs()))
+    runs = defaultdict(list)
+    for job in jobs:
+        runs[_run_of(job)].append((job, _dry_run(job)))
+    due = []
+    for run, planned in runs.items():
+        _make_room(run, planned)
+        for job, outcome in planned:
+            if outcome.action == "nothing":
+                print(f"{_outdir(job)}: training is already finished")
+                continue
+            due.append(job)
+            if _outdir(job).name == "results" and job.options.task in ("st", "asr"):
+                hold_for_packing(run, notes)
+    if due:
+        _launch(due, options)
+    tell_stage(inputs, digests(path for job in jobs for path in _products(_outdir(job))))
+
+
+def _outdir(job: Job) -> Path:
+    return Path(job.options.training.run.outdir)
+
+
+def _run_of(job: Job) -> Path:
+    """A training is a part of its experiment, except for a language model's."""
+    return _outdir(job) if _outdir(job).parent == Path("exp") else _outdir(job).parent
+
+
+def _dry_run(job: Job) -> "Outcome":
+    from espst.tasks.dry_run import dry_run
+
+    return dry_run(job.options)
+
+
+def _make_room(run: Path, planned: Sequence[tuple[Job, "Outcome"]]) -> None:
+    """Move the run aside if a model in it is replaced, or if it has results and is to change."""
+    actions = {outcome.action for _, outcome in planned}
+    if "replace" not in actions and (actions == {"nothing"} or not moving_aside.has_results(run)):
+        return
+    kept = {_outdir(job) for job, outcome in planned if outcome.action != "replace"}
+    kept |= {path for job, _ in planned for path in job.named_files()}
+    if actions <= {"nothing", "start"}:  # as when an ensemble grows, which changes no other part
+        kept |= {path.parent for path in run.glob("*/snapshot.*")}
+    aside = moving_aside.move_run_aside(run, kept)
+    if reasons := [outcome.reason for _, outcome in planned if outcome.reason]:
+        logger.warning("%s starts afresh (%s); the earlier run is now %s", run, reasons[0], aside)
+    else:
+        logger.warning("%s trains further; as it was until now, it is kept as %s", run, aside)
+
+
+def _launch(jobs: Sequence[Job], options: QueueOptions) -> None:
+    gpus = gpus_or_default(options.ngpu)
+    commands = [[*job.words, "--ngpu", str(gpus), *_board_flags(job)] for job in jobs]
+    print(*map(shlex.join, commands), sep="\n", flush=True)
+    if len(commands) == 1:
+        launch(options.cmd, gpus, [f"{options.log}.log", *commands[0]])
+        return
+    for number, command in enumerate(commands, 1):
+        write_text(Path(f"{options.log}.{number}.sh"), f"exec {shlex.join(command)}\n")
+    one_at_a_time = ["--max-jobs-run", 1] if gpus and options.cmd.startswith("run.pl") else []
+    array = f"JOB=1:{len(commands)}", f"{options.log}.JOB.log", "bash", f"{options.log}.JOB.sh"
+    launch(options.cmd, gpus, [*one_at_a_time, *array])
+
+
+def _board_flags(job: Job) -> list[str]:
+    if _run_of(job) == _outdir(job) or not _outdir(job).is_relative_to("exp"):
+        return []
+    return ["--tensorboard-dir", str(moving_aside.board_of(_outdir(job)))]
+
+
+def _products(folder: Path) -> list[Path]:
+    newest = {step.unit: path for step, path in snapshots_in(folder).items()}
+    return [folder / "log", folder / "model.json", *newest.values()]
