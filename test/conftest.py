@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-pytest.register_assert_rewrite("running", "stored", "toy")
+pytest.register_assert_rewrite("projects", "running", "stored", "toy")
 
 import toy  # noqa: E402
 from espst.bin import main  # noqa: E402

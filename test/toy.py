@@ -175,3 +175,7 @@ def assert_same_result(ours, theirs):
         for output in entry["output"]:
             output.pop("truncated", None)
     assert ours == theirs
+
+
+def files_in(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}

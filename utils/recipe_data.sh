@@ -31,7 +31,7 @@ make_features() {
         espst "$extractor" ${frozen:+--model "$frozen" --layers "$pretrained_layers"} --nj "$nj" \
             "data/$name" "exp/make_fbank/$name" fbank
     done
-    filter_by_length
+    filter_by_length --no_feat false
     if $fine_tune; then list_features; else dump_features; fi
 }
 

@@ -11,12 +11,12 @@ queue_unpaired() {  # METHOD NUMBER
 }
 
 queue_pseudo_label() {  # ROUND NUMBER: starts from the model that labels the speech. The last round is exp/pseudo_label
-    local teacher=pseudo_label_round$(($1 - 1)) system=pseudo_label_round$1 labels
+    local teacher=pseudo_label_round$(($1 - 1)) system=pseudo_label_round$1 lm=${lmdir:+$lmdir/rnnlm.model.best} labels
     [ "$1" -gt 1 ] || teacher=supervised
     [ "$1" -lt "$label_rounds" ] || system=pseudo_label
     labels=$(member "exp/$system/labels" "$2")
     choose_run "$teacher" "$2"
-    decode_config=conf/label.yaml lmdir='' decode "$speech" "$labels" ${lmdir:+--rnnlm "$lmdir/rnnlm.model.best"}
+    decode_config=conf/label.yaml lmdir='' decode "$speech" "$labels" ${lm:+--rnnlm "$lm"}
     espst pseudo_label "$speech" "$labels" "$labels/train.json" $label_flags \
         --paired "$(json_of "$training.filtered")" ${speeds:+--utt2uniq "data/$unpaired/utt2uniq"}
     queue_system "$system" "$task" "$2" --config2 conf/pseudo_label.yaml --enc-init "$model" \

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from espst.base.digests import digest_of
+from espst.base.paths import portable
 
 
 def user_classes(options: Mapping[str, object]) -> list[str]:
@@ -36,7 +37,8 @@ def class_sources(name: str) -> list[Path]:
         return []
     root = Path(place).parent
     package = parts[0] if root.name in ("site-packages", "dist-packages") else None
-    return with_imports(list(_module_files(root, parts)), root, package)
+    files = with_imports(list(_module_files(root, parts)), root, package)
+    return [portable(file, Path()) for file in files]  # so that a project's copy reads its own
 
 
 def with_imports(files: list[Path], root: Path, package: str | None = None) -> list[Path]:

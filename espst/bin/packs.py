@@ -39,6 +39,9 @@ def _pack(
     from espst.packs.packing import write_pack
 
     with open_with_vocoder(given) as experiment:
+        if running_state() and given.model.is_dir() and not experiment.is_voice:
+            # The recipe has trained this run, so its class is the user's own.
+            model_module = model_module or experiment.config.arguments.get("model_module")
         if experiment.is_voice:
             from espst.tts.voice import Voice
 

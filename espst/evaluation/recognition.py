@@ -82,5 +82,5 @@ class AsrResults:
 
     def rates(self, by_word: Level) -> dict[str, float]:
         """Return WER, and CER over the same words and their spaces, whatever the tokens are."""
-        by_character = Level("", lambda tokens: " ".join(by_word.units(tokens)))
+        by_character = Level("", lambda tokens: moses.unescape(" ".join(by_word.units(tokens))))
         return {"wer": self.report(by_word).error_rate, "cer": self.report(by_character).error_rate}

@@ -4,7 +4,7 @@ import logging
 import shutil
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from espst.base.digests import digests
@@ -53,8 +53,16 @@ def run_decoding(job: Job, options: DecodingOptions) -> None:
     if origin.is_current():
         print(f"{folder} is up to date")
         return
-    earlier = move_decoding_aside(folder) if _is_finished(folder) else None
-    _launch(options, own_class=trained.get("model_module") if code else None)
+    own_class = trained.get("model_module") if code else None
+    if options.is_synthesis or not _is_finished(folder):  # a wav.scp names its own folder
+        earlier = move_decoding_aside(folder) if _is_finished(folder) else None
+        _launch(options, own_class)
+    else:  # so that the earlier result stays in place if this one fails
+        _launch(
+            replace(options, folder=(new := folder.with_name(f"{folder.name}.next"))), own_class
+        )
+        earlier = move_decoding_aside(folder)
+        new.rename(folder)
     origin.write(_results(folder))
     if earlier and (options.is_synthesis or not _merge_if_same(earlier, folder)):
         logger.info("the earlier decoding is now %s", earlier)

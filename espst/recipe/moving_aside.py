@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from espst.base.paths import previous
+from espst.base.reading import read_text
+from espst.base.writing import write_text
 from espst.evaluation.summary import LATEST_SUMMARY, SUMMARY, withdraw
 
 LATEST_PACK = Path("exp/model.espst")
@@ -30,7 +32,7 @@ def move_run_aside(run: Path, kept: Collection[Path]) -> Path:
     for entry in filter(Path.exists, (run / name for name in names)):
         _copy(entry, successor / entry.name)
     withdraw(run, LATEST_SUMMARY)
-    run.rename(aside)
+    _rename(run, aside)
     _follow_with_link(run / LATEST_PACK.name, aside / LATEST_PACK.name)
     successor.rename(run)
     _move_board_aside(run, aside, names)
@@ -84,4 +86,13 @@ def _follow_with_link(pack: Path, moved: Path) -> None:
 def move_decoding_aside(folder: Path) -> Path:
     withdraw(folder, LATEST_SUMMARY)
     withdraw(folder, folder.with_name(SUMMARY), folder.parent)
-    return folder.rename(previous(folder))
+    return _rename(folder, previous(folder))
+
+
+def _rename(folder: Path, aside: Path) -> Path:
+    """Synthesised speech is listed by its paths, which would lead to the next run's."""
+    folder.rename(aside)
+    for table in (*aside.glob("wav.scp"), *aside.glob("decode_*/wav.scp")):
+        for path in filter(Path.exists, (table, table.with_name("data.json"))):
+            write_text(path, read_text(path).replace(f"{folder}/", f"{aside}/"))
+    return aside

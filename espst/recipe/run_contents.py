@@ -38,8 +38,9 @@ def hold_for_packing(run: Path, given: Mapping[str, Any], is_first_seen: bool = 
         values |= {"model": first, "ensemble": ",".join(others)}
     else:
         values |= {"model": None, "ensemble": None}
+    said = {name: str(value) for name, value in values.items() if value not in (None, "", ())}
     sources = digests([*copies.values(), *models])
-    origin = Origin.of(run / PACK_YAML, {"values": values, "digests": [*sources.values()]}, [])
+    origin = Origin.of(run / PACK_YAML, {"values": said, "digests": [*sources.values()]}, [])
     if not is_first_seen:
         _move_other_pack_aside(run, origin)
     for held, source in copies.items():

@@ -60,7 +60,7 @@ def _begin_next(recipe: Recipe, stages: Sequence[Stage], seconds: int) -> None:
         reason = record and why_run_again(stage, record)
         is_trusted = not (stage.is_opaque or recipe.is_true("force"))
         if record and is_trusted and not reason and not record.notes.get("is_adopted"):
-            print(f"{heading} is up to date")
+            print(heading, "is already finished" if stage.number in (3, 4) else "is up to date")
             _show_again(record)
             continue
         locks.lock_data(exclusive=stage.is_for_data and stage.number >= 0)
@@ -93,23 +93,31 @@ def _show_again(record: Origin) -> None:
 def _check_earlier(stages: Sequence[Stage]) -> None:
     for index, stage in enumerate(stages):
         if record := read_record(stage):
-            if reason := why_unusable(stage, record):
+            if reason := why_unusable(stage, record) or _why_overtaken(stage, stages[:index]):
                 raise InputError(f"stage {stage.number} is out of date: {reason}; {_advice(stage)}")
-        elif _is_lacking(stages[index:]):
+        elif _is_lacking(stage, stages[:index], stages[index + 1 :]):
             raise InputError(f"stage {stage.number} ({stage.title}) has not run; {_advice(stage)}")
 
 
-def _is_lacking(stages: Sequence[Stage]) -> bool:
-    """Say whether the first, which has no record, must run before the stage after the last.
+def _why_overtaken(stage: Stage, earlier: Sequence[Stage]) -> str | None:
+    """What a custom data stage reads is not known, so any earlier stage may have changed it."""
+    since = stage_records.recorded_at(stage)
+    rerun = (own for own in earlier if read_record(own) and stage_records.recorded_at(own) > since)
+    first = next(rerun, None) if stage.is_for_data and stage.is_custom else None
+    return f"stage {first.number} has run since" if first else None
+
+
+def _is_lacking(stage: Stage, earlier: Sequence[Stage], later: Sequence[Stage]) -> bool:
+    """Say whether a stage with no record must run first.
 
     Data made by hand will do, and so will a model that is there, whatever it started from.
     """
-    first, *later = stages
-    if first.is_for_data:
-        return not first.is_custom and not any(s.is_for_data and read_record(s) for s in later)
-    has_models = any(s.number == 4 and s.product.exists() for s in later)
-    is_needed = first.function == "train_language_model" or (first.number < 5 and not has_models)
-    return is_needed and first.is_of_one_system and not first.product.exists()
+    if stage.is_for_data:
+        may_be_done = stage.is_custom and not any(map(read_record, earlier))  # somewhere unknown
+        return not (may_be_done or any(own.is_for_data and read_record(own) for own in later))
+    has_models = any(own.number == 4 and own.product.exists() for own in later)
+    is_needed = stage.function == "train_language_model" or (stage.number < 5 and not has_models)
+    return is_needed and stage.is_of_one_system and not stage.product.exists()
 
 
 def _advice(stage: Stage) -> str:
@@ -122,7 +130,7 @@ def _advice(stage: Stage) -> str:
         words += [flag_of(name), value] * (name not in recipe.given)
     advice = f"run `{shlex.join([*words, '--stage', str(stage.number)])}`"
     if (
-        stage.number > 0
+        0 < stage.number < 5
         and int(recipe["stage"]) >= 5
         and Path(recipe["expdir"], "results/log").exists()
     ):

@@ -65,7 +65,8 @@ def test_a_call_s_two_sides_come_from_the_channels_that_segments_name(espst, tmp
     espst("make_fbank.sh", "--nj", 1, "--fbank-config", "fbank.conf", "d")
     loud, quiet = (read_matrix(p).max() for p in read_table(tmp_path / "d/feats.scp").values())
     assert loud - quiet == pytest.approx(np.log(100**2), abs=0.1)
-    assert [path.name for path in (tmp_path / "d/data").iterdir()] == ["raw_fbank_d.1.ark"]
+    assert [path.name for path in tmp_path.glob("d/data/[!.]*")] == ["raw_fbank_d.1.ark"]
+    assert not any(tmp_path.glob("d/data/.partial*"))
 
 
 def streamed_flac(path):
@@ -255,6 +256,6 @@ def test_a_stage_never_builds_on_one_that_failed_or_is_out_of_date(tmp_path):
         result = subprocess.run(words, capture_output=True, text=True)
         return result.returncode and (result.stderr.rpartition("; ")[2].strip() or "failed")
 
-    assert [run(0, 2), run(2, 2)] == ["failed", "run from stage 1"]
+    assert [run(0, 2), run(2, 2)] == ["failed", "run `run.sh --stage 1`"]
     (tmp_path / "mended").touch()
-    assert [run(1, 3), run(1, 1), run(3, 3), run(2, 3)] == [0, 0, "run from stage 2", 0]
+    assert [run(1, 3), run(1, 1), run(3, 3), run(2, 3)] == [0, 0, "run `run.sh --stage 2`", 0]

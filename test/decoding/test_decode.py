@@ -187,3 +187,19 @@ def test_stale_or_missing_shards_are_never_scored(decode, espst, refused, corpus
     assert "lacks data.21.json" in refused("score_bleu.sh", tmp_path / "out", "en")
     decode_in(2)
     assert "mixes runs of 2 and 21 jobs" in refused("score_bleu.sh", tmp_path / "out", "en")
+
+
+def test_a_whole_result_is_scored_in_place_of_older_parts(
+    espst, refused, corpus, trained, tmp_path
+):
+    def decode_into(name, *flags):
+        files = ["--model", trained / "model.acc.best", "--trans-json", corpus.json]
+        espst("st_trans.py", *files, "--result-label", tmp_path / name, *flags)
+        return toy.read_json(tmp_path / name)["utts"]
+
+    old, new = decode_into("data.1.json"), decode_into("data.json", "--maxlenratio", -1)
+    assert "= 0.00 " in espst("score_bleu.sh", tmp_path, "en").splitlines()[0]
+    assert toy.read_json(tmp_path / "data.json")["utts"] == new
+    assert toy.read_json(tmp_path / "data.previous.1/data.1.json")["utts"] == old
+    shutil.copy2(tmp_path / "data.previous.1/data.1.json", tmp_path)
+    assert "data.json is newer" in refused("score_bleu.sh", tmp_path, "en")

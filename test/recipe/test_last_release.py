@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 import tones
+from projects import Project, stages_run
 from running import run, scored, shell, shortened, shrink_demo
-from toy import CHECKOUT, read_json
+from toy import CHECKOUT, files_in, read_json
 
 RELEASE = "e56a18e"
 RECIPES = CHECKOUT / "test/fixtures/release"
@@ -68,26 +69,73 @@ def test_a_recipe_from_its_espst_new_runs(new):
     assert len(scored(new, "test")[1]) == 1
 
 
-@pytest.fixture
-def released(tmp_path):
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
     """An environment in which the commands are the last release's."""
-    archive = ["git", "archive", "-o", tmp_path / "release.tar", RELEASE, "espst", "utils"]
+    folder = tmp_path_factory.mktemp("released")
+    archive = ["git", "archive", "-o", folder / "release.tar", RELEASE, "espst", "utils"]
     if subprocess.run(archive, cwd=CHECKOUT, capture_output=True).returncode:
         pytest.skip(f"needs a git checkout whose history reaches {RELEASE}")
-    shell("mkdir release && tar -xf release.tar -C release", tmp_path)
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "release")}
-    assert shell("espst utils_dir", tmp_path, environment).startswith(str(tmp_path.resolve()))
+    shell("mkdir release && tar -xf release.tar -C release", folder)
+    environment = os.environ | {"PYTHONPATH": str(folder / "release")}
+    assert shell("espst utils_dir", folder, environment).startswith(str(folder.resolve()))
     return environment
 
 
-@pytest.mark.full
-def test_a_folder_that_it_ran_goes_on_with_nothing_retrained(new, released):
-    def trained():
-        return {path: path.read_bytes() for path in new.glob("exp/**/snapshot.*")}
+@pytest.fixture(scope="module")
+def stored(released, tmp_path_factory):
+    """A project that the last release made and ran, with pretraining. Tests must not change it."""
+    project = Project.make(tmp_path_factory.mktemp("stored") / "original", released)
+    project.pretrain()
+    project.run()
+    return project
 
-    run(new, *QUICK, environment=released)
-    snapshots, scores = trained(), read_json(new / "exp/summary.json")
-    assert len(snapshots) == 3
-    run(new, *QUICK)
-    assert trained() == snapshots
-    assert read_json(new / "exp/summary.json") == scores
+
+@pytest.fixture
+def copy(stored, served, tmp_path):
+    return Project(stored.copy(tmp_path / "copy").folder, served)
+
+
+def snapshots(project):
+    return {k: v for k, v in files_in(project.recipe).items() if k.name.startswith("snapshot")}
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("stored")
+def test_a_folder_that_it_ran_goes_on_with_nothing_retrained(stored, copy):
+    assert "set corpus=../table.csv" in copy.run(succeeds=False)
+    copy.edit("recipe/run.sh", str(stored.folder), "..")
+    original = files_in(stored.folder)
+    assert "--outdir" not in copy.run()
+    assert snapshots(copy) == snapshots(stored)
+    assert len(snapshots(copy)) == 6
+    scores = [read_json(own.recipe / "exp/summary.json") for own in (copy, stored)]
+    assert scores[0] == scores[1]
+    assert not any(copy.experiment().glob("decode_*.previous.*"))
+    assert stages_run(copy.run()) == []
+    assert files_in(stored.folder) == original
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("stored")
+def test_its_features_are_found_in_a_folder_that_has_moved(stored, copy):
+    assert stages_run(copy.run("--stage", 4, "--seed", 2)) == [4, 5, 6]
+    tables = [*copy.recipe.glob("d*/**/*.scp"), *copy.recipe.glob("dump/**/*.json")]
+    assert not any(str(stored.folder) in path.read_text("utf-8") for path in tables)
+    assert read_json(copy.experiment("a.previous.1") / "summary.json")["test"]["result"]
+
+
+@pytest.mark.full
+@pytest.mark.xdist_group("stored")
+def test_its_runs_keep_their_inputs_when_the_recipe_changes(stored, copy):
+    copy.edit("recipe/run.sh", str(stored.folder), "..")
+    copy.edit("recipe/conf/fbank.conf", "=8", "=8\n--low-freq=300")
+    copy.run("--stop-stage", 2)
+    assert "other CMVN statistics" in copy.run("--stage", 5, succeeds=False)
+    assert copy.result() == stored.result()
+    assert (copy.experiment() / "model.espst").is_file()
+    copy.run("--experiment", copy.experiment())
+    assert copy.result() == stored.result()
+    assert "starts afresh" in copy.run()
+    copy.reword(6)
+    assert "table.csv has changed" in copy.run("--stage", 4, succeeds=False)

@@ -27,8 +27,8 @@ def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
     [
         ("demo/st1", ["--stag", 1], "unknown option --stag"),
         ("demo/st1", ["--stage", "four"], "--stage takes a whole number"),
-        ("demo/st1", ["--stage", 4], "does not exist; run from stage 2"),
-        ("demo/st1", ["--stage", 5], "does not exist; run from stage 4"),
+        ("demo/st1", ["--stage", 4], "stage 0 (data) has not run; run `./run.sh --stage 0`"),
+        ("demo/st1", ["--experiment", "conf"], "conf is no run of this recipe"),
         ("demo/st1", ["--corpus", "gone"], "no such file or folder: gone"),
         ("mboshi_french/st1", ["--corpus", "conf"], "give the corpus's top folder"),
     ],

@@ -123,10 +123,15 @@ def test_phones_get_their_own_rate_and_leave_cer_to_the_decoder(semi, trained, c
     start = ["--model-init", trained / "model.acc.best", "--transformer-lr", 0, "--epochs", 1]
     flags = [*start, "--report-per", "--valid-json", corpus.edited(tmp_path / "v.json", miswrite)]
     (record,) = semi("eodm", *flags, task="st").log
+    (plain,) = semi("eodm", *start, "--report-per", task="st", out="plain").log
     utts = toy.read_json(corpus.json)["utts"].values()
     phones = sum(len(entry["output"][1]["text"].split()) for entry in utts)
-    assert record["validation/main/per"] == pytest.approx(60 / (phones + 60), abs=0.08)
-    assert record["validation/main/wer"] == pytest.approx(20 / (phones + 20), abs=0.08)
+    for key, added in {"validation/main/per": 60, "validation/main/wer": 20}.items():
+        # By the triangle inequality, the count is off by no more than the model's own errors.
+        assert plain[key] < 0.25
+        assert record[key] * (phones + added) == pytest.approx(
+            added, abs=plain[key] * phones + 0.01
+        )
     assert "validation/main/cer_ctc" not in record
 
 

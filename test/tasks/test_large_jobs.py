@@ -142,4 +142,4 @@ def test_an_interrupted_decoding_continues_only_if_nothing_changed(
     continued = (tmp_path / "r.json").read_bytes()
     assert ": 20 utterances, " in espst(*command)
     assert (tmp_path / "r.json").read_bytes() == continued
-    assert not list(tmp_path.glob(".*"))
+    assert [path.name for path in tmp_path.glob(".*")] == [".r.json.origin"]

@@ -98,11 +98,11 @@ def test_an_ensemble_hears_models_of_any_shape_alike(hierarchical, trained, deco
 
 
 def test_a_recogniser_and_a_text_translator_join_into_a_speech_translator(train, decode, apart):
-    common, source = SHORT.split(), ["--src-dict", apart / "src.txt"]
+    common = [*MUON.split(), "--epochs", 60, "--save-interval-iters", 300]
+    source = ["--src-dict", apart / "src.txt"]
     heard = reading(apart / "asr.json", "--dict", apart / "src.txt", "--mtlalpha", 1)
-    asr = train(*common, *heard, out="asr", task="asr").folder / LAST
-    longer = ["--epochs", 60, "--save-interval-iters", 300]
-    mt = train(*common, *longer, *reading(apart / "st.json", *source), out="mt", task="mt").folder
+    asr = train(*common, *heard, out="asr", task="asr").folder / "snapshot.iter.300"
+    mt = train(*common, *reading(apart / "st.json", *source), out="mt", task="mt").folder
     flags = ["--enc-init", asr, "--enc-init-mods", "encoder,ctc", "--freeze-mods", "encoder,ctc"]
     flags += [
         "--dec-init",

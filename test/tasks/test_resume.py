@@ -1,6 +1,7 @@
 """A run continues exactly, and nothing is ever overwritten silently."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,8 @@ import time
 
 import pytest
 
-from toy import Run, same_weights
+import toy
+from toy import Run, files_in, same_weights
 
 SPECAUG = "process:\n- {type: time_warp, max_time_warp: 3}\n- {type: time_mask, T: 5}\n"
 
@@ -67,9 +69,9 @@ def test_a_damaged_newest_snapshot_falls_back(train, noisy, tmp_path):
 
 def test_a_finished_run_is_left_alone(train):
     first = train("--resume", "auto")
-    before = {path: path.read_bytes() for path in first.folder.iterdir()}
+    before = files_in(first.folder)
     assert "already finished" in train("--resume", "auto").printed
-    assert {path: path.read_bytes() for path in first.folder.iterdir()} == before
+    assert files_in(first.folder) == before
 
 
 def test_a_fresh_run_moves_the_old_one_aside(train):
@@ -145,3 +147,20 @@ def test_a_signal_loses_nothing(train, refused, corpus, noisy, tmp_path, number)
     resumed = train(*noisy, *epochs, "--resume", "auto")
     assert "resuming from" in resumed.printed
     assert_same_run(train(*noisy, *epochs, out="unbroken"), resumed, f"snapshot.ep.{epochs[1]}")
+
+
+def test_another_validation_set_is_not_judged_by_the_old_one_s_best(train, espst, corpus, tmp_path):
+    def harder(utts):
+        for entry in utts.values():
+            entry["output"][0] = toy.text_entry("target1", [*"ABCDDCBA"])
+
+    flags = ["--early-stop-criterion", "validation/main/loss", "--patience", 2, "--resume", "auto"]
+    train(*flags, "--epochs", 6)
+    other = ["--valid-json", corpus.edited(tmp_path / "harder.json", harder)]
+    run = train(*flags, *other, "--epochs", 9, "--on-change", "continue")
+    assert run.column("epoch")[-1] == 9
+    assert len(run.column("validation/main/loss")) == 3
+    average = ["--log", run.folder / "log", "--metric", "loss", "--num", 3, "--out", tmp_path / "m"]
+    said = espst("average_checkpoints.py", "--snapshots", *run.folder.glob("snapshot.*"), *average)
+    assert sorted(re.findall(r"snapshot.ep.(\d)", said)) == ["7", "8", "9"]
+    assert (run.folder / "previous.1/model.loss.best").is_file()

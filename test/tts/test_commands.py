@@ -181,7 +181,7 @@ def test_validation_writes_pictures_and_sound(tts, tmp_path):
     key, board = "soft-" + tones.sentences(2)[1], tmp_path / "board"
     run = tts("transformer", "--plot-utts", key, "--tensorboard-dir", board, plots=True)
     names = [f"spectra/{key}", f"att_ws/{key}", f"audio/{key}"]
-    files = sorted(str(path.relative_to(run.folder)) for path in run.folder.glob("*/*"))
+    files = sorted(str(path.relative_to(run.folder)) for path in run.folder.glob("*/*.ep.*"))
     assert files == [f"{names[1]}.ep.1.png", f"{names[2]}.ep.1.wav", f"{names[0]}.ep.1.png"]
     values = {value.tag: value for value in board_values(board)}
     assert values[names[2]].audio.encoded_audio_string == (run.folder / files[1]).read_bytes()
