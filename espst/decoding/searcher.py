@@ -84,7 +84,11 @@ class Searcher:
             scorers.append((self.lm_weight, LmScorer(self.lm)))
         vocabulary = self.model.end + 1
         if self.ctc_weight == 0:
-            return JointScorer(scorers=scorers, vocabulary=vocabulary) if self.lm else scorers[0][1]
+            return (
+                JointScorer(scorers=scorers, vocabulary=vocabulary)
+                if scorers[1:]
+                else scorers[0][1]
+            )
         guided, pairs = self.ctc_weight < 1, zip(self.models, encoded, strict=True)
         return JointScorer(
             scorers=scorers,

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 import tones
+from espst.kaldi.tables import read_table
 from projects import Project, stages_run
 from running import run, scored, shell, shortened, shrink_demo
-from toy import CHECKOUT, files_in, read_json
+from toy import CHECKOUT, STORED, files_in, read_json
 
 RELEASE = "e56a18e"
 RECIPES = CHECKOUT / "test/fixtures/release"
@@ -139,3 +140,17 @@ def test_its_runs_keep_their_inputs_when_the_recipe_changes(stored, copy):
     assert "starts afresh" in copy.run()
     copy.reword(6)
     assert "table.csv has changed" in copy.run("--stage", 4, succeeds=False)
+
+
+def test_a_project_with_the_first_records_goes_on(served, tmp_path):
+    shutil.unpack_archive(STORED / "project.tar.gz", tmp_path)
+    project = Project(tmp_path, served)
+    trained, split = snapshots(project), read_table(project.recipe / "data/test/segments")
+    project.run("--stage", 5)
+    assert "--outdir" not in project.run("--force")
+    assert snapshots(project) == trained
+    project.reword(1)
+    assert "table.csv has changed" in project.run("--stage", 4, succeeds=False)
+    shutil.rmtree(project.recipe / "data")
+    project.run("--stop-stage", 0)
+    assert read_table(project.recipe / "data/test/segments") == split
