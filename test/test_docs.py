@@ -94,7 +94,7 @@ def test_the_examples_of_a_recipe_its_pack_and_its_report(docs, tmp_path):
         (recipe / "exp" / name).symlink_to("train_tc_pytorch_second")
     shell(examples(docs / "translating.md")[2] + "".join(examples(docs / "report.md")), recipe)
     assert espst.load(recipe / "my.espst").translate(recipe / "corpus/test_voice1.opus").segments
-    assert (recipe / "comparison.html").read_text(encoding="utf-8").count("<audio") == 80
+    assert (recipe / "comparison.corpus-examples.html").read_text("utf-8").count("<audio") == 80
 
 
 @pytest.mark.full

@@ -12,7 +12,7 @@ clone() {  # URL FOLDER, unless that has been done
 make_data() {
     local name failed=false
     prepare_data
-    for name in $sets; do espst check --pipes false --maxchars "$maxchars" "data/$name" || failed=true; done
+    for name in $sets; do espst check --maxchars "$maxchars" "data/$name" || failed=true; done
     if $failed; then die "mend the errors above, and run from stage 0"; fi
 }
 

@@ -20,9 +20,10 @@ decode() {  # JSON FOLDER [FLAG]...
 
 score() {  # NAME FOLDER
     echo "$1:"
-    if [ "$task" = asr ]; then score_sclite.sh --wer true --summary exp/summary.json --set "$1" "$2"; return; fi
-    score_bleu.sh --summary exp/summary.json --set "$1" --case "$tgt_case" --detokenize "$tokenised" "$2" "$tgt_lang" \
-        --remove_nonverbal "$remove_nonverbal" --confidence "$confidence" --character_level "$character_level"
+    set -- --summary exp/summary.json --set "$1" "$2"
+    if [ "$task" = asr ]; then score_sclite.sh --wer true --case "$src_case" "$@"; return; fi
+    score_bleu.sh --case "$tgt_case" --detokenize "$tokenised" --remove_nonverbal "$remove_nonverbal" \
+        --confidence "$confidence" --character_level "$character_level" "$@" "$tgt_lang"
 }
 
 decode_and_score() {
@@ -39,8 +40,6 @@ pack() {
     [ -f "$expdir/summary.json" ] || choose_models  # or else the pack is of what was scored
     espst pack "$expdir" --output "$expdir/model.espst"
     ln -sf "$expname/model.espst" exp/model.espst
-    echo "use the model:  espst $verb --model exp/model.espst RECORDING"
-    printf 'see the run:    espst report %q\n' "$expdir"
 }
 
 cascade() {  # translates what the ASR recipe recognised in each test set, as the system SET_pipeline

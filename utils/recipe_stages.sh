@@ -11,6 +11,7 @@ require() { [ -e "$1" ] || die "$1 does not exist; run from stage $2"; }
 dump_of() { echo "$dumpdir/$1$dump_suffix"; }
 json_of() { echo "$(dump_of "$1")/${2:-$json}.json"; }
 decoding_of() { echo "$expdir/decode_$1_$decode_name"; }
+key_of() { if [[ $test_sets = *" "* ]]; then echo "$1_$2"; else echo "$1"; fi; }  # SYSTEM SET, in summary.json
 
 # Prints the arguments, variables and functions, from which `espst recipe` tells what a stage depends on.
 describe_recipe() (

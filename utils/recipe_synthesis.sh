@@ -30,9 +30,9 @@ choose_voice() {  # SYSTEM: sets `expdir` and `model`, and `vocoder` to the run'
 }
 
 judge_speech() {  # NAME FOLDER SET [FLAG]...
-    [[ $test_sets != *" "* ]] || set -- "$1_$3" "${@:2}"
     [ -z "$judge" ] || espst score_synthesis "$2" "data/$3/$source_text" --judge "$judge" --src-lang "$src_lang" \
-        --ngpu "${dec_ngpu:-$(($(espst count_gpus) > 0))}" --summary exp/summary.json --set "$1" $judge_flags "${@:4}"
+        --ngpu "${dec_ngpu:-$(($(espst count_gpus) > 0))}" --summary exp/summary.json --set "$(key_of "$1" "$3")" \
+        $judge_flags "${@:4}"
 }
 
 decode_and_score() {

@@ -36,23 +36,23 @@ train_model() {
     done
 }
 
-decode_run() {  # SYSTEM NUMBER: with no language model, so that the scores are of what the system has learnt
-    local seed_name=_seed$2
-    [ "$n_seeds" -gt 1 ] || seed_name=
-    choose_run "$1" "$2"
-    lmdir='' decode "$(json_of "$test_sets")" "$folder$seed_name"
-    score "$1$seed_name" "$folder$seed_name"
-    results+=("$folder$seed_name/data.json")
+decode_run() {  # SYSTEM SET NUMBER: with no language model, so that the scores are of what the system has learnt
+    local run=_seed$3
+    [ "$n_seeds" -gt 1 ] || run=
+    choose_run "$1" "$3"
+    lmdir='' decode "$(json_of "$2")" "$folder$run"
+    score "$(key_of "$1" "$2")$run" "$folder$run"
+    results+=("$folder$run/data.json")
 }
 
 decode_and_score() {  # every run has the same references, so the pooled error rate is the mean of the runs'
-    for system in supervised $methods; do
-        expdir=exp/$system results=() folder=$(decoding_of "$test_sets")
-        each_seed decode_run "$system"
+    for system in supervised $methods; do for name in $test_sets; do
+        expdir=exp/$system results=() folder=$(decoding_of "$name")
+        each_seed decode_run "$system" "$name"
         [ "$n_seeds" -gt 1 ] || continue
         mkdir -p "${folder}_pooled"; concat_json_multiref.py "${results[@]}" >"${folder}_pooled/data.json"
-        score "$system" "${folder}_pooled"
-    done
+        score "$(key_of "$system" "$name")" "${folder}_pooled"
+    done; done
 }
 
 pack() {

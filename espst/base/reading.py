@@ -22,6 +22,10 @@ _CHUNK = 1 << 20
 MAX_LINE = 1_000_000
 
 
+class NotUnicodeError(InputError):
+    """A text file in some code page."""
+
+
 def _decoded(file: BinaryIO, name: object) -> Iterator[str]:
     """Decode UTF-8, or UTF-16 or UTF-32 with a byte order mark; refuse anything else."""
     raw, lines = file.read(_CHUNK), 1
@@ -37,7 +41,7 @@ def _decoded(file: BinaryIO, name: object) -> Iterator[str]:
             yield decoder.decode(raw, final=not raw)
         except UnicodeDecodeError as error:
             lines += error.object.count(b"\n", 0, error.start)
-            raise InputError(
+            raise NotUnicodeError(
                 f"{name}:{lines}: not valid {error.encoding.upper()}, perhaps Latin-1 or "
                 "Windows-1252; save the file as UTF-8"
             ) from None
@@ -73,8 +77,13 @@ def _lines(path: Path) -> Iterator[str]:
     yield pending.rstrip("\r")
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield each line that is not blank, stripped of spaces and tabs, with its number."""
+def numbered_lines(path: Path, starts_with_text: bool = False) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, stripped of spaces and tabs, with its number.
+
+    Args:
+        starts_with_text: a zero-width space at a line's start is meant, as it is not in an id.
+    """
+    invisible = "\ufeff" if starts_with_text else "\ufeff\u200b"
     for number, line in enumerate(_lines(path), 1):
         if len(line) > MAX_LINE:
             raise InputError(
@@ -82,7 +91,7 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
                 "check the file's line ends"
             )
         # Files joined with cat keep their byte order marks at the start of a line.
-        if (stripped := line.lstrip("\ufeff\u200b").strip(" \t")).strip():
+        if (stripped := line.lstrip(invisible).strip(" \t")).strip():
             yield number, stripped
 
 

@@ -38,12 +38,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name[:50]}.{os.getpid()}-{next(_serial)}{_PARTIAL}")
 
     def publish() -> None:
-        with _naming(path, partial), partial.open("rb") as written:
+        with naming_errors(path, partial), partial.open("rb") as written:
             os.fsync(written.fileno())
             partial.replace(path)
 
     try:
-        with _naming(path, partial):
+        with naming_errors(path, partial):
             yield partial
     except BaseException:
         partial.unlink(missing_ok=True)
@@ -52,7 +52,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _naming(path: Path, partial: Path) -> Iterator[None]:
+def naming_errors(path: Path, partial: Path | None = None) -> Iterator[None]:
     """Blame an error, such as a full disk, on the file that the user knows."""
     try:
         yield

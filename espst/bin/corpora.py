@@ -11,6 +11,7 @@ from espst.checking.directory import check_directory
 from espst.checking.json_file import check_json
 from espst.checking.options import CheckOptions
 from espst.corpus.entries import SPLITS, Languages
+from espst.corpus.spreadsheet import TableOptions
 from espst.text.moses import CASES
 
 
@@ -21,6 +22,7 @@ class CorpusOptions:
     corpus: Path = option("a CSV or TSV table, a data directory, or a folder with SRT files")
     src_lang: str | None = option("the code of the language spoken, such as mdw", None)
     tgt_lang: str | None = option("that of the translations, such as fr", None)
+    table: TableOptions
 
     def __post_init__(self) -> None:
         for flag, code in (("--src-lang", self.src_lang), ("--tgt-lang", self.tgt_lang)):
@@ -35,13 +37,15 @@ class CorpusOptions:
 @dataclass(frozen=True, kw_only=True)
 class NewOptions:
     dir: Path = argument("the folder to make")
+    pipes: bool = option("run the commands in a data directory's wav.scp", False)
     source: CorpusOptions
 
 
 def new(options: NewOptions) -> None:
     from espst.recipe.new import make_recipe
 
-    print(make_recipe(options.dir, options.source.corpus, options.source.languages), end="")
+    own = options.source
+    print(make_recipe(options.dir, own.corpus, own.languages, own.table, options.pipes), end="")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +64,11 @@ def make_data(options: DataOptions) -> None:
     if any(corpus.is_relative_to(options.dir.resolve() / name) for name in SPLITS):
         raise InputError(f"{corpus}: would be overwritten; keep the corpus outside {options.dir}")
     asked = options.source.languages
-    entries, languages = read_for_recipe(options.source.corpus, asked, options.dir)
+    entries, languages = read_for_recipe(
+        options.source.corpus, asked, options.source.table, options.dir
+    )
     source = Side(options.src_case, asked.source) if asked.source else None
-    target = Side(options.tgt_case, languages.target or "tgt")
+    target = Side(options.tgt_case, asked.target or languages.target or "tgt")
     if source == target:
         raise InputError("the transcripts and translations would share a file; change --src-lang")
     write_sets(entries, options.dir, source, target)

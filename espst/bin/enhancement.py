@@ -37,11 +37,9 @@ class EnhanceOptions:
 def enhance(options: EnhanceOptions) -> None:
     from espst.devices.selection import choose_device
     from espst.enhancement.enhance import enhance_files, load_enhancer, plan_outputs
-    from espst.packs.discovery import model_file
 
     sources = plan_outputs(options.files, options.output)
-    with model_file(options.model) as path:
-        enhancer = load_enhancer(path)
+    enhancer = load_enhancer(options.model)
     enhance_files(enhancer.to(choose_device(options.ngpu)), sources)
 
 

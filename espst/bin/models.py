@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from espst.base.options import argument, inert, option
+from espst.base.archive import is_archive
+from espst.base.options import argument, inert, option, updated
 from espst.decoding.options import AsrRecogOptions, DecodeOptions, MtTransOptions, StTransOptions
 from espst.tasks.lm_options import LmTrainOptions
 from espst.tasks.options import TaskOptions
@@ -66,11 +67,20 @@ def mt_trans(options: MtTransOptions) -> None:
 def _decode(options: DecodeOptions) -> None:
     from espst.decoding.decode_json import decode_json
     from espst.devices.memory import reuse_freed_memory
+    from espst.packs.discovery import open_experiment
+    from espst.packs.manifest import PackManifest
 
     levels = (logging.WARNING, logging.INFO, logging.DEBUG)
     logging.getLogger("espst").setLevel(levels[min(max(options.verbose, 0), 2)])
     reuse_freed_memory()
-    decode_json(options)
+    if options.task == "mt" or not (options.model.is_dir() or is_archive(options.model)):
+        decode_json(options)
+        return
+    with open_experiment(PackManifest(model=options.model)) as experiment:
+        found = experiment.manifest  # its models and preprocessing; the search is as the flags say
+        steps = None if options.preprocess_conf else experiment.preprocess
+        models = {"model": found.model, "ensemble": options.ensemble or found.ensemble}
+        decode_json(updated(options, models), steps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +94,7 @@ class AverageOptions:
     metric: str = option(
         "what the best are best in",
         "acc",
-        choices=("acc", "bleu", "loss", "cer", "cer_ctc", "wer", "per", "perplexity"),
+        choices=("acc", "bleu", "loss", "cer", "cer_ctc", "wer", "per", "perplexity", "si_sdr"),
         bare=True,
     )
     max_epoch: int | None = option("consider no later epoch", None, low=1, bare=True)

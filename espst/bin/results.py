@@ -1,7 +1,7 @@
 """Commands that score, convert and report the results of decoding."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from espst.base.errors import InputError
@@ -72,9 +72,9 @@ def score_bleu(options: BleuOptions) -> None:
     )
     scoring = TranslationScorer(protocol, options.clean(), options.remove_nonverbal)
     comparison = scoring.compare(options.decodedir, options.baseline) if options.baseline else []
-    scores = scoring.score(options.decodedir)
-    options.record({name: score.value for name, score in scores.items()})
-    print(*(score.line for score in scores.values()), *comparison, sep="\n")
+    scores, coverage = scoring.score(options.decodedir)
+    options.record({name: score.value for name, score in scores.items()} | coverage.for_summary())
+    print(*(score.line for score in scores.values()), coverage, *comparison, sep="\n")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +83,7 @@ class ScliteOptions(ScoreOptions):
 
     dict: Path | None = argument(_NO_DICTIONARY, None)
     wer: bool = option("score words as well as tokens", False)
+    case: str = option("tc counts a difference of case as an error", "lc", choices=CASES)
     remove_blank: bool = unsupported(True)
     num_spkrs: int = unsupported(1)
 
@@ -96,16 +97,21 @@ class ScliteCaseOptions(ScliteOptions):
 
 def _score_levels(options: ScliteOptions, levels: Sequence[tuple[recognition.Level, ...]]) -> None:
     """Each pair of levels is one for tokens and one for words. The first goes into the summary."""
-    results = recognition.AsrResults.gather(options.decodedir, options.clean())
+    cased = levels[0][1].cased
+    results, coverage = recognition.AsrResults.gather(options.decodedir, options.clean(), cased)
     for level in (level for pair in levels for level in pair[: 1 + options.wer]):
         path, report = results.write(level)
-        print(path, *report.table(by_speaker=False), sep="\n")
+        print(path, *report.table(by_speaker=False) * bool(coverage.scored), sep="\n")
+    print(coverage)
     if options.summary:
-        options.record(results.rates(levels[0][1]))
+        options.record(results.rates(levels[0][1]) | coverage.for_summary())
 
 
 def score_sclite(options: ScliteOptions) -> None:
-    _score_levels(options, [(recognition.TOKENS, recognition.WORDS)])
+    tokens, words = (
+        replace(own, cased=options.case == "tc") for own in (recognition.TOKENS, recognition.WORDS)
+    )
+    _score_levels(options, [(tokens, words)])
 
 
 def score_sclite_case(options: ScliteCaseOptions) -> None:
@@ -200,7 +206,9 @@ _PAGE = "report.html"
 class ReportOptions:
     expdirs: list[Path] = argument("folders such as exp/NAME, or a recipe's for all of its own")
     output: str = option("the page to write", _PAGE, aliases=("-o",))
-    examples: int = option("how many of the best to show, and of the worst", 5, low=0, high=500)
+    examples: int = option(
+        "how many of the best, and of the worst, to show on a second page", 5, low=0, high=500
+    )
     pipes: bool = option("run the commands in wav.scp, to get the examples' audio", False)
 
 
@@ -208,5 +216,4 @@ def report(options: ReportOptions) -> None:
     from espst.report.page import write_report
 
     page = output_file(options.output, _PAGE)
-    write_report(options.expdirs, page, options.examples, options.pipes)
-    print(page)
+    print(*write_report(options.expdirs, page, options.examples, options.pipes), sep="\n")

@@ -10,7 +10,7 @@ from espst.bin.models import run_training
 from espst.semisupervised.ngrams import top_ngrams, write_ngrams
 from espst.semisupervised.options import SemiAsrTrainOptions, SemiStTrainOptions
 from espst.semisupervised.pseudo_labels import LabelOptions, write_pseudo_labels
-from espst.text.normalise import normalise
+from espst.text.normalise import tokens_in
 
 
 def semi_asr_train(options: SemiAsrTrainOptions) -> None:
@@ -32,7 +32,7 @@ class CountOptions:
 def count_ngrams(options: CountOptions) -> None:
     if options.out.resolve() == options.text.resolve():
         raise InputError(f"{options.out}: is the input, which would be lost; give another file")
-    sentences = (normalise(line).split() for _, line in numbered_lines(options.text))
+    sentences = (tokens_in(line) for _, line in numbered_lines(options.text))
     if not (ngrams := top_ngrams(sentences, options.order, options.top)):
         raise InputError(
             f"{options.text}: has no {options.order}-grams; "

@@ -64,6 +64,11 @@ def _check_audio(data: DataDir, segments: Mapping[str, Segment], checker: Uttera
         source = sources.get(segment.recording)
         if source and (checker.options.pipes or not is_command(source)):
             parts[source, segment.channel].append((key, segment))
+    if not checker.options.pipes and (commands := list(filter(is_command, sources.values()))):
+        checker.found.facts.append(
+            f"  {len(commands)} recordings come from commands, which only --pipes true runs and "
+            f"checks, such as {commands[0]!r}"
+        )
     rates = defaultdict(list)
     with ThreadPoolExecutor(min(usable_cores(), _MOST_READERS)) as pool:
         outcomes = pool.map(lambda item: _check_recording(item[0][0], item[1]), parts.items())

@@ -21,13 +21,15 @@ WIDTHS = Kind("features of several widths", "make them all with the same setting
 OTHER_DICTIONARY = Kind("token ids of another dictionary", "see each", fatal=True)
 TOO_LONG = Kind("inputs beyond --max-frames", "cut them into segments", fatal=True)
 NOTHING_USABLE = Kind("no usable input", "check the audio and the CMVN", fatal=True)
-OVERSHOOTS = Kind("segments past their recording's end", "correct the times, or they are left out")
+OVERSHOOTS = Kind(
+    "segments past their recording's end", "correct the times, or they get no features"
+)
 EMPTY_INPUTS = Kind("empty, silent or very short inputs", "listen to them, or remove them")
 NOT_FINITE = Kind("inputs with NaN or infinite values", "make them again, or they are left out")
 LONG_INPUTS = TOO_LONG._replace(fatal=False)  # in a directory, which may yet be filtered
 RATES = Kind("several sampling rates", "all are resampled, but a low rate lacks the upper bands")
 EMPTY_TEXTS = Kind(
-    "empty texts", "a test set scores them, and training leaves out the losses that need them"
+    "empty texts", "they are not scored, and training leaves out the losses that need them"
 )
 LONG_TEXTS = Kind("texts beyond --maxchars", "cut them into sentences, or check the line ends")
 UNKNOWN_TOKENS = Kind("many unknown tokens", "make the dictionary from text of this kind")

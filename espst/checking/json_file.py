@@ -11,9 +11,10 @@ from espst.checking import findings
 from espst.checking.content import FRAMES_A_SECOND, UtteranceChecker
 from espst.checking.options import CheckOptions
 from espst.data.data_json import DictionaryCheck, parse_utterance, stream_utts
-from espst.data.inputs import read_input
+from espst.data.inputs import NO_FEATURES, read_input
 from espst.data.utterances import Utterance
 from espst.text.dictionary import UNKNOWN, Dictionary
+from espst.text.normalise import split_at_spaces
 
 _UNKNOWN_ID = 1
 
@@ -51,6 +52,9 @@ def _check_input(utterance: Utterance, checker: UtteranceChecker) -> None:
     key, shape = utterance.id, list(utterance.shape)
     if not utterance.location:
         return
+    if utterance.filetype == NO_FEATURES:
+        checker.length(key, 0)
+        return
     try:
         content = read_input(utterance.location, utterance.filetype)
     except InputError as error:
@@ -71,7 +75,7 @@ def _check_outputs(u: Utterance, checker: UtteranceChecker) -> None:
         if text:
             written = str(text.entry.get("text", text.tokenid))
             checker.text(name, u.id, written if text.ids else "")
-            tokens = str(text.entry.get("token", "")).split()
+            tokens = split_at_spaces(str(text.entry.get("token", "")))
             pairs = zip_longest(text.ids, tokens, fillvalue=UNKNOWN)
             unknown = [str(token) for index, token in pairs if index == _UNKNOWN_ID]
             checker.tokens(name, len(text.ids), unknown)

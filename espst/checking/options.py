@@ -17,7 +17,7 @@ class CheckOptions:
     ctc_text: str = option("for a directory: the table that CTC would learn", "text")
     subsampling: int = option("frames for each that CTC sees; 0 skips that check", 4, low=0)
     maxchars: int = option("a text should be shorter than this", 400, low=1)
-    pipes: bool = option("run the commands in wav.scp", True)
+    pipes: bool = option("run the commands in wav.scp, rather than show them", False)
     strict: bool = option("fail on warnings too", False)
     list: int = option("problems to list of each kind", 50, low=0)
     limits: Limits

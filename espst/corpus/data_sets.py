@@ -12,6 +12,7 @@ from espst.base.paths import portable, running_state
 from espst.corpus.entries import SPLITS, Entry
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import Table
+from espst.text.normalise import split_at_spaces
 
 _APOSTROPHES = "'\u2019"
 _LONGEST_NAME = 80
@@ -33,8 +34,8 @@ def apply_case(text: str, case: str) -> str:
     if case != "lc.rm":
         return text if case == "tc" else text.lower()
     punctuation = {c for c in set(text) if unicodedata.category(c)[0] == "P"}
-    marks = "".join(punctuation - set(_APOSTROPHES))
-    return " ".join(filter(None, (word.strip(marks) for word in text.lower().split())))
+    marks = "".join(punctuation - set(_APOSTROPHES)) + "\u00a0\u202f"
+    return " ".join(filter(None, (word.strip(marks) for word in split_at_spaces(text.lower()))))
 
 
 def write_sets(entries: Sequence[Entry], folder: Path, source: Side | None, target: Side) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from espst.base.errors import ErrorHandler, InputError, first_few
+from espst.text.languages import base_language
 
 SPLITS = TRAIN, VALID, TEST = "train", "valid", "test"
 UNMARKED = ""  # the language of a text whose file names none
@@ -54,6 +55,8 @@ class Languages(NamedTuple):
 
     def among(self, marks: Collection[str], corpus: Path) -> "Languages":
         """Choose from the languages that a corpus's files are marked with."""
+        if (respelt := Languages(*(_as_marked(code, marks) for code in self))) != self:
+            return respelt.among(marks, corpus)
         others = sorted(set(marks) - {self.source})
         target = self.target if self.target in marks else None
         if target is None and len(others) == 1 and not (self.target and others[0]):
@@ -74,6 +77,12 @@ class Languages(NamedTuple):
                 f"{corpus}: has texts in {found}, but not {self.source}; correct --src-lang"
             )
         return Languages(rest[0] if len(rest) == 1 else None, target)
+
+
+def _as_marked(code: str | None, marks: Collection[str]) -> str | None:
+    """`fra` finds the files that are marked `fr`."""
+    same = [mark for mark in marks if code and mark and base_language(mark) == base_language(code)]
+    return same[0] if len(same) == 1 else code
 
 
 class Corpus(NamedTuple):

@@ -1,7 +1,7 @@
 """Read a corpus in any of its forms, and divide it into sets."""
 
 import logging
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,28 +9,36 @@ from espst.base.errors import InputError, first_few
 from espst.corpus.data_directory import read_directory
 from espst.corpus.data_sets import read_set
 from espst.corpus.entries import SPLITS, TEST, Corpus, Entry, Languages, collecting_errors
-from espst.corpus.splits import with_splits
-from espst.corpus.stored_splits import first_rows, keep_splits, read_rows, splits_file, write_rows
+from espst.corpus.spreadsheet import TableOptions
+from espst.corpus.stored_splits import (
+    Row,
+    first_rows,
+    keep_splits,
+    read_rows,
+    splits_file,
+    write_rows,
+)
 from espst.corpus.subtitled import read_folder
 from espst.corpus.table import read_entries
 from espst.text.normalise import normalise
 
 logger = logging.getLogger(__name__)
 
-
-def read_corpus(path: Path, asked: Languages) -> Corpus:
-    """Every entry that is returned has a split."""
-    entries, languages = _read_entries(path, asked)
-    return Corpus(with_splits(entries, path), languages)
+_MOST_REFERENCES = 4
 
 
-def read_for_recipe(path: Path, asked: Languages, data: Path) -> Corpus:
+def read_corpus(path: Path, asked: Languages, table: TableOptions) -> tuple[Corpus, list[Row]]:
+    """Return the entries, each with a split, and the rows by which a recipe keeps those splits."""
+    entries, languages = _read_entries(path, asked, table)
+    entries, rows = keep_splits(entries, [], path)
+    return Corpus(entries, languages), rows
+
+
+def read_for_recipe(path: Path, asked: Languages, table: TableOptions, data: Path) -> Corpus:
     """As `read_corpus`, but with the splits that the folder `data` had before, which it stores."""
-    (entries, languages), file = _read_entries(path, asked), splits_file(data)
-    if stored := read_rows(file) if file.exists() else first_rows(_written(data, asked), path):
-        entries, rows = keep_splits(entries, stored, path)
-    else:
-        rows = first_rows(entries := with_splits(entries, path), path)
+    (entries, languages), file = _read_entries(path, asked, table), splits_file(data)
+    stored = read_rows(file) if file.exists() else first_rows(_written(data, asked), path)
+    entries, rows = keep_splits(entries, stored, path)
     write_rows(file, rows)
     return Corpus(entries, languages)
 
@@ -42,12 +50,12 @@ def _written(data: Path, asked: Languages) -> list[Entry]:
     return [entry for name in SPLITS for entry in read_set(data / name, asked.source)]
 
 
-def _read_entries(path: Path, asked: Languages) -> Corpus:
+def _read_entries(path: Path, asked: Languages, table: TableOptions) -> Corpus:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder; correct --corpus")
     with collecting_errors() as report:
         if not path.is_dir():
-            entries, found = read_entries(path, report), asked
+            entries, found = read_entries(path, table, report), asked
         elif (path / "wav.scp").is_file():
             entries, found = read_directory(path, asked)
         else:
@@ -64,20 +72,28 @@ def _normalised(entry: Entry) -> Entry:
     return replace(entry, **texts)  # type: ignore[arg-type]
 
 
-def _warn_of_shared_sound(entries: list[Entry]) -> None:
-    """Two may be translations of one sentence, but more are sentences that lack their times."""
-    distinct = {(entry.clip, entry.translation): entry for entry in entries}.values()
-    counts = Counter(entry.clip for entry in distinct)
-    if crowded := [entry.where for entry in distinct if counts[entry.clip] > 2]:
-        logger.warning(
-            "%d utterances have the same sound as several others; give each its start and end, "
-            "in seconds: %s",
-            *(len(crowded), first_few(crowded, 3)),
+def _check_shared_sound(entries: list[Entry]) -> None:
+    """A few rows may be translations of one sentence. More are sentences that lack times."""
+    by_clip = defaultdict(list)
+    for entry in entries:
+        by_clip[entry.clip].append(entry)
+    for own in by_clip.values():
+        translations, transcripts = {e.translation for e in own}, {e.transcript for e in own} - {""}
+        if len(translations) > _MOST_REFERENCES or len(transcripts) > 2:
+            raise InputError(
+                f"{first_few([entry.where for entry in own], 3)}: these have one sound but "
+                "different texts; give each its start and end, in seconds"
+            )
+    if shared := [
+        own[0].where for own in by_clip.values() if len({e.translation for e in own}) > 1
+    ]:
+        logger.info(
+            "%d recordings have several translations: %s", len(shared), first_few(shared, 3)
         )
 
 
 def _usable(entries: list[Entry]) -> list[Entry]:
-    _warn_of_shared_sound(entries)
+    _check_shared_sound(entries)
     kept: dict[object, Entry] = {}
     untranslated, repeated = [], []
     for entry in entries:

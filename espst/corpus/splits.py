@@ -1,35 +1,37 @@
 """Hold out validation and test sets, where a corpus has none."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from espst.base.errors import InputError
 from espst.corpus.entries import TEST, TRAIN, VALID, Entry
 from espst.text import moses
+from espst.text.normalise import is_unspaced
 
 _SHARE, _MOST = 0.05, 1000  # of the utterances, for each set that is held out
+_WORD_LENGTH = 16  # characters
 
 
 def with_splits(entries: Sequence[Entry], corpus: Path) -> list[Entry]:
     """Take each missing set from the entries that have no split, or else from training."""
     given = {entry.split for entry in entries}
-    free = [entry for entry in entries if entry.split == ("" if "" in given else TRAIN)]
-    groups, held = _groups(free), dict[Entry, str]()
     quota = min(max(round(_SHARE * len(entries)), 1), _MOST)
+    groups, held = _free_groups(entries, given), dict[Entry, str]()
     for name in (name for name in (TEST, VALID) if name not in given):
         if name == VALID:  # a recogniser and a text translator cannot validate on the others
             groups.sort(key=lambda group: bool(group[0].transcript))
+        groups.sort(key=lambda group: len(group) <= max(len(entries) // 5, 2))  # or it takes all
         goal = len(held) + quota
         while groups and len(held) < goal:
             held |= dict.fromkeys(groups.pop(), name)
     divided = [replace(entry, split=held.get(entry, entry.split or TRAIN)) for entry in entries]
     for name in (TRAIN, VALID, TEST):
-        if not any(entry.split == name and entry.translation for entry in divided):
+        if not any(own.split == name and (own.translation or name == TEST) for own in divided):
             raise InputError(
-                f"{corpus}: its {len(entries)} utterances leave no translation for the set {name}; "
-                "add more, or change their splits"
+                f"{corpus}: its {len(entries)} utterances leave no translation for the set {name}, "
+                "once repeated sentences are kept together; add more, or give their splits"
             )
     return divided
 
@@ -40,26 +42,49 @@ def wording(text: str) -> str:
 
 def is_word_list(entries: Sequence[Entry]) -> bool:
     """A list of words, each said many times, is not meant to be tested on other words."""
-    return 4 * len({wording(entry.translation) for entry in entries}) <= len(entries)
+    items = {wording(entry.translation) for entry in entries}
+    longest = _WORD_LENGTH // 4 if is_unspaced(items) else _WORD_LENGTH
+    short = sum(len(item.split()) <= 2 and len(item) <= longest for item in items)
+    return 4 * len(items) <= len(entries) and short >= 0.8 * len(items)
+
+
+def _free_groups(entries: Sequence[Entry], given: Collection[str]) -> list[list[Entry]]:
+    """Return the groups that may be held out, the last first.
+
+    They are those of entries with no split or, where such are too few, those of training as well.
+    """
+    groups, needed = _groups(entries), len({TEST, VALID} - {*given})
+    unmarked = [own for own in groups if not any(entry.split for entry in own)]
+    trained = [own for own in groups if {entry.split for entry in own} in ({TRAIN}, {TRAIN, ""})]
+    return unmarked if len(unmarked) >= needed else trained + unmarked
 
 
 def _groups(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """Keep a sentence's repetitions together, or remembering it would pass for translating.
+    """Join entries that share their sound or a text, directly or through others.
 
-    The order is by hash, so that neither sorting the corpus nor adding to it changes much.
+    Otherwise remembering a sentence would pass for translating it. The order is by hash, so that
+    neither sorting the corpus nor adding to it changes much.
     """
     sameness: list[Callable[[Entry], Hashable]] = [lambda entry: entry.clip]
     if not is_word_list(entries):
         sameness += [lambda e: wording(e.translation), lambda e: wording(e.transcript)]
-    groups: list[list[Entry]] = []
-    known: dict[Hashable, list[Entry]] = {}
-    for entry in sorted(entries, key=_rank):
-        keys = [(kind, key) for kind, of in enumerate(sameness) if (key := of(entry))]
-        if (group := next((known[key] for key in keys if key in known), None)) is None:
-            groups.append(group := [])
-        group.append(entry)
-        known.update({key: group for key in keys if key not in known})
-    return groups
+    ranked = sorted(entries, key=_rank)
+    parents, first = list(range(len(ranked))), dict[Hashable, int]()
+
+    def root(index: int) -> int:
+        while parents[index] != index:
+            parents[index] = parents[parents[index]]
+            index = parents[index]
+        return index
+
+    for index, entry in enumerate(ranked):
+        for key in ((kind, key) for kind, of in enumerate(sameness) if (key := of(entry))):
+            low, high = sorted((root(index), root(first.setdefault(key, index))))
+            parents[high] = low
+    groups: dict[int, list[Entry]] = {}
+    for index, entry in enumerate(ranked):
+        groups.setdefault(root(index), []).append(entry)
+    return list(groups.values())
 
 
 def _rank(entry: Entry) -> bytes:

@@ -6,129 +6,220 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from espst.audio.sound import MEDIA_SUFFIXES
 from espst.base.errors import ErrorHandler, InputError, first_few, suggestion
-from espst.base.reading import read_text
-from espst.text.normalise import normalise
+from espst.base.options import option
+from espst.base.reading import NotUnicodeError, read_text
+from espst.corpus.headings import COLUMNS, REQUIRED, TIMES, Column, chosen_columns, column_of, plain
 
 logger = logging.getLogger(__name__)
 
 _DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 _HEADER_WITHIN = 50  # lines
-_UNIT = re.compile(r"\s*([(\[](?!ms|milli).*[)\]]|- ss\.msec)$")  # as in "Start (s)", or ELAN's
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_NO_TABLES = {
+    (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"): "a workbook; save it as CSV in UTF-8",
+    (".eaf",): "an ELAN file; export it as tab-delimited text with a column for each tier",
+    (".textgrid",): "a Praat TextGrid; list its intervals in a CSV table",
+    (".srt", *MEDIA_SUFFIXES): "not a table; for recordings with SRT files, name their folder",
+}
+# What makes a spreadsheet put a cell of a TSV in quotes.
+_NEEDS_QUOTES = re.compile(r'[",;\t\n]')
+
+Record = tuple[int, list[str]]
 
 
-class Columns(NamedTuple):
-    """`aliases` maps other headings to these, and the two `together` need each other."""
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """A table"""
 
-    required: Sequence[str]
-    optional: Sequence[str]
-    aliases: Mapping[str, str]
-    together: Sequence[str]
+    columns: tuple[str, ...] = option(
+        "headings that espst does not know, as in audio=Fichier,translation=Français", (), bare=True
+    )
+    encoding: str | None = option("its code page, such as cp1252, if it is not Unicode", None)
 
-    def name(self, heading: str) -> str:
-        name = normalise(heading).casefold()
-        bare = _UNIT.sub("", name)
-        return self.aliases.get(bare, bare)
+
+class Sheet(NamedTuple):
+    """`rows` has each that is not empty: its first line's number, and a cell for each column."""
+
+    columns: list[Column]
+    rows: list[Record]
 
 
 class _Header(NamedTuple):
     line: int
     delimiter: str
-    names: list[str]
+    columns: list[Column]
+
+    @property
+    def names(self) -> set[str]:
+        return {column.name for column in self.columns if column.name}
 
 
-def read_rows(
-    path: Path, columns: Columns, report: ErrorHandler
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield each row that is not empty, by its columns' names, with its first line's number."""
-    if path.suffix.lower() in _WORKBOOKS:
-        raise InputError(f"{path}: is a workbook; save it as CSV in UTF-8, and give that")
-    lines = list(io.StringIO(read_text(path).replace("\r\r\n", "\n"), newline=None))
-    header = _find_header(path, lines, columns)
-    _check_names(path, header, columns)
-    records = _records(path, lines, header)
-    widths = Counter(len(cells) for _, cells in records if any(cells))
-    usual = max([len(header.names), *(width for width, _ in widths.most_common(1))])
+def read_sheet(path: Path, options: TableOptions, report: ErrorHandler) -> Sheet:
+    for suffixes, what in _NO_TABLES.items():
+        if path.suffix.lower() in suffixes:
+            raise InputError(f"{path}: is {what}, and give that")
+    text = _text(path, options.encoding).replace("\r\r\n", "\n")
+    lines = list(io.StringIO(text, newline=None))
+    header = _find_header(path, lines, chosen_columns(options.columns))
+    records = (_tab_records if header.delimiter == "\t" else _records)(path, lines, header)
+    widths, count = Counter(len(cells) for _, cells in records if any(cells)), len(header.columns)
+    usual = max([count, *(width for width, _ in widths.most_common(1))])
+    rows, headings = [], [plain(column.heading) for column in header.columns]
     for number, cells in records:
         cells = [cell.strip().strip("\ufeff\u200b") for cell in cells]
-        if not any(cells) or list(map(columns.name, cells)) == header.names:
-            continue
-        if any(cells[len(header.names) :]) or len(cells) > usual:
+        if any(cells[count:]) or (any(cells) and len(cells) > usual):
             report(
-                f"{path}:{number}: has {len(cells)} cells, but the header {len(header.names)}; put "
+                f"{path}:{number}: has {len(cells)} cells, but the header {count}; put "
                 f"quotes around any text with a {_DELIMITERS[header.delimiter]}"
             )
-        else:
-            yield number, dict(zip(header.names, cells, strict=False))
+        elif any(cells) and list(map(plain, cells)) != headings:
+            rows.append((number, (cells + [""] * count)[:count]))
+    return Sheet(_one_for_each_name(path, header), rows)
 
 
-def _find_header(path: Path, lines: Sequence[str], columns: Columns) -> _Header:
+def _text(path: Path, encoding: str | None) -> str:
+    try:
+        return path.read_bytes().decode(encoding) if encoding else read_text(path)
+    except NotUnicodeError as error:
+        raise InputError(f"{error}, or give its code page, as in --encoding cp1252") from None
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"{path}: cannot be read as {encoding} ({error}); correct --encoding"
+        ) from None
+
+
+def _find_header(path: Path, lines: Sequence[str], chosen: Mapping[str, str]) -> _Header:
     """Only the right delimiter shows the required headings, and no title above them does."""
     headers = [
-        _Header(
-            number, delimiter, [columns.name(c.strip().strip('"')) for c in line.split(delimiter)]
-        )
+        _Header(number, mark, [column_of(cell.strip(), chosen) for cell in _cells(line, mark)])
         for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1)
-        for delimiter in _DELIMITERS
+        for mark in _DELIMITERS
     ]
-    wanted = set(columns.required)
-    best = max(headers, key=lambda h: (len(wanted & {*h.names}), len(h.names)), default=None)
-    if best and wanted <= {*best.names}:
-        line = lines[best.line - 1]
-        cells = next(csv.reader([line], delimiter=best.delimiter, skipinitialspace=True))
-        return best._replace(names=list(map(columns.name, cells)))
-    if not best or not wanted & {*best.names}:
+    best = max(
+        headers,
+        key=lambda h: (len(h.names & {*REQUIRED}), len(h.names), len(h.columns)),
+        default=None,
+    )
+    found = first_few([c.heading[:40] for c in best.columns if c.heading], 12) if best else ""
+    if unknown := chosen.keys() - {plain(c.heading) for c in best.columns} if best else ():
+        raise InputError(f"--columns: {path} has no heading {first_few(unknown)}, only {found}")
+    if best and best.names >= {*REQUIRED}:
+        return best
+    lacking = [name for name in REQUIRED if not best or name not in best.names]
+    mapping = f"--columns {','.join(f'{name}=HEADING' for name in lacking)}"
+    if not best or not best.names:
         raise InputError(
-            f"{path}: has no header; start it with a row that names the columns "
-            f"{' and '.join(columns.required)}"
+            f"{path}: has no header that espst knows, only {found or 'empty lines'}; start it with "
+            f"a row that names the columns {' and '.join(REQUIRED)}, or give {mapping}"
         )
     raise InputError(
-        f"{path}:{best.line}: has no column {first_few(wanted - {*best.names})}, only "
-        f"{first_few(list(filter(None, best.names)), 12)}; rename the one that is meant"
+        f"{path}:{best.line}: has no column {first_few(lacking)}, only {found}; "
+        f"rename the one that is meant, or give {mapping}"
     )
 
 
-def _check_names(path: Path, header: _Header, columns: Columns) -> None:
-    known = [*columns.required, *columns.optional]
-    for name in known:
-        if header.names.count(name) > 1:
-            raise InputError(f"{path}:{header.line}: two columns are named {name}; rename one")
-    absent = [name for name in known if name not in header.names]
-    unused = [name for name in header.names if name and name not in known]
-    for name in unused:
-        if hint := suggestion(name.partition(" ")[0], absent):
-            logger.warning("%s:%d: the column %s is not used%s", path, header.line, name, hint)
-    if unused:
-        logger.info("%s: of its columns, espst ignores %s", path, first_few(unused, 12))
-    if len(lacking := set(columns.together) & set(absent)) == 1:
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(
+        csv.reader(
+            [line[: csv.field_size_limit()]],
+            delimiter=delimiter,
+            skipinitialspace=delimiter != "\t",
+        ),
+        [],
+    )
+
+
+def _one_for_each_name(path: Path, header: _Header) -> list[Column]:
+    """ELAN gives a time in several units, of which any will do."""
+    columns, where = (
+        [column._replace(name="") for column in header.columns],
+        f"{path}:{header.line}",
+    )
+    for name in sorted(header.names, key=COLUMNS.index):
+        rivals = [(c.unit > 0, c.rank, -i) for i, c in enumerate(header.columns) if c.name == name]
+        *best, index = max(rivals)
+        columns[-index] = column = header.columns[-index]
+        equals = [header.columns[-i].heading for *own, i in rivals if own == best]
+        if equals[1:] and (name not in TIMES or len({*map(plain, equals)}) < len(equals)):
+            raise InputError(
+                f"{where}: two columns are named {name} ({first_few(equals)}); rename one, "
+                f"or choose by --columns {name}=HEADING"
+            )
+        if not column.unit:
+            raise InputError(f"{where}: the unit of {column.heading} is unknown; write s or ms")
+    if len(lacking := {*TIMES} - header.names) == 1:
         raise InputError(
-            f"{path}:{header.line}: has no column {lacking.pop()}; "
-            f"give both {' and '.join(columns.together)}, or neither"
+            f"{where}: has no column {lacking.pop()}; give both start and end, or neither"
         )
+    for column in (column for column in columns if column.heading and not column.name):
+        if hint := suggestion(plain(column.heading).partition(" ")[0], {*COLUMNS} - header.names):
+            logger.warning("%s: the column %s is not used%s", where, column.heading, hint)
+    return columns
 
 
-def _records(path: Path, lines: Sequence[str], header: _Header) -> list[tuple[int, list[str]]]:
-    """Spreadsheets quote a TSV's cells as in CSV, but scripts leave quotation marks as text."""
-    body, records = lines[header.line :], []
-    spaced = header.delimiter != "\t"
-    reader = csv.reader(body, delimiter=header.delimiter, strict=True, skipinitialspace=spaced)
-    number = first = header.line + 1
+def _records(path: Path, lines: Sequence[str], header: _Header) -> list[Record]:
+    records, number = [], header.line + 1
+    reader = csv.reader(
+        lines[header.line :], delimiter=header.delimiter, strict=True, skipinitialspace=True
+    )
     try:
         for cells in reader:
-            if any(header.delimiter in cell and "\n" in cell for cell in cells) and not spaced:
-                raise csv.Error  # one stray mark has swallowed rows, up to the next
             records.append((number, cells))
-            number = first + reader.line_num
+            number = header.line + 1 + reader.line_num
     except csv.Error:
-        if spaced:
-            raise InputError(
-                f"{path}:{number}: a quotation mark is not closed, or text follows it; put the "
-                "whole cell in quotes, and double those within it"
-            ) from None
-        return [(number, line.split("\t")) for number, line in enumerate(body, first)]
+        _check_length(path, number, lines[number - 1])
+        raise InputError(
+            f"{path}:{number}: a quotation mark is not closed, or text follows it; put the "
+            "whole cell in quotes, and double those within it"
+        ) from None
     return records
+
+
+def _check_length(path: Path, number: int, line: str) -> None:
+    if len(line) > (most := csv.field_size_limit()):
+        raise InputError(f"{path}:{number}: has over {most:,} characters; give a sentence a row")
+
+
+def _tab_records(path: Path, lines: Sequence[str], header: _Header) -> list[Record]:
+    """Spreadsheets quote a TSV's cells as in CSV, but people and scripts leave the marks as text.
+
+    In a file with both kinds of row, the quoted cells that needed no quotes are text as well.
+    """
+    read = list(_each_by_itself(path, lines, header.line))
+    raw = {number: lines[number - 1].split("\t") for number, _ in read}
+    typed = sum(cells is None for _, cells in read)
+    quoted = {n for n, cells in read if cells and _was_quoted(cells, raw[n], needlessly=not typed)}
+    if typed > len(quoted):
+        return [
+            (n, line.split("\t")) for n, line in enumerate(lines[header.line :], header.line + 1)
+        ]
+    is_all_quoted = lines[header.line - 1].startswith('"')
+    return [(n, cells if cells and (n in quoted or is_all_quoted) else raw[n]) for n, cells in read]
+
+
+def _was_quoted(cells: Sequence[str], raw: Sequence[str], needlessly: bool) -> bool:
+    changed = [cell for cell, own in zip(cells, raw, strict=False) if cell != own.rstrip("\n")]
+    return any(needlessly or _NEEDS_QUOTES.search(cell) for cell in changed)
+
+
+def _each_by_itself(
+    path: Path, lines: Sequence[str], start: int
+) -> Iterator[tuple[int, list[str] | None]]:
+    """Yield each record's line number and its cells, or None if its quotes are not CSV's."""
+    while start < len(lines):
+        _check_length(path, start + 1, lines[start])
+        rest = (lines[index] for index in range(start, len(lines)))
+        reader, cells = csv.reader(rest, delimiter="\t", strict=True), None
+        with suppress(csv.Error):
+            cells = next(reader)
+        if cells and any("\t" in cell and "\n" in cell for cell in cells):
+            cells = None  # one stray mark has swallowed rows, up to the next
+        yield start + 1, cells
+        start += 1 if cells is None else reader.line_num

@@ -29,7 +29,7 @@ class Row(NamedTuple):
     Attributes:
         recording: its path from the corpus, or the utterance's id if it has one.
         end: infinite at the recording's end.
-        is_exempt: it shared a sentence with a held-out row when the splits were first stored.
+        is_exempt: it was given to training when the splits were first stored, so it stays there.
     """
 
     split: str
@@ -88,6 +88,7 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
 
 
 def first_rows(entries: Sequence[Entry], corpus: Path) -> list[Row]:
+    """Take the splits of a recipe that stored none as they are, so that its model stays valid."""
     rows = [Row.of(entry, corpus) for entry in entries]
     leaks = _leaks(rows, by_text=True)
     return [row._replace(is_exempt=leaks(row)) for row in rows]
@@ -107,9 +108,13 @@ def keep_splits(
         replace(entry, split=entry.split or (old.split if old else "")) for entry, old in pairs
     ]
     divided = with_splits(marked, corpus)
+    # The user's own first split stands, even where it overlaps: the scores then say by how much.
+    exempt = [
+        old.is_exempt if old else e.split == TRAIN and not stored
+        for e, old in zip(entries, known, strict=True)
+    ]
     rows = [
-        Row.of(entry, corpus)._replace(is_exempt=bool(old and old.is_exempt))
-        for entry, old in zip(divided, known, strict=True)
+        Row.of(e, corpus)._replace(is_exempt=own) for e, own in zip(divided, exempt, strict=True)
     ]
     leaks = _leaks(rows, by_text=not is_word_list(entries))
     left_out = {e: None for e, row in zip(divided, rows, strict=True) if leaks(row) > row.is_exempt}

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from espst.audio.preprocess import Preprocess
 from espst.base.errors import InputError
-from espst.data.inputs import read_input
+from espst.data.inputs import NO_FEATURES, read_input
 from espst.data.options import MAX_FRAMES
 from espst.data.utterances import Utterance
 from espst.kaldi.matrices import Matrix
@@ -123,6 +123,8 @@ class BatchReader:
         if not utterance.location:
             self._check_ids(utterance, np.array(utterance.source.ids)[:, None])
             return np.zeros((utterance.frames, 0), np.float32)
+        if utterance.filetype == NO_FEATURES:
+            return np.zeros((0, utterance.shape[-1]), np.float32)
         rng = utterance_rng(utterance, seed) if seed else None
         try:
             features = self.preprocess(read_input(utterance.location, utterance.filetype), rng)

@@ -11,6 +11,7 @@ from espst.base.formats import check_version
 from espst.base.json_stream import JsonStream
 from espst.base.paths import locator
 from espst.base.writing import to_json
+from espst.data.inputs import NO_FEATURES
 from espst.data.parallel_json import read_in_parts
 from espst.data.utterances import NO_TEXT, Text, Utterance, Utterances
 from espst.text.dictionary import Dictionary
@@ -75,7 +76,8 @@ class DataJson:
     def some_locations(self) -> list[str]:
         """Return the locations of enough features to reach every archive that holds many."""
         step = len(self.utterances) // _ALL_COMPARED + 1
-        return [u.location for u in self.utterances.take(slice(0, None, step)) if u.location]
+        sample = self.utterances.take(slice(0, None, step))
+        return [u.location for u in sample if u.location and u.filetype != NO_FEATURES]
 
 
 def upgrade(shard: object, path: Path) -> dict[str, Any] | None:

@@ -13,6 +13,9 @@ from espst.audio.recordings import Recording, read_file
 from espst.base.errors import InputError
 from espst.kaldi.matrices import Matrix, as_features, read_ark, read_hdf5
 
+# The location and filetype of an utterance whose audio gave no features.
+NO_FEATURES = "none"
+
 
 def _read_npy(location: str) -> Matrix:
     try:

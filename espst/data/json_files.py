@@ -13,7 +13,7 @@ from espst.base.parallel import split_evenly
 from espst.base.reading import read_text
 from espst.base.writing import write_json, write_text
 from espst.data.data_json import SHARD, SHARD_FORMAT, read_utts
-from espst.data.inputs import read_input
+from espst.data.inputs import NO_FEATURES, read_input
 from espst.kaldi.matrices import filetype_of
 from espst.kaldi.tables import read_table
 from espst.text.dictionary import UNKNOWN, WORD_START, Dictionary
@@ -95,15 +95,19 @@ def make_utts(
 def _inputs(
     features: FeatureTable, speakers: Mapping[str, str], utt2spk: Path
 ) -> dict[str, list[Any]]:
-    """An utterance that has no features is named and left out."""
+    """An utterance that has no features is named. It stays, so that a test set is scored whole."""
     locations = read_table(features.path)
     if not speakers.keys() & locations.keys():
         raise InputError(
             f"{features.path} has none of the utterances in {utt2spk}; give this set's features"
         )
     if silent := sorted(speakers.keys() - locations.keys()):
-        logger.warning("%s lacks %s; left out", features.path, first_few(silent))
-    return {key: [features.input(key, locations[key])] for key in speakers if key in locations}
+        effect = "training skips them, and decoding gives them no text"
+        logger.warning("%s lacks %s; %s", features.path, first_few(silent), effect)
+    inputs = {key: features.input(key, locations[key]) for key in speakers if key in locations}
+    shape = [0, *next(iter(inputs.values()))["shape"][1:]]
+    nothing = {"feat": NO_FEATURES, "filetype": NO_FEATURES, "name": "input1", "shape": shape}
+    return {key: [inputs.get(key, nothing)] for key in speakers}
 
 
 def add_transcripts(path: Path, texts: TextTable) -> None:

@@ -10,7 +10,7 @@ from espst.base.reading import numbered_lines
 from espst.data.data_json import DataJson
 from espst.data.utterances import Text, Utterance, Utterances
 from espst.text.dictionary import Dictionary
-from espst.text.normalise import normalise
+from espst.text.normalise import tokens_in
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def read_sentences(path: Path, dictionary: Dictionary) -> DataJson:
 
     def sentences() -> Iterator[Utterance]:
         for number, line in numbered_lines(path):
-            tokens = normalise(line).split()
+            tokens = tokens_in(line)
             counts.update(tokens)
             target = Text({"tokenid": " ".join(map(str, dictionary.encode(tokens)))})
             yield Utterance(f"line {number}", "", "", [len(tokens) + 1], target)

@@ -27,6 +27,7 @@ from espst.devices.precision import Precision
 from espst.devices.selection import choose_device
 from espst.devices.threads import thread_map
 from espst.models.loading import LoadedModel, load_model
+from espst.models.locating import model_file
 from espst.models.run_inputs import RunInputs
 from espst.search.hypotheses import Hypothesis
 from espst.text.dictionary import Dictionary
@@ -61,16 +62,17 @@ class _GroupDecoder:
         return nbests
 
 
-def decode_json(options: DecodeOptions) -> None:
+def decode_json(options: DecodeOptions, preprocess: Preprocess | None = None) -> None:
+    """`preprocess` replaces the steps that the options or the model name."""
     result = options.result_label
     if result.resolve() in (options.data_json.resolve(), options.model.resolve()):
         raise InputError(f"{result}: is an input; give another --result-label")
     precision = Precision(choose_device(options.ngpu), options.dtype)
     trained = load_model(options.model, options.task, options.model_conf, options.model_module)
     searcher, dictionary = make_searcher(trained, options), trained.config.dictionary
-    reader = _reader(trained, searcher, options)
+    reader = _reader(trained, searcher, options, preprocess)
     data = DataJson.read(options.data_json, options.task != "mt", reader.check_length)
-    models = [options.model, *map(Path, options.ensemble)]
+    models = list(map(model_file, [options.model, *map(Path, options.ensemble)]))
     _check_inputs(data, models, options)
     origin = decoding_origin(result, [*models, *filter(None, [options.fusion.rnnlm])])
     language = language_token(trained, options.language, options.model)
@@ -122,11 +124,13 @@ def _settings(options: DecodeOptions) -> dict[str, object]:
     return {name: value for name, value in flatten(options).items() if name not in _INCIDENTAL}
 
 
-def _reader(trained: LoadedModel, searcher: Searcher, options: DecodeOptions) -> BatchReader:
+def _reader(
+    trained: LoadedModel, searcher: Searcher, options: DecodeOptions, preprocess: Preprocess | None
+) -> BatchReader:
     model, config, config_path = trained
     if options.preprocess_conf:
         preprocess = Preprocess.read(options.preprocess_conf)
-    else:
+    elif preprocess is None:
         preprocess = config.preprocess(config_path)
     return BatchReader(
         options.data_json,

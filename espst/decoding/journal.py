@@ -14,7 +14,7 @@ from torch import nn
 
 import espst
 from espst.base.checkpoint import weights_digest
-from espst.base.writing import file_lock, is_stream
+from espst.base.writing import file_lock, is_stream, naming_errors
 from espst.data.inputs import file_of
 from espst.data.utterances import Utterances
 
@@ -117,7 +117,7 @@ def open_journal(result: Path, fingerprint: str) -> Iterator[Journal]:
     path = journal_path(result)
     path.parent.mkdir(parents=True, exist_ok=True)
     busy = f"{result}: another decoding is writing it; wait, or give another --result-label"
-    with file_lock(path, busy) as file:
+    with naming_errors(result), file_lock(path, busy) as file:
         journal = Journal(file, fingerprint)
         if journal:
             logger.info("%s: continuing after %d utterances", result, len(journal))

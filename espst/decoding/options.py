@@ -37,7 +37,7 @@ class MbrOptions:
 class SystemOptions:
     """The models, and how they search"""
 
-    model: Path = option("a model.*.best or a snapshot")
+    model: Path = option("a model.*.best, a snapshot, a pack or an experiment's folder")
     model_conf: Path | None = option("its model.json, if that is not beside it", None, bare=True)
     ensemble: tuple[str, ...] = option(
         "further models to search with, separated by commas", (), bare=True
@@ -88,7 +88,6 @@ class DecodeOptions(SystemOptions):
 
 _TRANSLATION: Overrides = {
     "api": {"help": ""},
-    "lm_weight": {"default": 0.0},
 }
 
 

@@ -1,12 +1,14 @@
 """Search with a model: choose its scorers as ESPnet1's `--api` would."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from espst.data.batch import Batch
+from espst.data.utterances import frames_for_ctc
 from espst.models.lm import LanguageModel, LmScorer
 from espst.models.networks import AnyDecoder
 from espst.models.seq2seq import Seq2Seq
@@ -18,6 +20,8 @@ from espst.search.fusion import PRE_BEAM_RATIO, EnsembleScorer, JointScorer
 from espst.search.hypotheses import Hypothesis, MinLengthRule
 from espst.search.options import SearchOptions
 from espst.search.scorer import Scorer
+
+_TIGHT = 0.6
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,34 @@ class Searcher:
         end = self.model.end if self.decoder is None else self.decoder.table.num_embeddings - 1
         if start is None:
             start = torch.full(lengths.shape, end, device=states.device)
-        return beam_search(self._scorer(encoded), lengths, end, self.options, rule, start)
+        nbests = beam_search(self._scorer(encoded), lengths, end, self.options, rule, start)
+        return self._beyond_ctc(nbests, encoded, start) if 0 < self.ctc_weight < 1 else nbests
+
+    def _beyond_ctc(
+        self, nbests: list[list[Hypothesis]], encoded: Sequence[EncoderOutput], start: Tensor
+    ) -> list[list[Hypothesis]]:
+        """Take the decoder's own result where that has more tokens than CTC has frames for.
+
+        CTC gives such a text no probability, so the joint search garbles it. Only a result that
+        fills much of its frames can be such a one. A decoder that loops reaches the length cap.
+        """
+        frames = encoded[0].lengths.tolist()
+        needed = [frames_for_ctc(nbest[0].tokens[:-1]) if nbest else 0 for nbest in nbests]
+        tight = [own >= _TIGHT * room for own, room in zip(needed, frames, strict=True)]
+        if not any(tight):
+            return nbests
+        chosen = torch.tensor(tight)
+        alone = replace(self, ctc_weight=0.0)(
+            *(own.rows(chosen) for own in encoded), start=start[chosen]
+        )
+        for row, nbest in zip(itertools.compress(itertools.count(), tight), alone, strict=True):
+            if (
+                nbest
+                and not nbest[0].truncated
+                and frames_for_ctc(nbest[0].tokens[:-1]) > frames[row]
+            ):
+                nbests[row] = nbest
+        return nbests
 
     @property
     def takes_best_path(self) -> bool:

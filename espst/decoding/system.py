@@ -97,7 +97,7 @@ def _language_model(dictionary: Dictionary, options: SystemOptions) -> LanguageM
         return None
     model = load_language_model(fusion.rnnlm, dictionary, fusion.rnnlm_conf)
     if not fusion.lm_weight:
-        logger.warning("--rnnlm has no effect while lm-weight is 0")
+        logger.warning("--rnnlm has no effect, since lm-weight is given as 0")
     return model if fusion.lm_weight else None
 
 
@@ -117,10 +117,10 @@ def language_token(trained: LoadedModel, language: str | None, name: object) -> 
     advice = f"give --tgt-lang and a language's token, such as {first_few(tags or ['<2de>'])}"
     if language:
         raise InputError(f"{name}: has no token {language}; {advice}")
-    if takes_one and model.task == "mt":
-        raise InputError(f"{name}: is multilingual; {advice}")
+    if takes_one and len(tags) == 1:
+        return dictionary.ids[tags[0]]
     if takes_one:
-        logger.warning("%s is multilingual, and is told no language; %s", name, advice)
+        raise InputError(f"{name}: is multilingual; {advice}")
     return dictionary.end
 
 

@@ -19,6 +19,7 @@ from espst.models.front_end.enhancer import Enhancer
 from espst.models.front_end.joint import FRONT_END
 from espst.models.front_end.stft import RATE, Waveforms
 from espst.models.loading import load_checked_weights, read_model_config
+from espst.models.locating import model_file
 from espst.models.options import EnhancerOptions
 
 # Chunks are about an utterance long, as in training; the enhancer assumes stationary noise in each.
@@ -29,7 +30,7 @@ _WITHIN_JOINT = f"{FRONT_END}.enhancer."
 
 
 def load_enhancer(path: Path) -> Enhancer:
-    weights, (config, json_path) = load_weights(path), read_model_config(path)
+    weights, (config, json_path) = load_weights(model_file(path)), read_model_config(path)
     if not config.is_enhancer:
         own = (name for name in weights if name.startswith(_WITHIN_JOINT))
         weights = {name.removeprefix(_WITHIN_JOINT): weights[name] for name in own}

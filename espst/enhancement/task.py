@@ -36,7 +36,7 @@ from espst.training.randomness import evaluating
 from espst.training.trainer import Trainer
 from espst.training.updater import Updater
 
-SI_SDR = Metric("si_sdr", "max", "si_sdr")
+SI_SDR = Metric.named("si_sdr")
 
 _DECIBELS = 4.343  # dB per unit of natural-log power
 

@@ -7,10 +7,13 @@ from pathlib import Path
 from espst.base.writing import write_text
 from espst.decoding.results import merge_results
 from espst.decoding.transcripts import Transcript, read_transcripts, words
-from espst.evaluation.score_files import LineFilter, write_merged, write_trn
+from espst.evaluation.coverage import Coverage
+from espst.evaluation.score_files import LineFilter, write_lines, write_merged, write_trn
+from espst.scoring import error_rates
 from espst.scoring.error_report import ErrorReport, Sentence
 from espst.text import moses
 from espst.text.dictionary import SPACE
+from espst.text.normalise import split_at_spaces
 
 Tokens = Sequence[str]
 
@@ -34,7 +37,7 @@ def _bare_tokens(tokens: Tokens) -> Tokens:
 
 
 TOKENS = Level("", lambda tokens: tokens)
-WORDS = Level(".wrd", lambda tokens: words(tokens).split())
+WORDS = Level(".wrd", lambda tokens: split_at_spaces(words(tokens)))
 BARE_TOKENS = Level("", _bare_tokens)
 BARE_WORDS = Level(".wrd", lambda own: moses.remove_punctuation(_plain_words(own), "").split())
 CASED_TOKENS = Level(".tc", TOKENS.units, cased=True)
@@ -43,22 +46,26 @@ CASED_WORDS = Level(".wrd.tc", lambda tokens: _plain_words(tokens).split(), case
 
 @dataclass(frozen=True)
 class AsrResults:
+    """`transcripts` are those that have a reference, or all if none has."""
+
     folder: Path
     transcripts: Sequence[Transcript]
 
     @classmethod
-    def gather(cls, folder: Path, clean: LineFilter) -> "AsrResults":
+    def gather(cls, folder: Path, clean: LineFilter, cased: bool) -> tuple["AsrResults", Coverage]:
         """Write the merged result, and pass both sides' tokens through `clean`."""
         utts = merge_results(folder)
-        read = read_transcripts(utts, folder, ("rec_token", "token"))
+        every = read_transcripts(utts, folder, ("rec_token", "token"))
+        read = (scored := [transcript for transcript in every if transcript.reference]) or every
         hypotheses = clean([" ".join(transcript.hypothesis) for transcript in read])
         references = clean([" ".join(transcript.reference) for transcript in read])
-        write_merged(folder, utts)
-        cleaned = (
-            transcript._replace(hypothesis=hypothesis.split(), reference=reference.split())
-            for transcript, hypothesis, reference in zip(read, hypotheses, references, strict=True)
+        write_lines(folder / "utt_id", [transcript.id for transcript in read])
+        write_merged(folder, utts, {"cased": cased})
+        sides = zip(
+            read, map(split_at_spaces, hypotheses), map(split_at_spaces, references), strict=True
         )
-        return cls(folder, list(cleaned))
+        cleaned = [own._replace(hypothesis=found, reference=right) for own, found, right in sides]
+        return cls(folder, cleaned), Coverage.of(folder, utts, scored)
 
     def report(self, level: Level) -> ErrorReport:
         sentences = [
@@ -82,5 +89,11 @@ class AsrResults:
 
     def rates(self, by_word: Level) -> dict[str, float]:
         """Return WER, and CER over the same words and their spaces, whatever the tokens are."""
-        by_character = Level("", lambda tokens: moses.unescape(" ".join(by_word.units(tokens))))
-        return {"wer": self.report(by_word).error_rate, "cer": self.report(by_character).error_rate}
+        sides = ((own.hypothesis, own.reference) for own in self.transcripts)
+        fold = str if by_word.cased else str.lower
+        lines = [[fold(" ".join(by_word.units(tokens))) for tokens in pair] for pair in sides]
+        found, right = zip(*lines, strict=True)
+        units = {"wer": error_rates.WORDS, "cer": error_rates.CHARACTERS} if any(right) else {}
+        return {
+            name: 100 * error_rates.error_rate(found, right, own) for name, own in units.items()
+        }

@@ -44,12 +44,14 @@ def _sed(lines: Sequence[str], script: Path) -> list[str]:
     return edited
 
 
-def write_merged(folder: Path, utts: Mapping[str, Any]) -> None:
+def write_merged(
+    folder: Path, utts: Mapping[str, Any], settings: Mapping[str, Any] | None = None
+) -> None:
     """Write the parts of a decoding as one file, and record that the scores are of them."""
     folder = Path(os.path.relpath(folder))
     if (results := result_files(folder)) != [folder / MERGED_RESULT]:
         write_json(folder / MERGED_RESULT, {"utts": utts})
-    Origin.of(folder / "scores", {}, results).write()
+    Origin.of(folder / "scores", settings or {}, results).write()
 
 
 def scored_models(folder: Path) -> dict[Path, str]:

@@ -1,5 +1,6 @@
 """Score a decoding folder's translations."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +11,11 @@ from espst.base.errors import InputError, first_few
 from espst.data.data_json import read_utts
 from espst.decoding.results import merge_results
 from espst.decoding.transcripts import Transcript, read_transcripts, words
+from espst.evaluation.coverage import Coverage
 from espst.evaluation.score_files import LineFilter, write_lines, write_merged, write_trn
 from espst.scoring.translation import Score, ScoringProtocol
+
+logger = logging.getLogger(__name__)
 
 _IN_BRACKETS = re.compile(r"\([^()]*\)")
 
@@ -33,7 +37,8 @@ class TranslationScorer:
 
     def _read(self, folder: Path) -> _Texts:
         utts = merge_results(folder)
-        transcripts = read_transcripts(utts, folder)
+        every = read_transcripts(utts, folder)
+        transcripts = [transcript for transcript in every if transcript.text] or every
         tokenised = {
             "hyp": [words(transcript.hypothesis) for transcript in transcripts],
             "ref": [transcript.text for transcript in transcripts],
@@ -44,11 +49,17 @@ class TranslationScorer:
         plain = {k: self.clean(list(map(self.protocol.plain, v))) for k, v in tokenised.items()}
         return _Texts(utts, transcripts, tokenised, plain)
 
-    def score(self, folder: Path) -> dict[str, Score]:
-        """Write the merged result, the texts as they were scored, and `result.CASE.txt`."""
+    def score(self, folder: Path) -> tuple[dict[str, Score], Coverage]:
+        """Write the merged result, the texts as they were scored, and `result.CASE.txt`.
+
+        An utterance with no reference is left out. If none has one, there are no scores.
+        """
         utts, transcripts, tokenised, plain = self._read(folder)
         hypotheses, *references = plain.values()
-        scores = self.protocol.scores(hypotheses, references)
+        coverage = Coverage.of(folder, utts, [own for own in transcripts if own.text])
+        scores = self.protocol.scores(hypotheses, references) if coverage.scored else {}
+        if advice := self.protocol.spacing_advice(references[0]):
+            logger.warning("%s: %s", folder, advice)
         write_lines(folder / "utt_id", [transcript.id for transcript in transcripts])
         tokens = [" ".join(transcript.hypothesis) for transcript in transcripts]
         write_trn(folder / "hyp.trn.org", transcripts, tokens)
@@ -56,10 +67,10 @@ class TranslationScorer:
         for name in plain:
             write_lines(folder / f"{name}.wrd.trn", tokenised[name])
             write_lines(folder / f"{name}.wrd.trn.detok", plain[name])
-        lines = [score.line for score in scores.values()]
+        lines = [*(score.line for score in scores.values()), str(coverage)]
         write_lines(folder / f"result.{self.protocol.case}.txt", lines)
         write_merged(folder, utts)
-        return scores
+        return scores, coverage
 
     def compare(self, folder: Path, baseline: Path) -> list[str]:
         """Return a line for each metric: the difference from the baseline, and its significance."""

@@ -1,6 +1,5 @@
 """model.json: what is needed, beside the weights, to rebuild a model."""
 
-import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,8 +13,6 @@ from espst.base.json_stream import read_json
 from espst.base.writing import write_json
 from espst.models.run_inputs import held_statistics
 from espst.text.dictionary import Dictionary
-
-logger = logging.getLogger(__name__)
 
 MODEL_JSON = "model.json"
 ENHANCEMENT, SYNTHESIS = "enh", "tts"
@@ -119,13 +116,12 @@ class ModelConfig:
             return Preprocess()
         if (config := find(name) if find else Path(name)).is_file():
             return Preprocess.read(config)
-        logger.warning(
-            "%s names %s, which is missing; unless it held only SpecAugment, give it as "
-            "--preprocess-conf",
-            path.name if find else path,
-            name,
+        if "specaug" in Path(name).name.lower():  # ESPnet1's packs leave it out, as decoding does
+            return Preprocess()
+        raise InputError(
+            f"{path.name if find else path}: names {name}, which is missing; give it as "
+            "--preprocess-conf, or an empty file if it held only augmentation"
         )
-        return Preprocess()
 
 
 def upgrade(arguments: Mapping[str, Any], path: Path) -> dict[str, Any]:

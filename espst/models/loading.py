@@ -14,6 +14,7 @@ from espst.base.options import build
 from espst.models.config import MODEL_JSON, ModelConfig
 from espst.models.front_end import joint
 from espst.models.lm import LanguageModel, make_language_model
+from espst.models.locating import model_file
 from espst.models.options import LmOptions
 from espst.models.registry import find_model, is_user_class, wrong_task
 from espst.models.seq2seq import Seq2Seq
@@ -37,7 +38,9 @@ class LoadedModel(NamedTuple):
 
 def read_weights(path: Path) -> Weights:
     """Load weights under their current names, dropping old models' stored positional encodings."""
-    weights = {k: tensor for k, tensor in load_weights(path).items() if not k.endswith(".pe")}
+    weights = {
+        k: tensor for k, tensor in load_weights(model_file(path)).items() if not k.endswith(".pe")
+    }
     for old, new in _OLD_NAMES.items():
         weights = {re.sub(old, new, name): tensor for name, tensor in weights.items()}
     return weights
@@ -88,7 +91,7 @@ def load_language_model(
     path: Path, dictionary: Dictionary, conf: Path | None = None
 ) -> LanguageModel:
     """Load a language model, which must have been trained with `dictionary`."""
-    weights = load_weights(path)
+    weights = load_weights(model_file(path))
     config, json_path = read_model_config(path, conf)
     if not config.is_language_model:
         raise InputError(f"{path}: is not a language model; give lm_train.py's rnnlm.model.best")
@@ -103,7 +106,7 @@ def load_language_model(
 
 def read_model_config(path: Path, conf: Path | None = None) -> tuple[ModelConfig, Path]:
     """Read `conf`, or else the model.json beside a model. Return the config and its path."""
-    json_path = conf or path.parent / MODEL_JSON
+    json_path = conf or model_file(path).with_name(MODEL_JSON)
     if not json_path.is_file():
         raise InputError(f"{json_path}: no such file; keep a model beside the one written with it")
     return ModelConfig.read(json_path), json_path

@@ -60,7 +60,7 @@ class StOptions:
     mtlalpha: float = option("CTC's share of that weight", 0.0, low=0, high=1)
     mt_weight: float = option("weight of translating the transcript", 0.0, low=0, high=1)
     mend_rnn_losses: bool = option(
-        "ESPnet1's RNN drops the ASR decoder's loss, and runs MT backwards; true mends both", False
+        "false trains as ESPnet1's RNN did: with no ASR decoder's loss, and MT backwards", True
     )
     multilingual: bool = option(_MULTILINGUAL, False)
     replace_sos: bool = option("the decoder starts from that token", False)

@@ -3,12 +3,14 @@
 This module reads it. `packs.holding` writes it when training starts.
 """
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from espst.audio.cmvn import read_statistics
 from espst.audio.extraction import DUMPED_CMVN
@@ -16,6 +18,7 @@ from espst.base.origin import Origin
 from espst.kaldi.feature_store import origins_of
 
 RUN_INPUTS = "model.inputs"
+SENTENCES = "sentences.u64"
 # The files that it may hold, by the options that name them.
 FILES = {
     "dict": "dict.txt",
@@ -63,6 +66,11 @@ class RunInputs:
     def file(self, option: str) -> Path | None:
         return path if (path := self.folder / FILES[option]).is_file() else None
 
+    def sentences(self) -> NDArray[np.uint64]:
+        """Return the digests of the training set's outputs. A run of the first release has none."""
+        path = self.folder / SENTENCES
+        return np.fromfile(path, "<u8") if path.is_file() else np.zeros(0, np.uint64)
+
     def difference(self, locations: Iterable[str]) -> str | None:
         """Name what features were made with that training's were not, if their records tell."""
         for origin in origins_of(locations):
@@ -73,6 +81,11 @@ class RunInputs:
             if cmvn and "cmvn" in origin.settings and not _same_cmvn(cmvn, theirs):
                 return "CMVN statistics"
         return None
+
+
+def sentence_digests(token_ids: Iterable[str]) -> NDArray[np.uint64]:
+    hashed = (hashlib.blake2b(ids.encode(), digest_size=8).digest() for ids in token_ids)
+    return np.frombuffer(b"".join(hashed), "<u8")
 
 
 def _settings(extractor: Mapping[str, Any]) -> dict[str, Any]:

@@ -154,7 +154,7 @@ class StModel(Translator):
         if self._has_espnet1_faults and is_affected:
             warnings.append(
                 "as in ESPnet1's RNN, the ASR decoder is not trained and MT runs from the "
-                "translation to the transcript; give --mend-rnn-losses true for the intended losses"
+                "translation to the transcript; mend-rnn-losses true, the default, mends both"
             )
         if options.translation.src_noise and (self._has_espnet1_faults or not options.mt_weight):
             warnings.append("src-noise has no effect without an MT loss")

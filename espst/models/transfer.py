@@ -10,6 +10,7 @@ from espst.base.errors import InputError, first_few
 from espst.models.config import MODEL_JSON, ModelConfig
 from espst.models.decoder_from_lm import copy_language_model
 from espst.models.loading import load_language_model, read_weights
+from espst.models.locating import model_file
 from espst.models.seq2seq import Seq2Seq
 from espst.text.dictionary import Dictionary
 
@@ -56,7 +57,7 @@ def transfer_decoder(
     model: Seq2Seq, own: ModelConfig, donor: Path, prefixes: Sequence[str]
 ) -> None:
     """As `transfer`, but a language model initialises the whole decoder, whatever the prefixes."""
-    path = donor.parent / MODEL_JSON
+    path = model_file(donor).with_name(MODEL_JSON)
     if not (path.is_file() and ModelConfig.read(path).is_language_model):
         transfer(model, own, donor, prefixes)
         return
@@ -123,7 +124,7 @@ def _vocabulary(config: ModelConfig, name: str) -> Dictionary | None:
 
 
 def _check_vocabulary(name: str, there: str, own: ModelConfig, donor: Path, fits: bool) -> None:
-    ours, path = _vocabulary(own, name), donor.parent / MODEL_JSON
+    ours, path = _vocabulary(own, name), model_file(donor).with_name(MODEL_JSON)
     theirs = _vocabulary(ModelConfig.read(path), there) if ours and path.is_file() else None
     if ours and (not fits or (theirs and theirs.tokens != ours.tokens)):
         raise InputError(

@@ -9,19 +9,19 @@ from typing import Any
 
 from espst.audio.preprocess import GlobalCmvn, UtteranceCmvn
 from espst.audio.sound import MEDIA_SUFFIXES
+from espst.base.archive import is_archive, unpacked
 from espst.base.errors import InputError
 from espst.base.options import changed, flags
 from espst.base.paths import recipe_above
 from espst.models.config import MODEL_JSON, ModelConfig
 from espst.models.loading import read_model_config
+from espst.models.locating import MANIFEST, best_model, check_model_file
 from espst.models.run_inputs import FILES, RunInputs
-from espst.packs.archive import is_archive, unpacked
 from espst.packs.experiment import Experiment
 from espst.packs.features import is_normalised
-from espst.packs.manifest import MANIFEST, NO_CMVN, PackManifest, Root, read_manifest
+from espst.packs.manifest import NO_CMVN, PackManifest, Root, read_manifest
 from espst.packs.pack_yaml import read_pack_yaml
 
-_MODELS = "model.*.avg.best", "model.acc.best", "model.loss.best", "model*.best*", "snapshot.*"
 _NAMED = "dict", "src_dict", "train_json"
 _LANGUAGE = re.compile(r"\.([a-z]{2,3})$")  # as in train_sp.en-de.de
 
@@ -34,6 +34,7 @@ def open_experiment(given: PackManifest) -> Iterator[Experiment]:
         raise InputError(f"{model}: no such model; give a pack, or an experiment's folder")
     if not (model / "results").is_dir():  # a recipe, or its exp, stands for its latest pack
         model = _first([model / "exp/model.espst", model / "model.espst"]) or model
+    check_model_file(model)
     if is_archive(model):
         with unpacked(model) as folder:
             yield in_archive(given, folder)
@@ -41,16 +42,6 @@ def open_experiment(given: PackManifest) -> Iterator[Experiment]:
         yield in_archive(given, model)
     else:
         yield _in_recipe(given)
-
-
-@contextmanager
-def model_file(path: Path) -> Iterator[Path]:
-    """Find the weights alone, in a pack or a folder. They last until the block ends."""
-    if is_archive(path):
-        with unpacked(path) as folder:
-            yield in_archive(PackManifest(model=path), folder).manifest.model
-    else:
-        yield _weights(path)
 
 
 @contextmanager
@@ -64,31 +55,21 @@ def open_with_vocoder(given: PackManifest) -> Iterator[Experiment]:
 
 
 def _weights(path: Path) -> Path:
-    return _best_model([path / "results", path], path) if path.is_dir() else path
+    return best_model([path / "results", path], path) if path.is_dir() else path
 
 
 def _is_an_opened_archive(folder: Path) -> bool:
     return any(folder.glob(f"exp/*/results/{MODEL_JSON}")) and not (folder / "path.sh").exists()
 
 
-def _with_found(given: PackManifest, **found: Any) -> PackManifest:
-    own = {flag.name for flag in changed(given)} - {"model"}
+def _with_found(given: PackManifest, /, **found: Any) -> PackManifest:
+    """What was given stays, even if it is empty."""
+    own = {"given", *given.given, *(flag.name for flag in changed(given))} - {"model"}
     return replace(given, **{name: value for name, value in found.items() if name not in own})
 
 
 def _first(paths: Iterable[Path | None]) -> Path | None:
     return next((path for path in paths if path and path.is_file()), None)
-
-
-def _best_model(folders: Iterable[Path], name: Path) -> Path:
-    """Of several averages, the latest is the one that stage 5 scored."""
-    for folder in (folder for folder in folders if (folder / MODEL_JSON).is_file()):
-        for pattern in _MODELS:
-            if models := list(folder.glob(pattern)):
-                return max(models, key=lambda path: path.stat().st_mtime)
-    raise InputError(
-        f"{name}: holds no model beside a {MODEL_JSON}; give a pack, or the folder exp/NAME"
-    )
 
 
 def in_archive(given: PackManifest, folder: Path) -> Experiment:
@@ -105,7 +86,7 @@ def in_archive(given: PackManifest, folder: Path) -> Experiment:
     folders = (path.parent for path in configs if not lm or path.parent != lm.parent)
     manifest = _with_found(
         given,
-        model=_best_model(folders, folder),
+        model=best_model(folders, folder),
         rnnlm=lm,
         decode_config=anywhere("decode*.yaml", "*decod*.yaml"),
         fbank_config=anywhere("fbank.conf"),

@@ -8,10 +8,10 @@ import espst
 from espst.base.errors import InputError
 from espst.base.formats import check_version
 from espst.base.json_stream import read_json
-from espst.base.options import argument, build, flags, flatten, option
+from espst.base.options import argument, build, flags, flatten, internal, option
 from espst.base.writing import write_json
+from espst.models.locating import MANIFEST
 
-MANIFEST = "pack.json"
 FORMAT = 1
 
 NO_CMVN = Path("none")
@@ -55,6 +55,7 @@ class PackManifest:
         "the length to cut recordings to; by default the validation set's median", None, low=0.1
     )
     length_spread: float | None = option("the deviation of its logarithm", None, low=0.05)
+    given: frozenset[str] = internal(frozenset())  # the options that a flag set
 
     @property
     def is_tokenised(self) -> bool:

@@ -12,9 +12,8 @@ from espst.base.config import read_settings
 from espst.base.errors import InputError
 from espst.base.options import build, flags
 from espst.base.writing import write_text
+from espst.models.locating import PACK_YAML
 from espst.packs.manifest import PackManifest, Root, with_paths
-
-PACK_YAML = "pack.yaml"
 
 
 def _values(run: Path) -> dict[str, str]:

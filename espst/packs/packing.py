@@ -7,22 +7,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import yaml
+
 from espst.audio.preprocess import GlobalCmvn, Preprocess
 from espst.base import checkpoint
+from espst.base.archive import is_archive, write_archive
 from espst.base.digests import digests
 from espst.base.errors import InputError
+from espst.base.json_stream import read_json
 from espst.base.options import changed, flatten
 from espst.base.origin import tell_stage
-from espst.base.writing import write_json
+from espst.base.reading import read_text
+from espst.base.writing import write_json, write_text
 from espst.decoding.options import InferenceOptions
 from espst.decoding.system import make_searcher
 from espst.models.config import MODEL_JSON
 from espst.models.loading import load_model
+from espst.models.locating import MANIFEST
 from espst.models.run_inputs import RunInputs
-from espst.packs.archive import is_archive, write_archive
 from espst.packs.experiment import Experiment
 from espst.packs.features import FeaturePipeline, duration_prior
-from espst.packs.manifest import MANIFEST, PackManifest, with_paths, write_manifest
+from espst.packs.manifest import PackManifest, with_paths, write_manifest
+from espst.packs.privacy import ABSOLUTE_PATH, without_paths
 from espst.pretrained.features import FrozenEncoder
 
 logger = logging.getLogger(__name__)
@@ -54,7 +60,11 @@ class _Members:
         bare = self._staging / f"weights{len(self.files)}"
         checkpoint.save(bare, checkpoint.load_weights(model))
         self.files[str(self.name(model))] = bare
-        self.add(model.with_name(MODEL_JSON))
+        write_json(
+            config := bare.with_suffix(".json"),
+            without_paths(read_json(model.with_name(MODEL_JSON))),
+        )
+        self.files[str(self.name(model.with_name(MODEL_JSON)))] = config
 
 
 def write_pack(
@@ -118,6 +128,16 @@ def _refuse_to_replace(output: Path, experiment: Experiment, members: _Members) 
         raise InputError(f"{output}: exists, and is no pack; give another --output")
 
 
+def _search_config(experiment: Experiment, staging: Path) -> Path | None:
+    """A config that names files of this machine goes in as its other settings alone."""
+    path = experiment.manifest.decode_config
+    if path is None or not ABSOLUTE_PATH.search(read_text(path)):
+        return path
+    kept = {k: v for k, v in experiment.decoding().items() if not ABSOLUTE_PATH.search(str(v))}
+    write_text(copy := staging / "decode.yaml", yaml.safe_dump(kept))
+    return copy
+
+
 def _self_contained(experiment: Experiment, members: _Members, staging: Path) -> PackManifest:
     """Write down what would otherwise be read from the recipe's data, or from the hub."""
     steps = [
@@ -131,6 +151,7 @@ def _self_contained(experiment: Experiment, members: _Members, staging: Path) ->
         front_end.write(encoder := staging / "pretrained.encoder")
     return replace(
         experiment.manifest,
+        decode_config=_search_config(experiment, staging),
         preprocess_conf=config,
         detokenize=experiment.manifest.is_tokenised,
         pretrained=str(encoder) if encoder else None,

@@ -16,6 +16,7 @@ from espst.base.user_code import class_sources, user_classes
 from espst.data.data_json import DataJson
 from espst.kaldi.tables import files_named
 from espst.models.config import MODEL_JSON
+from espst.models.locating import model_file
 
 _NOT_READ = {"outdir", "out", "result_label", "tensorboard_dir"}
 
@@ -45,6 +46,8 @@ class Job:
                 Path.is_file, [path.with_name(MODEL_JSON)] * path.name.endswith(".best")
             )
         for name, value in values.items():
+            if value and name.endswith(("_init", "teacher")) and Path(str(value)).is_dir():
+                yield model_file(Path(value))
             if value and name.endswith("json") and getattr(self.options, "task", "") != "mt":
                 yield from files_named(DataJson.read(Path(value)).some_locations())
         if steps := values.get("preprocess_conf"):

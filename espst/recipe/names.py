@@ -137,7 +137,6 @@ def _texts(r: Recipe) -> Names:
         "output_text": source if is_asr else target,
         "output_side": "transcript" if is_asr else "translation",
         "decoder": "asr_recog.py" if is_asr else f"{r['task']}_trans.py",
-        "verb": "transcribe" if is_asr else "translate",
     }
 
 

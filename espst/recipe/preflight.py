@@ -10,11 +10,13 @@ from espst.base.options import flags
 from espst.base.user_code import code_digests
 from espst.decoding.options import AsrRecogOptions, MtTransOptions, StTransOptions
 from espst.models.config import MODEL_JSON, ModelConfig
+from espst.models.locating import model_file
 from espst.models.run_inputs import RunInputs
 from espst.recipe.description import Recipe
 from espst.recipe.names import flag_of
 from espst.recipe.stages import Stage
 from espst.tasks.seq2seq_options import AsrTrainOptions, MtTrainOptions, StTrainOptions
+from espst.text.languages import base_language
 
 _TRAINING = {"st": StTrainOptions, "asr": AsrTrainOptions, "mt": MtTrainOptions}
 _DECODING = {"st": StTransOptions, "asr": AsrRecogOptions, "mt": MtTransOptions}
@@ -26,6 +28,7 @@ def check_ahead(recipe: Recipe, stages: Sequence[Stage]) -> None:
             _check_corpus(recipe)
         if stage.function == "train_model" and stage.is_of_one_system:
             _check_configs(recipe, _TRAINING[recipe["task"]], "train_config", "train_config2")
+            _check_starting_models(recipe)
         if stage.number == 5:
             _check_decoding(stage)
         if stage.function == "cascade" and not stage.is_custom:
@@ -55,11 +58,19 @@ def _check_configs(recipe: Recipe, options: type, *names: str) -> None:
             read_settings(Path(recipe[name]), flags(options))
 
 
+def _check_starting_models(recipe: Recipe) -> None:
+    for name in (name for name in ("asr_model", "mt_model") if recipe[name]):
+        if Path(recipe[name]).exists():
+            model_file(Path(recipe[name]))
+        elif not Path(recipe["expdir"], "results/log").exists():  # a run goes on without it
+            raise InputError(f"{flag_of(name)}: no such file or folder: {recipe[name]}")
+
+
 def _check_decoding(stage: Stage) -> None:
     r = stage.recipe
     if stage.uses("decode"):
         _check_configs(r, _DECODING[r["task"]], "decode_config")
-    if stage.uses("score") and r["task"] != "asr" and r["tgt_lang"] in ("ja", "ko"):
+    if stage.uses("score") and r["task"] != "asr" and base_language(r["tgt_lang"]) in ("ja", "ko"):
         from espst.scoring.translation import ScoringProtocol  # sacreBLEU is slow to import
 
         ScoringProtocol(r["tgt_lang"], by_character=r.is_true("character_level")).metrics()

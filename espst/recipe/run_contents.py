@@ -10,7 +10,8 @@ from espst.base.digests import digest, digests
 from espst.base.origin import Origin, tell_stage
 from espst.base.writing import copy_file
 from espst.models.config import MODEL_JSON
-from espst.packs.pack_yaml import PACK_YAML, update_pack_yaml
+from espst.models.locating import PACK_YAML
+from espst.packs.pack_yaml import update_pack_yaml
 from espst.recipe.moving_aside import LATEST_PACK, move_pack_aside
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from pathlib import Path
 from espst.base.errors import InputError
 from espst.base.origin import Origin
 from espst.base.writing import write_text
-from espst.evaluation.summary import LATEST_SUMMARY, SUMMARY, publish
+from espst.evaluation.summary import LATEST_SUMMARY, SUMMARY, publish, read_summary
 from espst.recipe import locks, stage_records
 from espst.recipe.adoption import adopt_folder
 from espst.recipe.description import Recipe
@@ -46,7 +46,19 @@ def advance(recipe: Recipe, seconds: int) -> None:
     if stages[index].number == 0:
         make_relative(Path("data").glob("*/wav.scp"), Path.cwd())
     stage_records.finish(stages[index])
+    if function == "pack" and stages[index].is_of_one_system:
+        print(*_next_steps(recipe), sep="\n")
     _begin_next(recipe, stages[index + 1 :], seconds)
+
+
+def _next_steps(recipe: Recipe) -> Iterator[str]:
+    scores = read_summary(Path(recipe["expdir"], SUMMARY)).values()
+    if scores and all(own.get("scored") and own["empty"] == own["scored"] for own in scores):
+        yield "the model gave no text for any test utterance; it needs more data or more epochs"
+    else:
+        verb = "transcribe" if recipe["task"] == "asr" else "translate"
+        yield f"use the model:  espst {verb} --model {LATEST_PACK} RECORDING"
+    yield f"see the run:    espst report {shlex.quote(recipe['expdir'])}"
 
 
 def _due_file(recipe: Recipe) -> Path:

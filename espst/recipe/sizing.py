@@ -12,6 +12,8 @@ import numpy as np
 
 from espst.corpus.data_sets import apply_case
 from espst.corpus.measuring import MeasuredEntry
+from espst.text.languages import written_language
+from espst.text.normalise import is_unspaced
 from espst.text.tokenisers import Tokeniser, piece_tokeniser, train_pieces
 
 _TUNED_HOURS, _TUNED_SENTENCES = 4.0, 4500
@@ -21,7 +23,10 @@ _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
 _SAMPLE = 20_000
-_UNSPACED = 12  # characters between spaces, on average
+_USUAL_LIMITS = 3000, 400  # frames and characters, as in recipe_options.sh
+_SLOWEST = 0.9  # of the speeds
+# An utterance beyond these is no sentence, and would take more memory than a whole batch.
+LEAST_SECONDS, MOST_SECONDS, MOST_CHARACTERS = 0.12, 60, 1000
 
 
 class ModelSize(NamedTuple):
@@ -69,7 +74,22 @@ class RecipePlan:
     st: Schedule
 
 
-def plan_recipe(train: Sequence[MeasuredEntry]) -> RecipePlan:
+def is_usable(one: MeasuredEntry) -> bool:
+    is_short = one.seconds <= MOST_SECONDS and len(one.entry.translation) <= MOST_CHARACTERS
+    return is_short and one.seconds > LEAST_SECONDS
+
+
+def fitted_limits(measured: Sequence[MeasuredEntry], speeds: bool) -> dict[str, int]:
+    """Return the length filter's limits, where the usual ones would leave out usable utterances."""
+    usable = list(filter(is_usable, measured))
+    frames = max(one.seconds for one in usable) * 100 / (_SLOWEST if speeds else 1)
+    needed = {"maxframes": frames, "maxchars": max(len(one.entry.translation) for one in usable)}
+    pairs = zip(needed.items(), _USUAL_LIMITS, strict=True)
+    return {name: 100 * int(most // 100 + 1) for (name, most), usual in pairs if most >= usual}
+
+
+def plan_recipe(train: Sequence[MeasuredEntry], language: str = "") -> RecipePlan:
+    """`language` is that of the translations, if it is known."""
     hours = sum(one.seconds for one in train) / 3600
     with_text = [one for one in train if apply_case(one.entry.transcript, "lc.rm")]
     share = len(with_text) / len(train)
@@ -89,9 +109,10 @@ def plan_recipe(train: Sequence[MeasuredEntry]) -> RecipePlan:
         pieces=pieces,
         source_pieces=source_pieces,
         target_ctc=_fits(ratios),
-        length_ratio=round(max(1.5, 1.2 * float(np.percentile(ratios, 99))), 1),
-        unspaced=sum(map(len, translations))
-        > _UNSPACED * sum(len(t.split()) for t in translations),
+        length_ratio=round(
+            max(1.5 if transcribed else 1, 1.2 * float(np.percentile(ratios, 99))), 1
+        ),
+        unspaced=is_unspaced(translations[:_SAMPLE]) and written_language(language) != "zh",
         shape=next(shape for most, shape in _SHAPES.items() if hours < most),
         models=4 if transcribed and 1 <= hours < 15 else 1,
         asr=Schedule(11, 8000).scaled(max(share, _LEAST_TRANSCRIBED) * hours / _TUNED_HOURS, 40),

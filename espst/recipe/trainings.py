@@ -52,7 +52,7 @@ def run_trainings(jobs: Sequence[Job], options: QueueOptions, notes: Mapping[str
         _make_room(run, planned)
         for job, outcome in planned:
             if outcome.action == "nothing":
-                print(f"{_outdir(job)}: training is already finished")
+                print(f"{_outdir(job)}: training is already finished, {outcome.reason}")
                 continue
             due.append(job)
             if _outdir(job).name == "results" and job.options.task in ("st", "asr"):
@@ -87,7 +87,7 @@ def _make_room(run: Path, planned: Sequence[tuple[Job, "Outcome"]]) -> None:
     if actions <= {"nothing", "start"}:  # as when an ensemble grows, which changes no other part
         kept |= {path.parent for path in run.glob("*/snapshot.*")}
     aside = moving_aside.move_run_aside(run, kept)
-    if reasons := [outcome.reason for _, outcome in planned if outcome.reason]:
+    if reasons := [outcome.reason for _, outcome in planned if outcome.action == "replace"]:
         logger.warning("%s starts afresh (%s); the earlier run is now %s", run, reasons[0], aside)
     else:
         logger.warning("%s trains further; as it was until now, it is kept as %s", run, aside)

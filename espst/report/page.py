@@ -1,9 +1,12 @@
-"""Put the page together. It holds all that it shows, runs no script, and fetches nothing."""
+"""Put the pages together. Each holds all that it shows, runs no script, and fetches nothing.
+
+The report is for sending to others, so whatever comes from the corpus is on a second page.
+"""
 
 import base64
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +14,7 @@ import jinja2
 
 import espst
 from espst.base.errors import InputError, error_message
-from espst.base.writing import write_text
+from espst.base.writing import is_stream, write_text
 from espst.evaluation.score_files import scored_models
 from espst.report.charts import charts, colour
 from espst.report.examples import Example, extremes
@@ -46,15 +49,34 @@ class _Shown(NamedTuple):
     pictures: list[Picture]
 
 
-def write_report(folders: Sequence[Path], output: Path, examples: int, pipes: bool) -> None:
+def write_report(folders: Sequence[Path], output: Path, examples: int, pipes: bool) -> list[Path]:
+    """Return the pages that were written."""
     if output.suffix.lower() not in (".html", ".htm") and output.is_file():
         raise InputError(f"{output}: exists, and is no web page; give another --output")
-    runs = find_runs(folders)
+    runs, count = find_runs(folders), 0 if is_stream(output) else examples
     shown = [
-        _Shown(run.name, colour(index), list(_decodings(run, examples, pipes)), alignments(run))
-        for index, run in enumerate(runs)
+        _Shown(
+            run.name, colour(i), [*_decodings(run, count, pipes)], alignments(run) if count else []
+        )
+        for i, run in enumerate(runs)
     ]
-    figures = (name for run in shown for own in run.decodings for name in own.scored.figures)
+    decodings = [own for run in shown for own in run.decodings]
+    values = {
+        "runs": shown,
+        "decodings": decodings,
+        "metrics": list(dict.fromkeys(name for own in decodings for name in own.scored.figures)),
+        "has_examples": any(own.examples for own in decodings),
+        "has_pictures": any(run.pictures for run in shown),
+    }
+    second = output.with_name(f"{output.stem}.corpus-examples.html")
+    _write(output, "report", values | {"charts": charts(runs), "other_page": second.name})
+    if not (values["has_examples"] or values["has_pictures"]):
+        return [output]
+    _write(second, "examples", values | {"other_page": output.name})
+    return [output, second]
+
+
+def _write(path: Path, template: str, values: Mapping[str, object]) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("espst.report"),
         undefined=jinja2.StrictUndefined,
@@ -63,13 +85,10 @@ def write_report(folders: Sequence[Path], output: Path, examples: int, pipes: bo
         lstrip_blocks=True,
     )
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    page = templates.get_template("report.html.jinja").render(
-        runs=shown,
-        metrics=list(dict.fromkeys(figures)),
-        charts=charts(runs),
-        version=espst.__version__,
+    page = templates.get_template(f"{template}.html.jinja").render(
+        values, version=espst.__version__
     )
-    write_text(output, page)
+    write_text(path, page)
 
 
 def _decodings(run: Run, count: int, pipes: bool) -> Iterator[_Decoding]:

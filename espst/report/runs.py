@@ -44,7 +44,15 @@ def find_runs(given: Sequence[Path]) -> list[Run]:
 
 def _trainings(folder: Path) -> list[Path]:
     own = [folder, *sorted(path for path in folder.iterdir() if _PART.fullmatch(path.name))]
-    return [path for path in own if (path / "log").is_file()]
+    return [path for path in own if _has_log(path)]
+
+
+def _has_log(folder: Path) -> bool:
+    """A user's `./run.sh >log` is no training's."""
+    if not (folder / "log").is_file():
+        return False
+    with (folder / "log").open("rb") as file:
+        return (folder / "model.json").exists() or bool(re.match(rb"\s*\[\s*[{\]]", file.read(99)))
 
 
 def _decodings(folder: Path) -> list[Path]:

@@ -7,6 +7,8 @@ percent of hard sentences.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 _SUBSTITUTION, _GAP = 4, 3
 
 
@@ -36,11 +38,13 @@ def align(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Column]:
 
 
 def _costs(reference: Sequence[str], hypothesis: Sequence[str]) -> list[list[int]]:
-    rows = [[_GAP * j for j in range(len(hypothesis) + 1)]]
+    """Return the least cost (1 + reference, 1 + hypothesis) of aligning each pair of prefixes."""
+    numbers = {token: number for number, token in enumerate(hypothesis)}
+    found = np.array([numbers[token] for token in hypothesis], np.intp)
+    rows = [gaps := _GAP * np.arange(len(hypothesis) + 1)]
     for expected in reference:
-        above = rows[-1]
-        rows.append(row := [above[0] + _GAP])
-        for j, found in enumerate(hypothesis):
-            matched = above[j] + _SUBSTITUTION * (expected != found)
-            row.append(min(matched, row[j] + _GAP, above[j + 1] + _GAP))
-    return rows
+        matched = rows[-1][:-1] + _SUBSTITUTION * (found != numbers.get(expected, -1))
+        row = rows[-1] + _GAP
+        np.minimum(row[1:], matched, out=row[1:])
+        rows.append(np.minimum.accumulate(row - gaps) + gaps)  # which allows for insertions
+    return [row.tolist() for row in rows]

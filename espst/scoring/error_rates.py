@@ -1,25 +1,31 @@
-"""Word and character error rates, as fractions of the reference length."""
+"""Word and character error rates, for validation, the final scores and the report alike."""
 
 from collections.abc import Callable, Sequence
 
-import kaldialign
+from espst.scoring.alignment import align
+from espst.text.moses import unescape
+from espst.text.normalise import split_at_spaces
+
+Units = Callable[[str], Sequence[str]]
+
+WORDS: Units = split_at_spaces
+CHARACTERS: Units = unescape  # the spaces between words count, and `&apos;` is one
 
 
-def _error_rate(
-    hypotheses: Sequence[str], references: Sequence[str], units: Callable[[str], list[str]]
-) -> float:
-    errors = length = 0
-    for hypothesis, reference in zip(hypotheses, references, strict=True):
-        expected, found = units(reference), units(hypothesis)
-        errors += kaldialign.edit_distance(expected, found)["total"] if expected else len(found)
-        length += len(expected)
-    return errors / max(length, 1)
+def letters(text: str) -> Sequence[str]:
+    """Return the characters but spaces, which ESPnet1's validation counts."""
+    return unescape(text).replace(" ", "")
 
 
-def word_error_rate(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    return _error_rate(hypotheses, references, str.split)
+def error_counts(
+    hypotheses: Sequence[str], references: Sequence[str], units: Units
+) -> list[tuple[int, int]]:
+    """Return each sentence's errors and its reference's length. One with no reference has none."""
+    sides = ((units(r), units(h)) for h, r in zip(hypotheses, references, strict=True) if r)
+    return [(sum(c.kind != "C" for c in align(r, h)), len(r)) for r, h in sides]
 
 
-def character_error_rate(hypotheses: Sequence[str], references: Sequence[str]) -> float:
-    """Spaces do not count, as in ESPnet1's validation."""
-    return _error_rate(hypotheses, references, lambda text: list("".join(text.split())))
+def error_rate(hypotheses: Sequence[str], references: Sequence[str], units: Units) -> float:
+    """Return it as a fraction of the references' length."""
+    counts = error_counts(hypotheses, references, units)
+    return sum(errors for errors, _ in counts) / max(sum(length for _, length in counts), 1)

@@ -1,6 +1,7 @@
 """BLEU, chrF and TER, by sacreBLEU."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
@@ -13,8 +14,13 @@ from sacrebleu.significance import PairedTest, Result
 
 from espst.base.errors import InputError
 from espst.text import moses
+from espst.text.languages import written_language
+from espst.text.normalise import is_unspaced
 
 RESAMPLES = 1000
+CHARACTER_BLEU = "charBLEU"
+
+_LONG_WORD = 8  # characters
 
 
 class Score(NamedTuple):
@@ -38,9 +44,24 @@ class ScoringProtocol:
     confidence: bool = False  # add intervals to the scores' lines
     tokenised: bool = True
 
+    @property
+    def _written(self) -> str:
+        return written_language(self.language)
+
+    def spacing_advice(self, references: Sequence[str]) -> str | None:
+        """Say so if BLEU would take whole phrases for words."""
+        if self.by_character or self._written in ("zh", "ja") or not is_unspaced(references):
+            return None
+        if sum(map(len, references)) <= _LONG_WORD * sum(len(own.split()) for own in references):
+            return None  # someone has put spaces in
+        return (
+            f"the references have few spaces, so BLEU and TER by the words of {self.language} mean "
+            "little; go by chrF, correct the language, or give --character_level true"
+        )
+
     def plain(self, text: str) -> str:
         """Detokenise a model's output for sacreBLEU, and for `lc.rm` remove its punctuation."""
-        text = moses.detokenise(text, self.language) if self.tokenised else text
+        text = moses.detokenise(text, self._written) if self.tokenised else text
         return moses.remove_punctuation(text) if self.case == "lc.rm" else text
 
     def scores(
@@ -53,6 +74,7 @@ class ScoringProtocol:
         for name, metric in metrics.items():
             score = metric.corpus_score(hypotheses, references)
             line = score.format(width=2, signature=metric.get_signature().format())
+            line = self._named(line)
             scores[name] = Score(score.score, line)
             if resampled:
                 margin = float(resampled[score.name][0].ci or 0)
@@ -71,8 +93,12 @@ class ScoringProtocol:
             # sacreBLEU counts only strictly larger differences, so a tie would look significant.
             p = 1.0 if ours.score == theirs.score else ours.p_value
             change = f"{ours.score - theirs.score:+.2f} from the baseline's {theirs.score:.2f}"
-            lines.append(f"{name} {change}, p = {p:.3f} (paired bootstrap)")
+            lines.append(f"{self._named(name)} {change}, p = {p:.3f} (paired bootstrap)")
         return lines
+
+    def _named(self, line: str) -> str:
+        """BLEU over characters is far higher than over words, and must not pass for it."""
+        return re.sub("^BLEU", CHARACTER_BLEU, line) if self.by_character else line
 
     def _bootstrap(
         self, references: Sequence[Sequence[str]], *outputs: Sequence[str]
@@ -85,17 +111,18 @@ class ScoringProtocol:
 
     def metrics(self) -> dict[str, Metric]:
         lower = self.case != "tc"
-        unspaced = self.language in ("zh", "ja")
+        unspaced = self._written in ("zh", "ja")
         tokenizer = "char" if self.by_character else None
         try:
-            bleu = BLEU(lowercase=lower, tokenize=tokenizer, trg_lang=self.language)
+            bleu = BLEU(lowercase=lower, tokenize=tokenizer, trg_lang=self._written)
         except RuntimeError:
             raise InputError(
                 f"sacreBLEU needs a word segmenter for {self.language}; run `pip install "
-                f"'sacrebleu[{self.language}]'`, or give --character_level true"
+                f"'sacrebleu[{self._written}]'`, or give --character_level true"
             ) from None
         ter = TER(case_sensitive=not lower, normalized=unspaced, asian_support=unspaced)
-        return {"bleu": bleu, "chrf": CHRF(lowercase=lower), "ter": ter}
+        name = "char_bleu" if self.by_character else "bleu"
+        return {name: bleu, "chrf": CHRF(lowercase=lower), "ter": ter}
 
 
 def tokenised_bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:

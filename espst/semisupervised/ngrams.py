@@ -9,7 +9,7 @@ from espst.base.errors import InputError
 from espst.base.reading import numbered_lines
 from espst.base.writing import write_text
 from espst.text.dictionary import END
-from espst.text.normalise import normalise
+from espst.text.normalise import tokens_in
 
 Ngrams = Mapping[tuple[str, ...], int]
 
@@ -32,7 +32,7 @@ def write_ngrams(path: Path, ngrams: Ngrams) -> None:
 def read_ngrams(path: Path) -> Ngrams:
     ngrams: Counter[tuple[str, ...]] = Counter()
     for number, line in numbered_lines(path):
-        count, *tokens = normalise(line).split() or [""]
+        count, *tokens = tokens_in(line) or [""]
         if not (count.isdecimal() and len(count) < 19 and int(count) and tokens):
             raise InputError(
                 f"{path}:{number}: expected a count and its tokens, not {line[:60]!r}; {_ADVICE}"

@@ -14,7 +14,7 @@ from espst.base.writing import write_json
 from espst.data.data_json import read_utts
 from espst.decoding.relabel import Entry, relabel
 from espst.kaldi.tables import read_table
-from espst.scoring.error_rates import character_error_rate
+from espst.scoring.error_rates import CHARACTERS, error_rate
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def _copies(keys: Iterable[str], path: Path) -> Iterable[list[str]]:
 def _consensus(labels: Sequence[Entry]) -> Entry:
     """Return the consensus label: the one with the lowest CER against all the copies' labels."""
     texts = [label["text"] for label in labels]
-    return min(labels, key=lambda own: character_error_rate([own["text"]] * len(texts), texts))
+    return min(labels, key=lambda own: error_rate([own["text"]] * len(texts), texts, CHARACTERS))
 
 
 def _confidence(result: Entry, key: str, folder: Path) -> float:

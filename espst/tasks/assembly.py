@@ -200,7 +200,7 @@ def _add_snapshots(trainer: Trainer, task: Task, options: RunOptions, validation
     by_epoch = not options.save_interval_iters
     snapshot = extensions.Snapshot(by_epoch=by_epoch, metadata=task.fingerprint._asdict())
     trainer.extend(snapshot, trigger=validation)
-    metrics = [LOSS, ACC, BLEU]
+    metrics = [own for own in task.metrics() if not own.name.startswith(("loss_", "acc_"))]
     if options.average_metric:
         key = Metric.named(options.average_metric).validation_key
         metrics.append(_metric_for(key, task.metrics(), "the metric for averaging"))

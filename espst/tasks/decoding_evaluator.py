@@ -11,7 +11,7 @@ from espst.decoding.searcher import Searcher
 from espst.devices.precision import Precision
 from espst.models.networks import AnyDecoder
 from espst.models.seq2seq import Seq2Seq
-from espst.scoring.error_rates import character_error_rate, word_error_rate
+from espst.scoring import error_rates
 from espst.scoring.translation import tokenised_bleu
 from espst.search.options import SearchOptions
 from espst.tasks.datasets import Datasets
@@ -23,13 +23,7 @@ from espst.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
-_SCORES = {
-    "bleu": tokenised_bleu,
-    "wer": word_error_rate,
-    "cer": character_error_rate,
-    "cer_ctc": character_error_rate,
-    "per": word_error_rate,
-}
+_SCORES = "bleu", "wer", "cer", "cer_ctc", "per"
 
 
 def transcript_of(utterance: Utterance, model: Seq2Seq) -> Text:
@@ -64,6 +58,7 @@ class DecodingEvaluator(Evaluator):
             "wer": spells and options.report_wer,
         }
         self._scores = [name for name in _SCORES if wanted[name]]
+        self._characters = error_rates.CHARACTERS if options.cer_spaces else error_rates.letters
 
     def reported(self) -> list[str]:
         """Name everything that validation reports."""
@@ -80,11 +75,17 @@ class DecodingEvaluator(Evaluator):
             outputs[name].update(share)
         for name, hypotheses in sorted(outputs.items()):
             pairs = [(text, self._reference(name, key)) for key, text in hypotheses.items()]
-            scored = [pair for pair in pairs if pair[1] or name == "bleu"] or [("", "")]
-            values[f"main/{name}"] = _SCORES[name](*zip(*scored, strict=True))
+            scored = [pair for pair in pairs if pair[1]] or [("", "")]
+            values[f"main/{name}"] = self._score(name, *zip(*scored, strict=True))
         if outputs:
             self._show_sample(self._scores[0], outputs[self._scores[0]], trainer.updater.epoch)
         return values
+
+    def _score(self, name: str, hypotheses: Sequence[str], references: Sequence[str]) -> float:
+        if name == "bleu":
+            return tokenised_bleu(hypotheses, references)
+        units = self._characters if name.startswith("cer") else error_rates.WORDS
+        return error_rates.error_rate(hypotheses, references, units)
 
     def _decode(
         self, batch: Batch, precision: Precision

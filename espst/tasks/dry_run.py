@@ -6,12 +6,13 @@ from espst.base.errors import quiet
 from espst.base.options import updated
 from espst.tasks import resuming
 from espst.tasks.assembly import assemble
+from espst.tasks.messages import why_finished
 from espst.tasks.options import TaskOptions
 from espst.tasks.train import seeded_task
 
 
 class Outcome(NamedTuple):
-    """`replace` comes with its reason."""
+    """`replace` and `nothing` come with their reason."""
 
     action: Literal["start", "continue", "replace", "nothing"]
     reason: str = ""
@@ -46,4 +47,4 @@ def _outcome(options: TaskOptions) -> Outcome:
     done, asked = trainer.updater.epoch, task.options.effective_training().stopping.epochs
     if done > asked and (run.resume, run.on_change) == ("auto", "restart"):
         return Outcome("replace", f"it was trained for {done} epochs, not {asked}")
-    return Outcome("nothing")
+    return Outcome("nothing", why_finished(trainer, task))

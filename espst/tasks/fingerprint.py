@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from espst.base.checkpoint import load_weights, weights_digest
 from espst.base.options import changed, flags, flatten
+from espst.models.locating import model_file
 from espst.tasks.options import TaskOptions
 from espst.training import distributed
 
@@ -66,5 +67,5 @@ class RunFingerprint(NamedTuple):
 
 def model_digests(paths: Mapping[str, Path | None]) -> dict[str, str]:
     """A run can go on without the models that it started from, so those may be gone."""
-    there = ((name, path) for name, path in paths.items() if path and path.is_file())
-    return {name: weights_digest([load_weights(path)]) for name, path in there}
+    there = ((name, path) for name, path in paths.items() if path and path.exists())
+    return {name: weights_digest([load_weights(model_file(path))]) for name, path in there}

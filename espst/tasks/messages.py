@@ -75,8 +75,18 @@ def log_opening(trainer: Trainer, task: Task, held: list[logging.LogRecord]) -> 
         logger.handle(record)
 
 
-def log_already_finished(trainer: Trainer) -> None:
-    logger.info("%s: training is already finished, at epoch %d", trainer.out, trainer.updater.epoch)
+def why_finished(trainer: Trainer, task: Task) -> str:
+    stopping, epoch = task.options.effective_training().stopping, trainer.updater.epoch
+    if epoch >= stopping.epochs:
+        return f"at epoch {epoch}"
+    return (
+        f"having stopped early at epoch {epoch} of {stopping.epochs}; to go on, raise patience "
+        f"above {stopping.patience}, or set it to 0"
+    )
+
+
+def log_already_finished(trainer: Trainer, task: Task) -> None:
+    logger.info("%s: training is already finished, %s", trainer.out, why_finished(trainer, task))
 
 
 def log_closing(trainer: Trainer, waited: float) -> None:

@@ -14,7 +14,7 @@ from espst.models.run_inputs import RUN_INPUTS, RunInputs
 from espst.tasks import espnet1_snapshot, history
 from espst.tasks.fingerprint import RunFingerprint
 from espst.tasks.options import TaskOptions
-from espst.tasks.run_folder import move_aside, run_files
+from espst.tasks.run_folder import BEST_MODELS, move_aside, run_files
 from espst.tasks.task import Task
 from espst.training.extensions.log_report import log_of
 from espst.training.snapshots import checked_snapshot
@@ -71,7 +71,9 @@ class LoadedSnapshot(NamedTuple):
         return harmless, [f"the {unlike} changed"] if unlike else serious
 
     def defaults_for(self, options: TaskOptions) -> dict[str, Any]:
-        return {} if self.by_espnet1 else self.fingerprint.defaults_for(options)
+        if not self.by_espnet1:
+            return self.fingerprint.defaults_for(options)
+        return dict.fromkeys({"mend_rnn_losses", "cer_spaces"} - options.training.run.given, False)
 
 
 def find_snapshot(options: TaskOptions) -> LoadedSnapshot | None:
@@ -94,6 +96,8 @@ def continues(snapshot: LoadedSnapshot, task: Task) -> bool:
     on_change = task.options.training.run.on_change
     harmless, serious = snapshot.changes_in(task)
     changes = f"{snapshot.path} was trained with other settings ({'; '.join(serious)})"
+    if serious and on_change == "refuse" and not _can_continue(snapshot, task):
+        raise InputError(f"{changes}; restore them, or give --on-change restart to start afresh")
     if serious and on_change == "refuse":
         raise InputError(
             f"{changes}; restore them, or give --on-change continue to go on with the new ones, "
@@ -153,12 +157,20 @@ def _move_earlier_run_aside(folder: Path, task: Task) -> None:
         logger.warning("%s held another run; it is now in %s", folder, move_aside(folder, files))
 
 
+def _can_continue(snapshot: LoadedSnapshot, task: Task) -> bool:
+    now, before = (
+        task.fingerprint.options,
+        {} if snapshot.by_espnet1 else snapshot.fingerprint.options,
+    )
+    same = all((now | before).get(name) == now.get(name) for name in ("opt", "freeze_mods"))
+    return same and _shapes(snapshot.content["model"]) == _shapes(task.model.state_dict())
+
+
 def _restore(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> None:
     """Put the trainer into the snapshot's state, then apply changed optimizer settings."""
     now = task.fingerprint.options
     before = now if snapshot.by_espnet1 else now | snapshot.fingerprint.options
-    same = all(before.get(name) == now.get(name) for name in ("opt", "freeze_mods"))
-    if not same or _shapes(snapshot.content["model"]) != _shapes(task.model.state_dict()):
+    if not _can_continue(snapshot, task):
         raise InputError(
             f"{snapshot.path}: cannot continue with another optimizer or model shape; "
             "start afresh, with --enc-init and --dec-init to keep its weights"
@@ -219,7 +231,9 @@ def _rewind_folder(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> No
         later = [path for place, path in snapshots if place.number > reached[place.unit]]
         if later or _validates_otherwise(snapshot, task):
             # The snapshots go last, so that whatever a kill interrupts is done again.
-            source = move_aside(folder, [*folder.glob("*model.*best"), *folder.glob("log"), *later])
+            source = move_aside(
+                folder, [*(p for own in (*BEST_MODELS, "log") for p in folder.glob(own)), *later]
+            )
             for config in folder.glob("model.json"):
                 shutil.copy(config, source)
             for inputs in folder.glob(RUN_INPUTS):

@@ -10,7 +10,8 @@ from espst.models.run_inputs import RUN_INPUTS
 from espst.training import distributed
 
 _SNAPSHOTS = "snapshot.ep.*", "snapshot.iter.*"
-_RUN_FILES = (*_SNAPSHOTS, "*model.*best", "model.json", RUN_INPUTS, "log", "grad_flow.png")
+BEST_MODELS = "model.*best", "rnnlm.model.*best"
+_RUN_FILES = (*_SNAPSHOTS, *BEST_MODELS, "model.json", RUN_INPUTS, "log", "grad_flow.png")
 
 
 @contextmanager
@@ -36,7 +37,12 @@ def locked(folder: Path) -> Iterator[None]:
 
 def run_files(folder: Path, plot_files: Iterable[str]) -> list[Path]:
     """Return what a run has written. Anything else in the folder is the user's."""
-    return [path for pattern in (*_RUN_FILES, *plot_files) for path in sorted(folder.glob(pattern))]
+    # Each plot of a folder has its utterance's name, and then its epoch or iteration.
+    plots = (
+        [name] if "." in name else [f"{name}/*.ep.*", f"{name}/*.iter.*"] for name in plot_files
+    )
+    patterns = itertools.chain(_RUN_FILES, *plots)
+    return list(dict.fromkeys(path for own in patterns for path in sorted(folder.glob(own))))
 
 
 def move_aside(folder: Path, paths: Iterable[Path]) -> Path:
@@ -45,5 +51,6 @@ def move_aside(folder: Path, paths: Iterable[Path]) -> Path:
     aside = next(candidate for candidate in candidates if not candidate.exists())
     aside.mkdir()
     for path in paths:
-        path.rename(aside / path.name)
+        (moved := aside / path.relative_to(folder)).parent.mkdir(exist_ok=True)
+        path.rename(moved)
     return aside

@@ -3,15 +3,18 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import nn
 
 from espst.base.errors import InputError, first_few
 from espst.base.options import changed, flatten, updated
-from espst.data.utterances import frames_for_ctc
+from espst.data.data_json import DataJson
+from espst.data.utterances import Utterances, frames_for_ctc
 from espst.models.config import ModelConfig
 from espst.models.loading import LoadedModel, load_model
 from espst.models.registry import find_model
@@ -61,7 +64,9 @@ class Seq2SeqTask(Task):
         self.data = data.with_text(target, model.multilingual)
         _check(self.data, model)
         _prepare(model, self.data, options)
-        self._evaluator = DecodingEvaluator(self.data, model, options.validation)
+        self._evaluator = DecodingEvaluator(
+            _valid_for_ctc(self.data, model), model, options.validation
+        )
 
     def read_data(self) -> Datasets:
         task, network = self.options.task, self.options.model.network
@@ -96,9 +101,9 @@ class Seq2SeqTask(Task):
             if isinstance(module, PretrainedEncoder):
                 module.load(model.network.options.transformer.pretrained_encoder or "")
         if options.enc_init:
-            transfer(model, config, options.enc_init, options.enc_init_mods)
+            transfer(model, config, options.enc_init, _parts(model, options.enc_init_mods))
         if options.dec_init:
-            transfer_decoder(model, config, options.dec_init, options.dec_init_mods)
+            transfer_decoder(model, config, options.dec_init, _parts(model, options.dec_init_mods))
 
     def layers(self) -> Sequence[nn.Module]:
         return self.model.repeated_layers()
@@ -117,6 +122,12 @@ class Seq2SeqTask(Task):
 
     def plot_fns(self) -> Sequence[PlotFn]:
         return alignment_plot_fns(self.data, self.model, self.options.validation)
+
+
+def _parts(model: Seq2Seq, prefixes: tuple[str, ...]) -> tuple[str, ...]:
+    """ESPnet1's defaults name an RNN's parts, which mean the same in any other family."""
+    others = {("enc.enc.",): ("encoder",), ("att.", "dec."): ("decoder",)}
+    return prefixes if model.family == "rnn" else others.get(prefixes, prefixes)
 
 
 def _with_pretrained_settings(options: Seq2SeqTrainOptions) -> Seq2SeqTrainOptions:
@@ -152,7 +163,7 @@ def _check(data: Datasets, model: Seq2Seq) -> None:
     if model.task == "st" and model.reported(True) != model.reported(False):
         _check_transcripts(data)
     if model.parts.ctc is not None:
-        _check_ctc_targets(data, model)
+        _check_ctc_targets(data.train, model, "add no CTC loss")
     data.try_features()
 
 
@@ -168,18 +179,35 @@ def _check_transcripts(data: Datasets) -> None:
         logger.info("%s: %d utterances have no transcript, and train ST alone", path, lacking)
 
 
-def _check_ctc_targets(data: Datasets, model: Seq2Seq) -> None:
-    utterances = data.train.utterances
+def _too_long_for_ctc(utterances: Utterances, model: Seq2Seq) -> tuple[list[str], int]:
+    """Return the utterances whose transcripts are, and how many have a transcript."""
     tokens = utterances.column("target" if model.task == "asr" else "source")
     lengths = model.parts.encoder.output_lengths(torch.tensor(utterances.column("frames"))).numpy()
     doubtful = 2 * tokens > lengths  # the others would fit even if every token were a repeat
     pairs = zip(utterances.take(doubtful), lengths[doubtful].tolist(), strict=True)
     unfit = [u.id for u, length in pairs if frames_for_ctc(transcript_of(u, model).ids) > length]
-    problem = f"{data.train.path}: the transcripts of {first_few(unfit, 20)} are too long for CTC"
-    if len(unfit) == (tokens > 0).sum():
+    return unfit, int((tokens > 0).sum())
+
+
+def _check_ctc_targets(data: DataJson, model: Seq2Seq, effect: str) -> list[str]:
+    unfit, transcribed = _too_long_for_ctc(data.utterances, model)
+    problem = f"{data.path}: the transcripts of {first_few(unfit, 20)} are too long for CTC"
+    if unfit and len(unfit) == transcribed:
         raise InputError(f"{problem}, and none fits; use larger tokens, or give --mtlalpha 0")
     if unfit:
-        logger.warning("%s, and add no CTC loss", problem)
+        logger.warning("%s, and %s", problem, effect)
+    return unfit
+
+
+def _valid_for_ctc(data: Datasets, model: Seq2Seq) -> Datasets:
+    """A transcript that cannot fit has no loss, which would pass for a perfect one."""
+    if model.parts.ctc is None:
+        return data
+    unfit = set(_check_ctc_targets(data.valid, model, "are left out of validation"))
+    kept = data.valid.utterances.take(
+        np.array([key not in unfit for key in data.valid.utterances.ids()])
+    )
+    return replace(data, valid=replace(data.valid, utterances=kept))
 
 
 def load_teacher(path: Path, options: TeacherOptions, student: Seq2Seq, data: Datasets) -> Teacher:

@@ -71,6 +71,9 @@ class ValidationOptions:
     report_bleu: bool = option("report BLEU and show a sample", True, free=True)
     report_cer: bool = option("report the transcript's character error rate", False, free=True)
     report_wer: bool = option("report the transcript's word error rate", False, free=True)
+    cer_spaces: bool = option(
+        "CER counts spaces, as the final score does and ESPnet1 did not", True
+    )
     report_per: bool = option(
         "the transcripts are phones: report CTC's phone error rate, and the first output's CER "
         "and WER",

@@ -35,7 +35,7 @@ def train(options: TaskOptions) -> None:
             unfinished = is_main() and resuming.start(trainer, task, snapshot)
             del snapshot  # it is three times the size of the model
         if not distributed.broadcast(unfinished):
-            messages.log_already_finished(trainer)
+            messages.log_already_finished(trainer, task)
             return
         _broadcast_state(trainer)
         if is_main():
@@ -72,7 +72,7 @@ def _describe_run(task: Task) -> None:
     folder, config, data = task.options.training.run.outdir, task.model_config(), task.data
     held, digests = RunInputs.beside(folder / MODEL_JSON), task.fingerprint.data
     if not (held and held.digests == digests):
-        hold_inputs(folder, config, digests, data.train.some_locations(), data.valid.utterances)
+        hold_inputs(folder, config, digests, data.train, data.valid)
     config.write(folder / MODEL_JSON)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from espst.base.errors import InputError
 from espst.base.reading import numbered_lines
 from espst.base.writing import write_text
+from espst.text.normalise import split_at_spaces
 
 BLANK, UNKNOWN, END, SPACE = "<blank>", "<unk>", "<eos>", "<space>"
 WORD_START = "\u2581"  # SentencePiece's mark
@@ -17,7 +18,7 @@ _LINE = re.compile(r"(?P<token>[^ \t]+)[ \t]+(?P<id>\d{1,9})")
 def join_tokens(tokens: Iterable[str]) -> str:
     """Turn characters or SentencePiece pieces back into words, without blank and end symbols."""
     text = "".join(" " if t == SPACE else t for t in tokens if t not in (BLANK, END))
-    return " ".join(text.replace(WORD_START, " ").split())
+    return " ".join(split_at_spaces(text.replace(WORD_START, " ")))
 
 
 class Dictionary:
@@ -36,7 +37,7 @@ class Dictionary:
     def read(cls, path: Path) -> "Dictionary":
         tokens: dict[int, str] = {}
         seen = set()
-        for number, line in numbered_lines(path):
+        for number, line in numbered_lines(path, starts_with_text=True):
             entry = _LINE.fullmatch(line)
             if not entry:
                 raise InputError(f"{path}:{number}: expected `token id`, not {line[:60]!r}")

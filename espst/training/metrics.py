@@ -1,6 +1,13 @@
 """Validation metrics, each with its direction: whether higher or lower is better."""
 
+import re
 from typing import Literal, NamedTuple
+
+# The words that mark a metric as better when it is higher. Losses, perplexities, error rates and
+# anything unknown are better when they are lower.
+_HIGHER_IS_BETTER = {"acc", "accuracy", "bleu", "chrf", "f1", "precision", "recall", "auc"}
+_HIGHER_IS_BETTER |= {"sdr", "snr", "stoi", "pesq"}
+_PLOTS = {"wer": "cer", "per": "cer", "si_sdr": "si_sdr"}
 
 
 class Metric(NamedTuple):
@@ -12,10 +19,9 @@ class Metric(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Metric":
-        """Infer a metric from its name: accuracy and BLEU are maximised, the rest minimised."""
-        rises = "acc" in name or "bleu" in name
-        plot = "cer" if name in ("wer", "per") else name.partition("_")[0]
-        return cls(name, "max" if rises else "min", plot)
+        words = set(re.split(r"[\W_]", name.lower()))
+        rises = "loss" not in words and words & _HIGHER_IS_BETTER
+        return cls(name, "max" if rises else "min", _PLOTS.get(name, name.partition("_")[0]))
 
     @property
     def training_key(self) -> str:

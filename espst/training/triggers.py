@@ -175,7 +175,7 @@ class CompareValueTrigger(_ValueTrigger):
 class EarlyStoppingTrigger(_ValueTrigger):
     """A stop trigger: fires after `patience` checks with no better `monitor`, or at `max_trigger`.
 
-    `mode` is "max", "min", or "auto", which maximises accuracy and BLEU and minimises the rest.
+    `mode` is "max", "min", or "auto", which goes by the name, as `Metric.named` does.
     A patience of 0 never stops early.
     """
 

@@ -6,6 +6,7 @@ from espst.base.checkpoint import load_weights
 from espst.base.errors import InputError
 from espst.base.options import build
 from espst.models.loading import load_checked_weights, read_model_config
+from espst.models.locating import model_file
 from espst.text.dictionary import Dictionary
 from espst.tts.deepvoice3 import DeepVoice3
 from espst.tts.fastspeech import FastSpeech
@@ -32,7 +33,7 @@ def make_tts_model(dictionary: Dictionary, options: TtsOptions, corpus: CorpusIn
 def load_tts_model(path: Path) -> TtsModel:
     if path.is_dir():
         raise InputError(f"{path}: is a folder; give a model in it, such as model.loss.best")
-    weights, (config, json_path) = load_weights(path), read_model_config(path)
+    weights, (config, json_path) = load_weights(model_file(path)), read_model_config(path)
     if not (config.is_for_synthesis and isinstance(config.arguments.get(CORPUS), dict)):
         raise InputError(f"{path}: makes no speech; give a model that tts_train.py made")
     options = build(TtsOptions, config.arguments, json_path)

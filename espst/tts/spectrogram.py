@@ -95,7 +95,9 @@ class SpectrogramExtractor:
 
 def spectrogram_options_of(*sets: DataJson) -> SpectrogramOptions:
     """Return the options with which all the (non-empty) sets' spectrograms were made."""
-    archives = dict.fromkeys(file_of(u.location, u.filetype) for s in sets for u in s.utterances)
+    archives = dict.fromkeys(
+        file_of(u.location, u.filetype) for s in sets for u in s.utterances if u.frames
+    )
     (spectrogram, first), *others = {SpectrogramOptions.of_archive(a): a for a in archives}.items()
     if others:
         raise InputError(

@@ -15,7 +15,7 @@ def check(capsys, tmp_path, monkeypatch):
 
     def run(*words):
         """Return the status, and the details under each heading."""
-        status, sections = main.run(["check", *map(str, words)]), {}
+        status, sections = main.run(["check", "--pipes", "true", *map(str, words)]), {}
         for line in capsys.readouterr().out.splitlines():
             if not line.startswith(" "):
                 details = sections[line.partition(" (")[0]] = []

@@ -11,6 +11,7 @@ from espst.corpus.data_sets import apply_case
 from espst.corpus.entries import Entry, Languages
 from espst.corpus.reading import read_corpus
 from espst.corpus.splits import with_splits
+from espst.corpus.spreadsheet import TableOptions
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
 
@@ -58,7 +59,10 @@ def folder(tmp_path):
 def read(path, text=None, encoding="utf-8", asked=(None, None)):
     if text is not None:
         path.write_bytes(text.encode(encoding))
-    return [replace(entry, where="") for entry in read_corpus(path, Languages(*asked)).entries]
+    return [
+        replace(entry, where="")
+        for entry in read_corpus(path, Languages(*asked), TableOptions())[0].entries
+    ]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +114,7 @@ def test_stray_quotation_marks_in_a_tsv_are_text(folder):
     ("old", "new", "expected"),
     [
         ("translation", "french", "t.csv:1: has no column translation, only audio, start"),
-        ("audio,start,end,translation,", "", "has no header"),
+        ("audio,start,end,translation,", "", "has no column audio, translation, only transcript"),
         ("speaker", "Translation", "t.csv:1: two columns are named translation"),
         ("Non ;", "Non,", "t.csv:3: has 8 cells, but the header 7"),
         ("Non ;", '"Non', "t.csv:3: a quotation mark is not closed"),
@@ -120,7 +124,7 @@ def test_stray_quotation_marks_in_a_tsv_are_text(folder):
             '"Non,Te,Ben,valid\nb.wav,,,P"\nb.wav,,,P',
             "t.csv:3: a quotation mark opens here",
         ),
-        ("start,", "Start (ms),", "t.csv:1: has no column start; give both"),
+        ("start,", "Debut,", "t.csv:1: has no column start; give both"),
         ("61.25", "1:75", "t.csv:3: the start '1:75' is no time"),
         ("3723", "6", "t.csv:3: it ends at 6 s, and starts at 61.25"),
         ("valid", "spare", "t.csv:3: 'spare' is no split"),
@@ -152,7 +156,7 @@ def test_what_is_left_out_is_said(folder, caplog):
 
 def test_subtitles(folder, caplog):
     (folder / "in/é.fr.srt").write_text(SUBTITLES.replace("\n", "\r\n"), encoding="utf-8-sig")
-    assert read_corpus(folder, Languages()).languages == (None, "fr")
+    assert read_corpus(folder, Languages(), TableOptions())[0].languages == (None, "fr")
     assert "b.wav" in caplog.text
     spoken = SUBTITLES.replace("02,000", "00,900").replace("03,000", "01,600")
     (folder / "in/é.mdw.srt").write_text(spoken, encoding="utf-8")
@@ -191,7 +195,7 @@ def test_a_data_directory_keeps_its_ids_and_loses_its_tokenisation(espst, folder
     tables |= {"text.tc.fr": french, "text.lc.fr": {}, "text.lc.mb": {"u1": "maa"}}
     DataDir(folder, tables | {"utt2spk": dict.fromkeys(french, "ana")}).write(folder / "data/all")
     flags = ["--corpus", folder / "data/all", "--tgt-lang", "fr"]
-    assert "vocabulary" in espst("new", folder / "recipe", *flags)
+    assert "vocabulary" in espst("new", folder / "recipe", *flags, "--pipes", "true")
     espst("make_data", folder / "new", *flags)
     texts = {k: v for path in folder.glob("new/*/text.tc.fr") for k, v in read_table(path).items()}
     assert texts == {"u1": "L'eau, ici.", "u2": "Non.", "u3": "Oui."}
@@ -206,12 +210,14 @@ def test_a_transcript_that_is_cut_elsewhere_is_not_used(folder, caplog):
     assert "2 cues get no transcript" in caplog.text
 
 
-def test_sentences_that_lack_their_times_are_warned_of(folder, caplog):
+def test_sentences_that_lack_their_times_are_refused(folder):
     rows = [
         f"b.wav,{n},{n + 1},Phrase {n},{split}" for n, split in enumerate(["train", "dev", "test"])
     ]
-    read(folder / "t.csv", "\n".join(["audio,onset,offset,translation,split", *rows]))
-    assert "3 utterances have the same sound" in caplog.text
+    with pytest.raises(InputError, match="onset, offset may be times"):
+        read(folder / "t.csv", "\n".join(["audio,onset,offset,translation,split", *rows]))
+    with pytest.raises(InputError, match="one sound but different texts"):
+        read(folder / "t.csv", "\n".join(["audio,a,transcript,translation,split", *rows]))
     header = "audio,Begin Time - ss.msec,End time,translation,split"
     assert [entry.end for entry in read(folder / "t.csv", "\n".join([header, *rows]))] == [1, 2, 3]
 

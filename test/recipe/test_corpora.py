@@ -22,6 +22,7 @@ TINY = (
 )
 # Counting the GPUs and starting workers would take as long as the training.
 QUICK = ["--nj", 1, "--ngpu", 0, "--dec-ngpu", 0]
+COUNTS = {"utterances", "scored", "empty", "seen_in_training"}
 
 
 def tiny_recipe(name, folder):
@@ -96,7 +97,8 @@ def test_an4_in_noise(tmp_path):
     recipe = one_epoch(tiny_recipe("an4/robust1", tmp_path))
     run(recipe, "--corpus", an4(tmp_path / "an4", 11), "--n-valid", 1, "--speeds", "", *QUICK)
     measures = {
-        name: sorted(entry) for name, entry in read_json(recipe / "exp/summary.json").items()
+        name: sorted(entry.keys() - COUNTS)
+        for name, entry in read_json(recipe / "exp/summary.json").items()
     }
     assert measures == {
         **{name: ["result", "si_sdr", "stoi"] for name in ("noisy", "enhanced", "enhanced_gan")},
@@ -106,6 +108,21 @@ def test_an4_in_noise(tmp_path):
         },
     }
     assert (recipe / "exp/model.espst").is_file()
+    run(
+        recipe,
+        "--corpus",
+        tmp_path / "an4",
+        "--n-valid",
+        1,
+        "--speeds",
+        "",
+        *QUICK,
+        "--test-sets",
+        "test_noisy valid_noisy",
+    )
+    assert {"joint_test_noisy", "cascade_valid_noisy"} <= read_json(
+        recipe / "exp/summary.json"
+    ).keys()
 
 
 def one_epoch(recipe):
@@ -133,9 +150,9 @@ def test_the_cipher_pools_its_seeds(tmp_path):
     recipe = one_epoch(copy_recipe("cipher/semi1", tmp_path))
     script = recipe / "local/make_corpus.py"
     script.write_text(re.sub(r'": 10_?0+', '": 30', script.read_text()))
-    run(recipe, "--n-seeds", 2, "--methods", "eodm", *QUICK)
+    run(recipe, "--n-seeds", 2, "--methods", "eodm", "--test-sets", "test valid", *QUICK)
     summary = read_json(recipe / "exp/summary.json")
-    for name in ("supervised", "eodm"):
+    for name in ("supervised_test", "eodm_test", "eodm_valid"):
         rates = [summary[f"{name}_seed{number}"]["cer"] for number in (1, 2)]
         assert summary[name]["cer"] == pytest.approx(np.mean(rates), abs=0.011)
 
@@ -147,7 +164,7 @@ def test_an4(tmp_path):
     printed = run(recipe, "--corpus", corpus, "--n-valid", 1, *QUICK)
     assert "stage 3: language model" in printed
     entry, utts = scored(recipe, "test")
-    assert sorted(entry) == ["cer", "result", "wer"]
+    assert sorted(entry.keys() - COUNTS) == ["cer", "result", "wer"]
     assert utts["ftest-an0-ftest-b"]["output"][0]["text"] == "YES GO"
 
 

@@ -65,16 +65,16 @@ def test_nothing_is_written_or_overwritten_on_a_fault(refused, tmp_path):
 
 def test_long_recordings_need_times(refused, tmp_path):
     for name in "abc":
-        tones.write(tmp_path / f"{name}.wav", tones.hiss(31))
+        tones.write(tmp_path / f"{name}.wav", tones.hiss(61))
     new = ["new", tmp_path / "recipe", "--corpus", table := tmp_path / "t.csv"]
     table.write_text("audio,translation\na.wav,un\nb.wav,deux\nc.wav,trois\n")
     assert "with its start and end" in refused(*new)
-    table.write_text("audio,translation,end,start\na.wav,un,5\nb.wav,deux,50\nc.wav,trois,5\n")
-    assert "t.csv:3: it ends at 50.0 s" in refused(*new)
+    table.write_text("audio,translation,end,start\na.wav,un,5\nb.wav,deux,70\nc.wav,trois,5\n")
+    assert "t.csv:3: it ends at 70.0 s" in refused(*new)
     table.write_text(
         "audio,translation,split,end,start\na.wav,un,,5\nb.wav,deux,dev\nc.wav,trois,test"
     )
-    assert "no utterance of the set valid is under 30 s" in refused(*new)
+    assert "no utterance of the set valid is within 60 s" in refused(*new)
 
 
 def test_a_recipe_without_transcripts_runs_from_any_path(espst, tmp_path):

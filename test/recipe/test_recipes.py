@@ -17,7 +17,7 @@ def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
     first = run(recipe, *options, "--dec-nj", 2)
     assert "translated:" in first
     entry, utts = scored(recipe, "test")
-    assert (sorted(entry), len(utts)) == (["bleu", "chrf", "result", "ter"], 100)
+    assert (entry.keys() >= {"bleu", "chrf", "result", "ter"}, len(utts)) == (True, 100)
     assert "already finished" in run(recipe, *options, "--stage", 4)
     assert scored(recipe, "test")[0] == entry
 
@@ -101,4 +101,4 @@ def follow_the_page_on_your_own_corpus(page, folder, environment):
     tones.write(folder / "words/12.flac", tones.say("bad"))
     (commands,) = examples(page)
     assert "use the model" in shell(f"{commands}espst report .", folder, environment)
-    assert "<audio" in (folder / "my-model/report.html").read_text(encoding="utf-8")
+    assert "<audio" in (folder / "my-model/report.corpus-examples.html").read_text(encoding="utf-8")

@@ -13,6 +13,8 @@ from espst.report.examples import differences
 from espst.report.runs import find_runs
 from espst.report.scored import ScoredDecoding
 
+PAGES = "report.html", "report.corpus-examples.html"
+WIDTHS = "[...document.images].map(image => image.naturalWidth)"
 MARKUP = "<img/src=x/onerror=document.title='ran'>$(x)"
 PAIRS = {
     "u1": ("Le chat dort ici .", "Le chat dort ici ."),
@@ -52,7 +54,25 @@ def recipe(espst, trained, tmp_path):
 
 def report(espst, recipe, *words):
     said = espst("report", *words, "--output", recipe / "report.html")
-    return (recipe / "report.html").read_text(encoding="utf-8"), said
+    return "".join(
+        page.read_text("utf-8")
+        for page in (recipe / name for name in PAGES if (recipe / name).exists())
+    ), said
+
+
+def test_the_corpus_is_only_on_the_page_that_says_so(espst, recipe):
+    report(espst, recipe, recipe / "exp/plain", "--examples", 0)
+    assert [page.name for page in recipe.glob("report*")] == ["report.html"]
+    both, _ = report(espst, recipe, recipe / "exp/plain")
+    page = (recipe / "report.html").read_text("utf-8")
+    for content in ("<audio", "image/png", "pleut", "onerror"):
+        assert (content in both, content in page) == (True, False), content
+    assert 'href="report.corpus-examples.html"' in page
+
+
+def test_a_log_of_the_user_s_is_no_training(espst, recipe):
+    (recipe / "log").write_text("== stage 0: data\n")
+    assert "2 experiments" in report(espst, recipe, recipe)[0]
 
 
 def test_the_scores_are_those_of_the_scoring_commands(espst, tmp_path):
@@ -63,9 +83,12 @@ def test_the_scores_are_those_of_the_scoring_commands(espst, tmp_path):
     for name, expected in toy.read_json(tmp_path / "summary.json").items():
         figures = ScoredDecoding.read(tmp_path / name).figures
         del expected["result"]
-        assert {k.lower(): round(figure.value, 2) for k, figure in figures.items()} == expected
+        assert {
+            k.lower().replace("charb", "char_b"): round(figure.value, 2)
+            for k, figure in figures.items()
+        } == expected
         assert all(figure.margin > 1 for figure in figures.values())
-    assert f"± {ScoredDecoding.read(tmp_path / 'st').figures['BLEU'].margin:.2f}]" in printed
+    assert f"± {ScoredDecoding.read(tmp_path / 'st').figures['charBLEU'].margin:.2f}]" in printed
 
 
 @pytest.mark.parametrize(
@@ -120,8 +143,8 @@ def test_the_page_in_a_browser(espst, recipe, tmp_path_factory):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on PATH")
     report(espst, recipe, recipe)
-    alone = tmp_path_factory.mktemp("alone") / "page.html"
-    (recipe / "report.html").rename(alone)
+    folder = tmp_path_factory.mktemp("alone")
+    first, second = ((recipe / name).rename(folder / name).as_uri() for name in PAGES)
     with playwright.sync_playwright() as browsers:
         page, complaints, requests = (
             browsers.chromium.launch(executable_path=chromium).new_page(),
@@ -130,12 +153,15 @@ def test_the_page_in_a_browser(espst, recipe, tmp_path_factory):
         )
         page.on("console", lambda message: complaints.append(message.text))
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(alone.as_uri())
+        page.goto(first)
         assert page.title() == "2 experiments · espst"
+        widths = page.evaluate(WIDTHS)
+        page.get_by_text("Examples from the corpus").click()
+        page.wait_for_load_state()
         assert page.locator("article .id").nth(2).inner_text() == f"../{MARKUP}"
         assert page.locator("article dd").nth(4).inner_text() == "<script>alert(1)</script>"
         assert "pleut" in page.locator("article del").all_inner_texts()
-        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        widths += page.evaluate(WIDTHS)
         assert len(widths) >= 3 + 8
         assert min(widths) > 300
         page.locator("h1").click()  # a browser plays nothing before the reader has acted
@@ -144,4 +170,4 @@ def test_the_page_in_a_browser(espst, recipe, tmp_path_factory):
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert complaints == []
-    assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
+    assert [url for url in requests if not url.startswith("data:")] == [first, second]

@@ -1,11 +1,12 @@
 import pytest
 
 from espst import InputError
-from espst.scoring.error_rates import character_error_rate, word_error_rate
+from espst.scoring.error_rates import CHARACTERS, WORDS, error_rate, letters
 from espst.text import moses
 from espst.text.dictionary import Dictionary, join_tokens
 from espst.text.normalise import normalise
 from espst.text.tokenisers import character_tokeniser, piece_tokeniser, train_pieces
+from toy import read_json
 
 TEXTS = ["l&apos; été … est là", "ngá ε ω ﬁn", "le thé est là"]
 
@@ -66,5 +67,26 @@ def test_bad_dictionaries(tmp_path, text, expected):
 
 
 def test_error_rates_pool_the_corpus():
-    assert word_error_rate(["a b c", "d e f g h i x"], ["a b c", "d e f g h i j"]) == 0.1
-    assert character_error_rate(["ab c", "", "x"], ["a bc", "d", ""]) == 0.5
+    assert error_rate(["a b c", "d e f g h i x"], ["a b c", "d e f g h i j"], WORDS) == 0.1
+    assert error_rate(["ab c", "", "x"], ["a bc", "d", ""], CHARACTERS) == 3 / 5
+    assert error_rate(["ab c", "l&apos;o"], ["a bc", "lo"], letters) == 1 / 5
+
+
+@pytest.mark.parametrize(
+    "text", ["Oui\u202f! 1\u00a0000", "ᠮᠣᠩᠭᠣᠯ\u202fᠤᠨ", "ខ្ញុំ\u200bទៅ\u200bផ្សារ"]
+)
+@pytest.mark.parametrize("units", ["char", "bpe"])
+def test_spaces_that_are_spelling_reach_the_model_and_come_back(espst, tmp_path, text, units):
+    (tmp_path / "text").write_text(f"u {text}\u00a0\n", "utf-8")
+    (tmp_path / "utt2spk").write_text("u ann\n")
+    pieces = ["--bpemodel", tmp_path / "m"] * (units == "bpe")
+    espst("make_dict", tmp_path / "text", "--out", tmp_path / "d", "--bpemode", units, *pieces)
+    files = ["--dict", tmp_path / "d", tmp_path, tmp_path / "j"]
+    files += ["--text", tmp_path / "text", "--src-text", tmp_path / "text"]
+    espst("make_json", "--task", "mt", *pieces, *files)
+    output, _ = read_json(tmp_path / "j")["utts"]["u"]["output"]
+    assert output["text"] == Dictionary.read(tmp_path / "d").text(
+        map(int, output["tokenid"].split())
+    )
+    assert output["text"] == text
+    assert "0.0% unknown" in espst("check", tmp_path / "j", "--dict", tmp_path / "d")

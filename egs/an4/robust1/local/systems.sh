@@ -51,42 +51,47 @@ train_model() {
     run_queued train_together
 }
 
-# Makes data/SET_SYSTEM by an enhancer, and scores it.   usage: enhance_set SYSTEM
+# Makes data/SET_SYSTEM by an enhancer, and scores it.   usage: enhance_set SYSTEM SET
 enhance_set() {
-    local copy=data/${test_sets}_$1
+    local copy=data/$2_$1
     choose_system "$1"
     rm -rf "$copy"
-    subset_data_dir.sh --utt-list "data/$test_sets/utt2spk" "data/$test_sets" "$copy"
-    espst enhance --model "$model" "data/$test_sets"/wav/*.wav --output "$copy/wav/"
-    sed "s| data/$test_sets/| $copy/|" "data/$test_sets/wav.scp" >"$copy/wav.scp"
-    score_sound "$1" "$copy"
+    subset_data_dir.sh --utt-list "data/$2/utt2spk" "data/$2" "$copy"
+    espst enhance --model "$model" "data/$2"/wav/*.wav --output "$copy/wav/"
+    sed "s| data/$2/| $copy/|" "data/$2/wav.scp" >"$copy/wav.scp"
+    score_sound "$1" "$2" "$copy"
 }
 
-# usage: score_sound NAME DATA
+# usage: score_sound NAME SET DATA
 score_sound() {
-    echo "$1:"
-    espst score_enhancement "data/${test_sets%_noisy}" "$2" --summary exp/summary.json --set "$1"
+    echo "$(key_of "$1" "$2"):"
+    espst score_enhancement "data/${2%_noisy}" "$3" --summary exp/summary.json --set "$(key_of "$1" "$2")"
 }
 
 # usage: recognise NAME SYSTEM SET JSON
 recognise() {
-    local json=$4
     choose_system "$2"
-    decode "$(json_of "$3")" "$(decoding_of "$3")"
-    score "$1" "$(decoding_of "$3")"
+    decode "$(json_of "$3" "$4")" "$(decoding_of "$3")"
+    score "$(key_of "$1" "${3%_enhanced}")" "$(decoding_of "$3")"
 }
 
-decode_and_score() {
-    local name cleaned=${test_sets}_enhanced
-    score_sound noisy "data/$test_sets"
-    for name in enhanced enhanced_gan; do enhance_set "$name"; done
+# usage: score_set SET
+score_set() {
+    local name cleaned=$1_enhanced
+    score_sound noisy "$1" "data/$1"
+    for name in enhanced enhanced_gan; do enhance_set "$name" "$1"; done
     make_fbank.sh --nj "$nj" "data/$cleaned" "exp/make_fbank/$cleaned" fbank
     dump.sh --nj "$nj" "data/$cleaned/feats.scp" "data/$training/cmvn.ark" "exp/dump_feats/$cleaned" "$(dump_of "$cleaned")"
     write_json "$cleaned" "$(json_of "$cleaned")"
-    store_waveforms "$test_sets"
-    recognise clean_trained clean_trained "$test_sets" "$json"
+    store_waveforms "$1"
+    recognise clean_trained clean_trained "$1" "$json"
     recognise cascade clean_trained "$cleaned" "$json"
-    for name in multi_condition joint_gan joint; do recognise "$name" "$name" "$test_sets" "$json.wave"; done
+    for name in multi_condition joint_gan joint; do recognise "$name" "$name" "$1" "$json.wave"; done
+}
+
+decode_and_score() {
+    local test_set
+    for test_set in $test_sets; do score_set "$test_set"; done
 }
 
 pack() {

@@ -1,5 +1,6 @@
 """Write a tar archive, and open one that may have come from anyone."""
 
+import errno
 import filecmp
 import gzip
 import logging
@@ -69,6 +70,12 @@ def _extract(path: Path, folder: Path) -> None:
                 pass
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, KeyError, FileExistsError):
         raise InputError(f"{path}: is damaged or cut short; copy or pack it again") from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise InputError(
+            f"{path}: there is no room to unpack it in {folder.parent}; free some, or set TMPDIR"
+        ) from None
 
 
 def _copy(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path, path: Path) -> None:
