@@ -56,7 +56,7 @@ def test_times_under_unknown_headings_are_refused_until_they_are_named(read):
     with pytest.raises(InputError, match="von, bis may be times; say which by --columns"):
         read(*lines)
     assert [entry.end for entry in read(*lines, columns=("start=von", "end=Bis"))] == [1.5, 2, 3]
-    with pytest.raises(InputError, match="unit of Start .frames. is unknown"):
+    with pytest.raises(InputError, match=r"unit of Start \(frames\) is unknown"):
         read("audio,Start (frames),End (frames),translation", *timed())
 
 

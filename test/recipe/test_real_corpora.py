@@ -87,7 +87,7 @@ def test_clips_of_thirty_seconds_are_kept_and_longer_ones_counted(espst, served,
     ("text", "language", "by_character"),
     [
         (
-            "Nalunaarasuartaatilioqateeraliorfinnialikkersaatiginialikkersaatillillaranatagoorunarsuarooq aap",
+            "Aqagu illoqarfiliarniarpugut pisiniarfimmukarluta",
             "kl",
             False,
         ),
