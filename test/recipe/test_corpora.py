@@ -192,7 +192,8 @@ def test_must_c(tmp_path):
 
 @pytest.mark.full
 def test_covost2(tmp_path):
-    corpus, splits = tmp_path / "covost", ["train", "train_covost", "dev", "test", "test"]
+    corpus = tmp_path / "covost"
+    splits = ["train", "train_covost", "dev", "dev_covost", "test_covost", "test", "test"]
     clips = [f"common_voice_fr_{index}.mp3" for index in range(len(splits))]
     for clip in clips:
         write(corpus / "fr/clips" / clip, 1, rate=48000)
@@ -203,6 +204,7 @@ def test_covost2(tmp_path):
     recipe = tiny_recipe("covost2/st1", tmp_path)
     assert "lacks 1 clips of test" in run(recipe, "--corpus", corpus, *QUICK)
     assert len(read_table(recipe / "data/train/wav.scp")) == 2
+    assert len(read_table(recipe / "data/dev/wav.scp")) == 1
     (entry,) = scored(recipe, "test")[1].values()
     assert entry["output"][0]["text"] == "&quot; Yes , &quot; I said ."
 

@@ -10,13 +10,15 @@ done
 
 rm -rf "$dir"
 mkdir -p "$dir"
-# Both tables name their columns, and share `path`. Training also takes the split train_covost.
+# Both tables name their columns, and share `path`. As in the published results, training also
+# takes the split train_covost, but dev and test leave out dev_covost and test_covost.
 audio=$(cd "$corpus/$src/clips" && pwd) awk -F '\t' -v dir="$dir" -v set="$name" '
     { sub(/\r$/, "") }
     FNR == 1 { for (i = 1; i <= NF; i++) column[$i] = i; next }
     { path = $column["path"] }
     NR == FNR {
-        if ($column["split"] ~ "^" set "(_covost)?$") translation[path] = $column["translation"]
+        if ($column["split"] == set || (set == "train" && $column["split"] == "train_covost"))
+            translation[path] = $column["translation"]
         next
     }
     path in translation {
