@@ -2,13 +2,14 @@
 
 import errno
 import fcntl
+import filecmp
 import itertools
 import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
@@ -30,7 +31,10 @@ def is_stream(path: Path) -> bool:
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a hidden path beside `path`, which replaces it only if the block succeeds."""
+    """Yield a hidden path beside `path`, which replaces it only if the block succeeds.
+
+    A file that is replaced keeps its mode and its group.
+    """
     if is_stream(path):
         yield path
         return
@@ -40,15 +44,26 @@ def atomic_path(path: Path) -> Iterator[Path]:
     def publish() -> None:
         with naming_errors(path, partial), partial.open("rb") as written:
             os.fsync(written.fileno())
+            _copy_access(path, partial)
             partial.replace(path)
 
     try:
         with naming_errors(path, partial):
+            if path.is_file():  # which may be private, even while it is being written
+                partial.touch(0o600)
             yield partial
     except BaseException:
         partial.unlink(missing_ok=True)
         raise
     enqueue_write(publish, lambda: partial.unlink(missing_ok=True))
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """There may be no old file, and some file systems have neither modes nor groups."""
+    with suppress(OSError):
+        os.chown(new, -1, old.stat().st_gid)
+    with suppress(OSError):
+        shutil.copymode(old, new)
 
 
 @contextmanager
@@ -77,6 +92,27 @@ def write_text(path: Path, text: str) -> None:
 def copy_file(source: Path, path: Path) -> None:
     with source.open("rb") as content, atomic_open(path) as file:
         shutil.copyfileobj(content, file)
+
+
+def back_up(files: Sequence[Path]) -> Path:
+    """Copy files of one folder into its `.backup`, or else `.backup/2` and so on; return which.
+
+    No backup is ever replaced, and one that already holds the same bytes is not made again.
+    """
+    first = files[0].parent / ".backup"
+    for number in itertools.count(1):
+        folder = first if number == 1 else first / str(number)
+        copies = {file: folder / file.name for file in files}
+        if all(copy.is_file() and filecmp.cmp(file, copy, False) for file, copy in copies.items()):
+            break
+        if not any(copy.exists() for copy in copies.values()):
+            for file, copy in copies.items():
+                with atomic_path(copy) as partial:
+                    partial.touch(0o600)
+                    shutil.copyfile(file, partial)
+                    _copy_access(file, partial)
+            break
+    return folder
 
 
 def to_json(content: object, *, sort_keys: bool = True) -> str:

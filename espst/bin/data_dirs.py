@@ -11,7 +11,7 @@ from espst.kaldi.datadir import FEATURE_TABLES, DataDir
 from espst.kaldi.tables import read_ids
 from espst.text.tokenisers import character_tokeniser
 
-_EXTRA = "more tables of utterances, separated by spaces; text.* and utt2* always count"
+_EXTRA = "more tables that must list every utterance, separated by spaces"
 _LANGUAGES = 'the languages, such as "en de"'
 
 

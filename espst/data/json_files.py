@@ -10,8 +10,7 @@ from espst.audio.preprocess import Preprocess
 from espst.audio.recordings import Recording
 from espst.base.errors import InputError, first_few
 from espst.base.parallel import split_evenly
-from espst.base.reading import read_text
-from espst.base.writing import write_json, write_text
+from espst.base.writing import back_up, write_json
 from espst.data.data_json import SHARD, SHARD_FORMAT, read_utts
 from espst.data.inputs import NO_FEATURES, read_input
 from espst.kaldi.matrices import filetype_of
@@ -114,7 +113,7 @@ def add_transcripts(path: Path, texts: TextTable) -> None:
     """Set each utterance's second output. Doing so again replaces it."""
     content = read_utts(path)
     _set_transcripts(content["utts"], texts, path)
-    write_text(path.parent / ".backup" / path.name, read_text(path))
+    back_up([path])
     write_json(path, content)
 
 

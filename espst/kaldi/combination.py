@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from espst.base.errors import InputError
-from espst.kaldi.datadir import DataDir
+from espst.kaldi.datadir import DataDir, side_tables
 from espst.kaldi.tables import Table
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def combine(parts: Sequence[DataDir], path: Path) -> DataDir:
                         f"{part.path / name}: {key} is also in an earlier directory, with another "
                         "value; give the sets different ids"
                     )
-    return DataDir(path, tables)
+    return DataDir(path, tables, parts[0].extra)
 
 
 def by_language(data: DataDir, languages: Sequence[str]) -> Iterator[DataDir]:
@@ -50,6 +50,7 @@ def by_language(data: DataDir, languages: Sequence[str]) -> Iterator[DataDir]:
     for language in languages:
         suffix = f".{language}"
         own = {n.removesuffix(suffix): data.tables[n] for n in texts if n.endswith(suffix)}
-        own.setdefault("text", own.get("text.lc.rm") or own[min(own)])
+        main = own.keys() - side_tables(own) or own
+        own.setdefault("text", own.get("text.lc.rm") or own[min(main)])
         shared = {name: table for name, table in data.tables.items() if name not in texts}
         yield DataDir(Path(f"{data.path}{suffix}"), shared | own)

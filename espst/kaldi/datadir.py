@@ -1,21 +1,30 @@
 """Kaldi data directories: tables that describe one set of utterances."""
 
+import logging
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from espst.base.errors import ErrorHandler, InputError, error_message, first_few, refuse
+from espst.base.writing import back_up
 from espst.kaldi.matrices import read_matrix
 from espst.kaldi.tables import Table, read_table, split_fields, write_table
+
+logger = logging.getLogger(__name__)
 
 Index = Literal["utterance", "recording", "speaker"]
 
 _PATTERNS = ("wav.scp", "segments", "feats.scp", "text", "text.*", "utt2*", "reco2*", "spk2gender")
-_BACKUP_SUFFIXES = ("~", ".bak", ".orig", ".tmp")
+_BACKUP_SUFFIXES = ("~", ".bak", ".old", ".orig", ".tmp")
 # Tables that are computed from the audio, and so lack the utterances that gave no frames.
 FEATURE_TABLES = ("feats.scp", "utt2num_frames", "utt2dur")
+_KALDI_TABLE = re.compile(r"(?!text\.|utt2).*|utt2(spk|dur|lang|num_frames|speed|uniq)")
+_LANGUAGE = r"\.[a-z]{2,3}([-_][A-Za-z0-9]+)*"
+_RECIPE_TEXT = re.compile(rf"text(\.(tc|lc|lc\.rm)({_LANGUAGE})?)?")
+_LANGUAGE_TEXT = re.compile(f"text{_LANGUAGE}")
 
 
 class Segment(NamedTuple):
@@ -48,36 +57,68 @@ def table_paths(folder: Path) -> list[Path]:
     return [path for path in found if path.is_file() and not path.name.endswith(_BACKUP_SUFFIXES)]
 
 
+def side_tables(names: Collection[str]) -> set[str]:
+    """Pick the tables, such as `text.checked`, that have no say in which utterances there are.
+
+    `text.LANG` is one only beside `text` or `text.CASE.LANG`, which recipes read instead.
+    """
+    texts = _RECIPE_TEXT if any(map(_RECIPE_TEXT.fullmatch, names)) else _LANGUAGE_TEXT
+    return {name for name in names if not (_KALDI_TABLE.fullmatch(name) or texts.fullmatch(name))}
+
+
 @dataclass
 class DataDir:
-    """The tables of a data directory by file name. spk2utt is derived, and so not among them."""
+    """The tables of a data directory by file name. spk2utt is derived, and so not among them.
+
+    `extra` names the tables that the user wants treated as Kaldi's own.
+    """
 
     path: Path
     tables: dict[str, Table]
+    extra: Collection[str] = ()
 
     @classmethod
     def read(
-        cls, path: Path, extra: Iterable[str] = (), report: ErrorHandler = refuse
+        cls, path: Path, extra: Collection[str] = (), report: ErrorHandler = refuse
     ) -> "DataDir":
         """Read the usual tables, and those named in `extra` that are there."""
         if not path.is_dir():
             raise InputError(f"{path}: no such data directory; run the stage that makes it")
         files = [*table_paths(path), *(path / name for name in extra if (path / name).is_file())]
+        side = side_tables([file.name for file in files]) - {*extra}
         tables = {}
         for file in (file for file in files if file.name != "spk2utt"):
+            may_be_notes = file.name in side and not _LANGUAGE_TEXT.fullmatch(file.name)
             try:
-                tables[file.name] = read_table(file, report)
+                tables[file.name] = read_table(file, refuse if may_be_notes else report)
             except (InputError, OSError) as error:
-                report(error_message(error))
-        return cls(path, tables)
+                if may_be_notes:
+                    logger.info("%s is not a table, and is passed over", file)
+                else:
+                    report(error_message(error))
+        return cls(path, tables, extra)
+
+    def main_tables(self) -> dict[str, Table]:
+        """Return all but the side tables."""
+        side = side_tables(self.tables) - {*self.extra}
+        return {name: table for name, table in self.tables.items() if name not in side}
 
     def write(self, path: Path) -> None:
-        """Write the tables, and remove any that an earlier run left there."""
+        """Write the tables, and remove any that an earlier run left there.
+
+        A side table that is there may have been made by hand, so it is backed up first.
+        """
+        present = {file.name: file for file in table_paths(path)}
+        if side := [present[name] for name in sorted(side_tables(present))]:
+            back_up(side)
+        self.update(path)
+        for name in present.keys() - self.tables.keys():
+            present[name].unlink()
+
+    def update(self, path: Path) -> None:
+        """Write the tables, and leave any other file as it is."""
         for name, table in self.tables.items():
             write_table(path / name, table)
-        for stale in table_paths(path):
-            if stale.name not in self.tables:
-                stale.unlink()
         write_table(path / "spk2utt", {key: " ".join(ids) for key, ids in self.speakers().items()})
 
     def speakers(self) -> dict[str, list[str]]:
@@ -138,11 +179,12 @@ class DataDir:
         for name, table in self.tables.items():
             wanted = ids[self.index_of(name)]
             tables[name] = {key: value for key, value in table.items() if key in wanted}
-        return DataDir(self.path, tables)
+        return DataDir(self.path, tables, self.extra)
 
     def gaps(self, segments: Mapping[str, Segment] | None = None) -> dict[str, list[str]]:
-        """Return, for each table, the utterances that other tables have and it lacks."""
-        names = [name for name in self.tables if self.index_of(name) == "utterance"]
+        """Return, for each main table, the utterances that the others have and it lacks."""
+        names = [name for name in self.main_tables() if self.index_of(name) == "utterance"]
+        names = [name for name in names if not name.startswith("reco2")]
         everything = set().union(*(self.tables[name] for name in names))
         lacking = {name: everything - self.tables[name].keys() for name in names}
         if "segments" in self.tables and "wav.scp" in self.tables:

@@ -2,12 +2,12 @@
 
 import hashlib
 import logging
-import shutil
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from espst.base.errors import InputError, first_few
 from espst.base.options import option
+from espst.base.writing import back_up
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir
 from espst.kaldi.tables import Table
 
@@ -23,7 +23,7 @@ def repair(data: DataDir) -> None:
 
 
 def complete(data: DataDir) -> DataDir:
-    """Drop the utterances that any table lacks, and name them."""
+    """Drop the utterances that any main table lacks, and name them."""
     dropped = set()
     for name, ids in data.gaps().items():
         logger.warning(
@@ -37,12 +37,14 @@ def complete(data: DataDir) -> DataDir:
 
 
 def write_in_place(data: DataDir, kept: DataDir) -> None:
-    """Write the sorted tables of `kept` over `data`; if any lines go, keep the old in .backup."""
-    if kept.tables != data.tables:
-        (data.path / ".backup").mkdir(exist_ok=True)
-        for name in data.tables:
-            shutil.copyfile(data.path / name, data.path / ".backup" / name)
-    kept.write(data.path)
+    """Write the sorted tables of `kept` over `data`; if any lines go, back the old ones up.
+
+    Side tables stay as they are.
+    """
+    old, new = data.main_tables(), kept.main_tables()
+    if new != old:
+        logger.info("the old tables are in %s", back_up([data.path / name for name in old]))
+    DataDir(data.path, new).update(data.path)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +61,8 @@ class LengthLimits:
 def filter_by_length(
     data: DataDir, limits: LengthLimits, characters: Callable[[str], Sequence[str]] = str
 ) -> DataDir:
-    """Keep the utterances whose frames and `text`, or else every `text.*`, are within limits."""
-    texts = [table for name, table in data.tables.items() if name.partition(".")[0] == "text"]
+    """Keep the utterances whose frames and `text`, or else every main text, are within limits."""
+    texts = [table for name, table in data.main_tables().items() if name.partition(".")[0] == "text"]
     texts = [data.tables["text"]] if "text" in data.tables else texts
     frames = None if limits.no_feat else data.frame_counts()
 
