@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from espst.base.errors import InputError
-from espst.base.options import Flag, find_flag
+from espst.base.options import Flag, completed, find_flag
 from espst.base.reading import text_chunks
 
 logger = logging.getLogger(__name__)
@@ -84,7 +84,13 @@ def _merged(path: Path, node: yaml.Node) -> dict[str, yaml.Node]:
 
 
 def read_settings(path: Path, known: Mapping[str, Flag]) -> dict[str, str]:
-    return settings(path, entries(path, read_yaml(path)), known)
+    """Read a command's config, in which a key may be cut short."""
+    nodes = {completed(key, known): node for key, node in entries(path, read_yaml(path)).items()}
+    # A model or a feature that espst lacks is the real cause of the unknown keys that come with it.
+    for flag in (flag for flag in known.values() if flag.check or flag.fixed):
+        for key in nodes.keys() & {flag.key, flag.name}:
+            settings(path, {key: nodes[key]}, known)
+    return settings(path, nodes, known)
 
 
 def settings(

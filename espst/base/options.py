@@ -9,7 +9,7 @@ import dataclasses
 import math
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,6 +44,8 @@ class Flag:
     fixed: bool = False
     ignored: str = ""
     switch: bool = False
+    dashed: bool = False
+    check: Callable[[str], None] | None = None
 
     @property
     def key(self) -> str:
@@ -76,6 +78,8 @@ class Flag:
         return value
 
     def _convert_one(self, text: str, kind: type) -> Any:
+        if self.check:
+            self.check(text)
         if self.choices and text not in self.choices:
             raise ValueError(f"{text!r} is not one of {', '.join(self.choices)}")
         if kind is bool:
@@ -108,6 +112,8 @@ def option(help: str, default: Any = MISSING, **details: Any) -> Any:
         bare: the flag may come with no value, which means the default. Recipes rely on it.
         free: the value does not affect the weights, so it may change when a run resumes.
         switch: a boolean that takes no value, so that an argument may follow it.
+        dashed: the value may start with a dash, as in `--utt-suffix -en`.
+        check: a function that raises ValueError for a value that cannot work.
     """
     return dataclasses.field(default=default, metadata={"flag": Flag(help=help, **details)})
 
@@ -224,6 +230,14 @@ def find_flag(key: str, known: Mapping[str, Flag], where: str) -> Flag:
             return flag
     hint = suggestion(spelt, (flag.key for flag in known.values())) or "; remove it"
     raise InputError(f"{where}: unknown option {key!r}{hint}")
+
+
+def completed(key: str, known: Mapping[str, Flag]) -> str:
+    """Return the only key that starts with this one, as ESPnet1 allows, or else this one."""
+    spelt = key.replace("_", "-")
+    longer = [flag.key for flag in known.values() if flag.key.startswith(spelt)]
+    is_alias = any(f"--{spelt}" in flag.aliases for flag in known.values())
+    return longer[0] if len(longer) == 1 and longer != [spelt] and not is_alias else key
 
 
 def flatten(*options: Any) -> dict[str, Any]:

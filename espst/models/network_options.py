@@ -21,6 +21,15 @@ _ATYPES = (
 )
 _NO_LIGHTWEIGHT = "there are no lightweight convolutions"
 
+# By a word in ESPnet1's names for them.
+_MISSING_MODELS = {
+    "transducer": "transducer",
+    "maskctc": "Mask-CTC model",
+    "mulenc": "multi-encoder model",
+    "_mix": "multi-speaker model",
+    "chainer_backend": "Chainer model",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerOptions:
@@ -170,6 +179,15 @@ class RnnOptions:
             raise InputError(f"atype {self.atype} needs aconv-chans; 10 is usual")
 
 
+def _refuse_missing_model(name: str) -> None:
+    for word, kind in _MISSING_MODELS.items():
+        if name.startswith("espnet.") and word in name:
+            raise ValueError(
+                f"espst does not have the model {name}, or any {kind}; "
+                "use a config for rnn, transformer or conformer"
+            )
+
+
 @dataclass(frozen=True, kw_only=True)
 class NetworkOptions:
     """Model"""
@@ -179,6 +197,7 @@ class NetworkOptions:
         "or your own package.module:Class",
         "rnn",
         free=True,
+        check=_refuse_missing_model,
     )
     model_args: tuple[str, ...] = option("NAME=VALUE settings for your own class", ())
     adim: int = option("width of a Transformer, or of an RNN's attention", 320, low=1, high=100_000)
@@ -187,7 +206,7 @@ class NetworkOptions:
     eunits: int = option(
         "the encoder's feed-forward or recurrent units", 300, low=1, high=100_000, aliases=("-u",)
     )
-    dlayers: int = option("decoder layers", 1, low=1, high=1000)
+    dlayers: int = option("decoder layers; 0 suits only pure CTC", 1, low=0, high=1000)
     dunits: int = option("the decoder's feed-forward or recurrent units", 320, low=1, high=100_000)
     dropout_rate: float = option("dropout", 0.0, low=0, high=1)
     lsm_weight: float = option("label smoothing", 0.0, low=0, high=0.99)

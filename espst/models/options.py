@@ -14,6 +14,11 @@ def _check_ctc_shares(network: NetworkOptions, mtlalpha: float) -> None:
         raise InputError("mtlalpha and intermediate-ctc-weight add up to more than 1; lower one")
 
 
+def _require_decoder(network: NetworkOptions) -> None:
+    if not network.dlayers:
+        raise InputError("dlayers 0 suits only pure CTC, which is ASR with mtlalpha 1; raise it")
+
+
 @dataclass(frozen=True, kw_only=True)
 class TranslationOptions:
     """The translation's loss"""
@@ -69,6 +74,7 @@ class StOptions:
 
     def __post_init__(self) -> None:
         _check_ctc_shares(self.network, self.mtlalpha)
+        _require_decoder(self.network)
         if self.upper.needs_ctc and not self.asr_weight * self.mtlalpha:
             raise InputError(
                 "ctc-compression and upper-input tokens need CTC on the transcript; "
@@ -95,6 +101,8 @@ class AsrOptions:
 
     def __post_init__(self) -> None:
         _check_ctc_shares(self.network, self.mtlalpha)
+        if self.mtlalpha < 1:
+            _require_decoder(self.network)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +114,9 @@ class MtOptions:
     multilingual: bool = option(f"{_MULTILINGUAL}, which replaces the source's first token", False)
     replace_sos: bool = ignored(False, "in MT the language's token goes to the encoder")
     translation: TranslationOptions
+
+    def __post_init__(self) -> None:
+        _require_decoder(self.network)
 
 
 @dataclass(frozen=True, kw_only=True)

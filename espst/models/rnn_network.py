@@ -70,7 +70,7 @@ class RnnNetwork(Network):
         )
         shape = RnnDecoderShape(
             lstm=rnn.dtype == "lstm",
-            layers=options.dlayers,
+            layers=max(options.dlayers, 1),  # ESPnet1 stores one even for pure CTC
             units=options.dunits,
             width=self.width,
             dropout=rnn.dropout_rate_decoder,
