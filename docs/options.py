@@ -8,7 +8,7 @@ from pathlib import Path
 
 from espst.base.options import Flag, flags, groups, own_flags
 from espst.base.options import title as group_title
-from espst.bin.main import options_of
+from espst.bin.dispatch import options_of
 
 INTRODUCTION = """\
 # Options

@@ -112,6 +112,7 @@ COMMANDS = {
     "detokenizer.perl": Command("moses", "Undo Moses's tokenisation"),
     "lowercase.perl": Command("moses", "Put text in lower case"),
     "remove_punctuation.pl": Command("moses", "Drop punctuation but apostrophes"),
+    "remove-non-printing-char.perl": Command("moses", "Replace control characters by spaces"),
     "tokenize_text": Command("texts", "Normalise and tokenise a text table"),
     "make_dict": Command("texts", "Make a dictionary of characters or pieces"),
     "text2token.py": Command("tokens", "Split text into characters"),

@@ -11,7 +11,7 @@ from torch.distributed.elastic.multiprocessing.api import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
-from espst.bin.main import guarded
+from espst.bin.dispatch import guarded
 
 
 def _work(name: str, command: Callable[[Any], None], options: Any) -> None:

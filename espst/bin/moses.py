@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from espst.base.options import inert, option
 from espst.bin.streams import print_lines, read_lines
-from espst.text import moses
+from espst.text import moses_scripts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,9 +14,12 @@ class FilterOptions:
     unbuffered: bool = inert(False, aliases=("-b",), switch=True)
     threads: int = inert(1, aliases=("-threads",))
 
+    def run(self, name: str) -> None:
+        print_lines(moses_scripts.FILTERS[name](read_lines(), self.lang))
+
 
 def normalize_punctuation(options: FilterOptions) -> None:
-    print_lines(moses.normalise_punctuation(line, options.lang) for line in read_lines())
+    options.run("normalize-punctuation.perl")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,16 +32,20 @@ class TokenizerOptions(FilterOptions):
 
 def tokenizer(options: TokenizerOptions) -> None:
     settings = options.lang, not options.no_escape, options.aggressive
-    print_lines(moses.split_words(line, *settings) for line in read_lines())
+    print_lines(moses_scripts.split_words(read_lines(), *settings))
 
 
 def detokenizer(options: FilterOptions) -> None:
-    print_lines(moses.detokenise(line, options.lang) for line in read_lines())
+    options.run("detokenizer.perl")
 
 
 def lowercase(options: FilterOptions) -> None:
-    print_lines(line.lower() for line in read_lines())
+    options.run("lowercase.perl")
 
 
 def remove_punctuation(options: FilterOptions) -> None:
-    print_lines(moses.remove_punctuation(line, "") for line in read_lines())
+    options.run("remove_punctuation.pl")
+
+
+def remove_non_printing_char(options: FilterOptions) -> None:
+    options.run("remove-non-printing-char.perl")

@@ -11,7 +11,7 @@ from espst.base.errors import InputError, quiet
 from espst.base.options import argument, option
 from espst.base.paths import STATE
 from espst.bin.commands import COMMANDS
-from espst.bin.main import parse_command
+from espst.bin.dispatch import parse_command
 from espst.bin.streams import print_lines
 from espst.recipe import decodings, trainings
 from espst.recipe.jobs import Job

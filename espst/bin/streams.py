@@ -4,20 +4,15 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from espst.base.lines import split_lines
 from espst.base.reading import decode
 
 
 def read_lines(path: Path | None = None) -> list[str]:
-    """Read a file, or standard input.
-
-    Only a line feed ends a line: recipes paste a filter's output beside ids, so that a stray
-    carriage return must not add one.
-    """
+    """Read a file, or standard input."""
     piped = path is None or str(path) == "-"
     raw = sys.stdin.buffer.read() if path is None or piped else path.read_bytes()
-    text = decode(raw, "standard input" if piped else path)
-    lines = text.removesuffix("\n").split("\n") if text else []
-    return [line.lstrip("\ufeff").rstrip("\r").replace("\r", " ") for line in lines]
+    return split_lines(decode(raw, "standard input" if piped else path))
 
 
 def print_lines(lines: Iterable[str]) -> None:

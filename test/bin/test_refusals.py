@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import toy
-from espst.bin.main import COMMANDS, options_of
+from espst.bin.dispatch import COMMANDS, options_of
 from espst.bin.parser import parse
 
 
@@ -164,7 +164,7 @@ def test_help_imports_nothing_slow():
     """Importing any of these takes half a second or more."""
     program = """
 import contextlib, sys
-from espst.bin.main import COMMANDS, run
+from espst.bin.dispatch import COMMANDS, run
 for name in COMMANDS:
     with contextlib.suppress(SystemExit):
         run([name, "--help"])

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from espst.bin.main import COMMANDS
+from espst.bin.commands import COMMANDS
 from toy import CHECKOUT
 
 UTILS = CHECKOUT / "utils"
