@@ -70,6 +70,7 @@ class SubsetOptions:
     random: bool = option("a random choice, which is the same every time", False, switch=True)
     shortest: bool = option("the shortest, by their frames", False, switch=True)
     per_spk: bool = option("that many of each speaker", False, switch=True)
+    speakers: bool = option("whole speakers at random, until there are enough", False, switch=True)
     utt_list: Path | None = option("those whose ids start the lines of this file", None)
     spk_list: Path | None = option("those whose speakers do", None)
 

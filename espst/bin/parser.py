@@ -47,6 +47,25 @@ def _empty_parser(
     return parser
 
 
+def plain_parser(program: str, summary: str) -> argparse.ArgumentParser:
+    """Return a parser for another tool's syntax, where an options class cannot describe it."""
+    parser = _empty_parser({}, False, prog=program, description=summary, add_help=False)
+    parser.add_argument("--help", action="help", help="show this help message and exit")
+    return parser
+
+
+def _spelt(argv: Sequence[str], known: Mapping[str, Flag]) -> list[str]:
+    """Spell the flags with dashes, and join to its flag a value that could pass for another."""
+    dashed = {f"--{flag.key}" for flag in known.values() if flag.dashed}
+    words: list[str] = []
+    for word in argv:
+        if words and words[-1] in dashed:
+            words[-1] += f"={word}"
+        else:
+            words.append(_LONG_FLAG.sub(lambda match: match[0].replace("_", "-"), word))
+    return words
+
+
 def parse(
     cls: type[T], argv: Sequence[str], program: str, summary: str, configs: bool = False
 ) -> T:
@@ -57,7 +76,7 @@ def parse(
     parser.formatter_class = _Formatter
     for group in groups(cls):
         _add_group(parser, group, known)
-    words = [_LONG_FLAG.sub(lambda match: match[0].replace("_", "-"), word) for word in argv]
+    words = _spelt(argv, known)
     try:
         values, unknown = parser.parse_known_args(words)
     except UsageError:

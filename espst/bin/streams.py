@@ -6,6 +6,7 @@ from pathlib import Path
 
 from espst.base.lines import split_lines
 from espst.base.reading import decode
+from espst.base.writing import write_text
 
 
 def read_lines(path: Path | None = None) -> list[str]:
@@ -19,3 +20,11 @@ def print_lines(lines: Iterable[str]) -> None:
     """Print all of them or, if making one fails, none."""
     sys.stdout.write("".join(f"{line}\n" for line in lines))
     sys.stdout.flush()
+
+
+def write_lines(path: Path | None, lines: Iterable[str]) -> None:
+    """Write a file, or standard output."""
+    if path is None or str(path) == "-":
+        print_lines(lines)
+    else:
+        write_text(path, "".join(f"{line}\n" for line in lines))

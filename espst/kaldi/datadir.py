@@ -39,7 +39,7 @@ class Segment(NamedTuple):
     channel: int = -1
 
 
-def _parse_segment(line: str) -> Segment:
+def parse_segment(line: str) -> Segment:
     """Raises ValueError."""
     try:
         recording, *fields = split_fields(line)
@@ -161,7 +161,7 @@ class DataDir:
         segments = {}
         for key, line in self.tables["segments"].items():
             try:
-                segments[key] = _parse_segment(line)
+                segments[key] = parse_segment(line)
             except ValueError as error:
                 report(f"{self.path / 'segments'}: {key}: {error}")
         return segments

@@ -9,13 +9,14 @@ from espst.base.errors import InputError, first_few
 from espst.base.options import option
 from espst.base.writing import back_up
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir
+from espst.kaldi.shuffling import shuffled
 from espst.kaldi.tables import Table
 
 logger = logging.getLogger(__name__)
 
 _WORRYING_LOSS = 0.2
 
-BY_COUNT = ("first", "last", "random", "shortest", "per_spk")
+BY_COUNT = ("first", "last", "random", "shortest", "per_spk", "speakers")
 
 
 def repair(data: DataDir) -> None:
@@ -62,7 +63,9 @@ def filter_by_length(
     data: DataDir, limits: LengthLimits, characters: Callable[[str], Sequence[str]] = str
 ) -> DataDir:
     """Keep the utterances whose frames and `text`, or else every main text, are within limits."""
-    texts = [table for name, table in data.main_tables().items() if name.partition(".")[0] == "text"]
+    texts = [
+        table for name, table in data.main_tables().items() if name.partition(".")[0] == "text"
+    ]
     texts = [data.tables["text"]] if "text" in data.tables else texts
     frames = None if limits.no_feat else data.frame_counts()
 
@@ -123,6 +126,11 @@ def counted(data: DataDir, count: int, way: str) -> DataDir:
         return data.subset(key for own in data.speakers().values() for key in _spread(own, count))
     if count > len(ids):
         raise InputError(f"{data.path}: has {len(ids)} utterances, not {count}; ask for fewer")
+    if way == "speakers":
+        speakers, ids = data.speakers(), []
+        for speaker in shuffled(sorted(speakers)):
+            ids += speakers[speaker] if len(ids) < count else []
+        return data.subset(ids)
     if way == "shortest":
         frames = data.frame_counts()
         ids = sorted(ids, key=lambda key: frames.get(key, 0))

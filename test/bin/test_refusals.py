@@ -153,6 +153,7 @@ def test_the_help_lists_the_everyday_commands_and_each_has_an_example(espst, cap
 
 FILTERS = {name for name in COMMANDS if COMMANDS[name].module == "moses" or "spk2utt" in name}
 COMPLETE_ALONE = FILTERS | {"text2token.py", "utils_dir", "count_gpus"}
+COMPLETE_ALONE |= {"extend_segment_times.py", "shuffle_list.pl", "text2vocabulary.py"}
 
 
 @pytest.mark.parametrize("name", sorted(COMMANDS.keys() - COMPLETE_ALONE))

@@ -1,0 +1,1 @@
+espst_command.sh
