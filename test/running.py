@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -44,6 +45,18 @@ def shell(commands, folder, environment=None):
     result = subprocess.run(["bash", "-ec", commands], cwd=folder, env=environment, **streams)
     assert result.returncode == 0, result.stdout
     return result.stdout
+
+
+def with_the_disk_full(*words):
+    """Return the message of a command that fails, as it can write no file of over 10,000 bytes."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    command = [sys.executable, "-B", "-m", "espst", *map(str, words)]
+    result = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True)
+    assert result.returncode == 1, result.stderr
+    return result.stderr
 
 
 def run(recipe, *words, succeeds=True, environment=None):

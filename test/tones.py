@@ -59,6 +59,13 @@ def letters_in(path):
     return "".join(letter for letter, run in itertools.groupby(heard) if len(list(run)) > 2)
 
 
+def encoded(stream, samples, delay=0):
+    """Return the packets of mono samples, which start `delay` seconds in."""
+    frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "fltp", "mono")
+    frame.sample_rate, frame.pts = stream.rate, delay * stream.rate
+    return [*stream.encode(frame), *stream.encode()]
+
+
 def write_video(path, samples, delay):
     """The sound starts `delay` seconds after the picture."""
     with av.open(path, "w") as container:
@@ -66,9 +73,7 @@ def write_video(path, samples, delay):
         sound = container.add_stream("aac", rate=48_000, layout="mono") if len(samples) else None
         container.mux([*picture.encode(av.VideoFrame(16, 16, "yuv420p")), *picture.encode()])
         if sound:
-            frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "fltp", "mono")
-            frame.sample_rate, frame.pts = 48_000, delay * 48_000
-            container.mux([*sound.encode(frame), *sound.encode()])
+            container.mux(encoded(sound, samples, delay))
     return path
 
 

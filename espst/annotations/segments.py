@@ -18,6 +18,7 @@ class Segment:
         confidence: the geometric mean of its tokens' probabilities.
         transcript: for a translation, the source-language CTC transcript, if the model gives one.
         words: CTC-aligned words of `transcript`, or of `text` if that is None; empty without CTC.
+        truncated: the model had not finished at the cap on the length, so `text` is cut short.
     """
 
     start: float
@@ -26,3 +27,4 @@ class Segment:
     confidence: float
     transcript: str | None = None
     words: tuple[Word, ...] = ()
+    truncated: bool = False

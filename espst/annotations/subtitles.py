@@ -1,29 +1,21 @@
-"""Read and write subtitles. At most two lines of 42 columns are on the screen at a time."""
+"""Write subtitles. At most two lines of 42 columns are on the screen at a time."""
 
 import html
 import math
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import srt
 
+from espst.annotations.line_breaking import columns, fill, unbreakable
 from espst.annotations.segments import Segment
-from espst.base.errors import InputError
-from espst.base.reading import read_text
-from espst.text.normalise import is_mostly_wide
 
 _COLUMNS = 42
 _SHORTEST, _LONGEST = 0.7, 7.0  # seconds on the screen
 # SRT has no escapes. A word joiner, which is invisible, keeps a player from seeing a tag there.
 _SRT_MARKUP = re.compile(r"(?<=[<{\\])|(?<=--)(?=>)")
-
-_STYLING = re.compile(r"</?(?:[ibu]|font\b[^>]*)>|\{\\[^}]*\}", re.IGNORECASE)
-_TIMES = re.compile(r"^[ \t]*[\d:.,]+ *-+ ?> *[\d:.,]+.*$", re.MULTILINE)
 
 
 class Cue(NamedTuple):
@@ -55,16 +47,16 @@ def _cues_of(segment: Segment) -> Iterator[Cue]:
 
 def _pages(text: str, seconds: float) -> list[str]:
     """Split a text into as few cues as possible, with lines of even length."""
-    widest = _COLUMNS // 2 if is_mostly_wide(text) else _COLUMNS
+    pieces = unbreakable(text, _COLUMNS, columns)
 
     def lines(width: int) -> list[str]:
-        return textwrap.wrap(text, width, break_on_hyphens=False)
+        return fill(pieces, width, columns)
 
-    needed = len(lines(widest))
+    needed = len(lines(_COLUMNS))
     count = max(math.ceil(needed / 2), math.ceil(seconds / _LONGEST))
     each = 2 if needed > count else 1
-    narrowest = min(max(map(len, text.split())), widest)
-    layouts = map(lines, range(narrowest, widest + 1))
+    narrowest = min(max(columns(piece.strip()) for piece in pieces), _COLUMNS)
+    layouts = map(lines, range(narrowest, _COLUMNS + 1))
     even = next(layout for layout in layouts if len(layout) <= each * count)
     return ["\n".join(even[start : start + each]) for start in range(0, len(even), each)]
 
@@ -94,37 +86,3 @@ WRITERS = {"srt": _srt, "vtt": _vtt}
 
 def render(format: str, segments: Sequence[Segment], duration: float) -> str:
     return WRITERS[format](cues(segments, duration))
-
-
-class SrtCue(NamedTuple):
-    line: int
-    start: float
-    end: float
-    text: str
-
-
-def read_srt(path: Path) -> Iterator[SrtCue]:
-    text = re.sub(r"\r*\n|\r", "\n", read_text(path))
-    try:
-        parsed = list(srt.parse(text)) if text.strip() else []
-    except srt.SRTParseError as error:
-        skipped = len(error.unmatched_content) - len(error.unmatched_content.lstrip())
-        raise _malformed(path, text.count("\n", 0, error.expected_start + skipped) + 1) from None
-    except (srt.TimestampParseError, OverflowError):
-        raise _malformed(path, 1) from None
-    lines = [number for number, line in enumerate(text.split("\n"), 1) if _TIMES.match(line)]
-    for index, cue in enumerate(parsed):
-        line = lines[min(index, len(lines) - 1)] if lines else 1
-        start, end = cue.start.total_seconds(), cue.end.total_seconds()
-        if _TIMES.search(cue.content):  # the parser reads a malformed cue as text
-            raise _malformed(path, lines[index + 1])
-        if end <= start:
-            raise InputError(f"{path}:{line}: the cue ends before it starts; correct the times")
-        yield SrtCue(line, start, end, _STYLING.sub("", cue.content))
-
-
-def _malformed(path: Path, line: int) -> InputError:
-    return InputError(
-        f"{path}:{line}: this is not a cue; write a number, a line such as "
-        "`00:00:01,500 --> 00:00:03,000`, and the text"
-    )

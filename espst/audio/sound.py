@@ -1,8 +1,9 @@
 """Decode a sound file block by block: by libsndfile, or for video, AAC and MP3 by FFmpeg."""
 
 import importlib.util
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
@@ -10,8 +11,12 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from espst.audio.wav_header import with_true_length
+from espst.audio.downmix import downmix
+from espst.audio.ogg_pages import is_one_whole_stream
+from espst.audio.wav_header import is_joined_wav, with_true_length
 from espst.base.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 Samples = NDArray[np.float32]
 
@@ -25,7 +30,6 @@ MEDIA_SUFFIXES = (
 )
 
 _MOSTLY, _TAGS = 0.99, 2000  # an MP3 must be read to this share, less these bytes of tags
-_CANCELLED = 0.01  # a downmix with less than this share of a channel's power has cancelled
 _UNSCALED_PEAK = 256  # float audio with a higher peak is taken to be on the 16-bit scale already
 
 
@@ -38,15 +42,9 @@ class Sound(NamedTuple):
 
     def mono(self, channel: int) -> Iterator[Samples]:
         """Yield blocks (time,) of one channel; -1 mixes them all."""
-        return (_mixed(b) if channel < 0 else b[:, channel].copy() for b in self.blocks)
-
-
-def _mixed(block: Samples) -> Samples:
-    """Downmix to mono, or take channel 0 if the two cancel, as a balanced microphone's do."""
-    mixed: Samples = block.mean(axis=1)
-    if block.shape[1] == 2 and mixed @ mixed < _CANCELLED * (block[:, 0] @ block[:, 0]):
-        return block[:, 0].copy()
-    return mixed
+        if channel < 0:
+            return downmix(self.blocks, self.channels, self.rate)
+        return (block[:, channel].copy() for block in self.blocks)
 
 
 def gain(peak: float) -> int:
@@ -55,9 +53,16 @@ def gain(peak: float) -> int:
 
 
 @contextmanager
-def open_sound(file: BinaryIO, name: str, channel: int = -1) -> Iterator[Sound]:
-    """Open a seekable file, whatever its extension, and check that it has the channel."""
-    with _by_any_library(file, name) as sound:
+def open_sound(
+    file: BinaryIO, name: str, channel: int = -1, track: int | None = None, again: bool = False
+) -> Iterator[Sound]:
+    """Open a seekable file, whatever its extension, and check that it has the channel.
+
+    Args:
+        track: a video's sound track, counted from 1; by default the one that it marks as such.
+        again: the file has been read before, so its tracks and its damage are not reported.
+    """
+    with _by_any_library(file, name, track, logger.debug if again else logger.warning) as sound:
         if channel >= sound.channels:
             raise InputError(f"{name} has no channel {channel}; they count from 0")
         if sound.rate not in RATES:
@@ -66,26 +71,35 @@ def open_sound(file: BinaryIO, name: str, channel: int = -1) -> Iterator[Sound]:
 
 
 @contextmanager
-def _by_any_library(file: BinaryIO, name: str) -> Iterator[Sound]:
+def _by_any_library(
+    file: BinaryIO, name: str, track: int | None, note: Callable[[str], None]
+) -> Iterator[Sound]:
     damaged = f"{name} is damaged, or not audio in a known format; convert it to WAV or FLAC"
+    if is_joined_wav(file):
+        raise InputError(f"{name} is several WAV files in one; join them with sox, not with cat")
     sound, has_ffmpeg = _by_libsndfile(file), importlib.util.find_spec("av")
     # libsndfile stops at the length that it guesses for an MP3, which may be far too short.
     if sound and not (sound.format == "MP3" and has_ffmpeg):
         try:
             with sound:
+                if track not in (None, 1):
+                    raise InputError(f"{name} has only one sound track; remove --track")
                 yield Sound(sound.samplerate, sound.channels, _blocks(sound, file, name))
         except soundfile.SoundFileError:
             raise InputError(damaged) from None
     elif has_ffmpeg:
         from espst.audio.video import sound_track
 
-        with sound_track(file, name, damaged) as track:
-            yield Sound(*track)
+        with sound_track(file, name, damaged, track, note) as opened:
+            yield Sound(*opened)
     else:
         raise InputError(f"{damaged}, or for video and AAC run `pip install av`")
 
 
 def _by_libsndfile(file: BinaryIO) -> soundfile.SoundFile | None:
+    file.seek(0)
+    if file.read(4) == b"OggS" and not is_one_whole_stream(file):
+        return None
     try:
         return soundfile.SoundFile(with_true_length(file))
     except soundfile.SoundFileError:

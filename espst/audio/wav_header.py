@@ -33,6 +33,15 @@ def with_true_length(file: BinaryIO) -> BinaryIO:
     return file
 
 
+def is_joined_wav(file: BinaryIO) -> bool:
+    """Say whether another WAV follows the first, where libsndfile would stop."""
+    if not _find_wav_data(file):
+        return False
+    file.seek(4)
+    file.seek(8 + int.from_bytes(file.read(4), "little"))
+    return bool(re.match(rb".?RIFF.{4}WAVE", file.read(13), re.S))
+
+
 class _WithHeader(io.RawIOBase):
     """A view of a file with its header replaced, which avoids copying a long recording."""
 

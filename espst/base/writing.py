@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 from espst.base.background import enqueue_write
 from espst.base.errors import InputError
+from espst.base.paths import previous
 
 _PARTIAL = ".partial"
 _serial = itertools.count()
@@ -82,6 +83,19 @@ def atomic_open(path: Path) -> Iterator[BinaryIO]:
     """Open `path` for writing; it keeps its old content until the block succeeds."""
     with atomic_path(path) as partial, partial.open("wb") as file:
         yield file
+
+
+@contextmanager
+def keeping_earlier(path: Path) -> Iterator[BinaryIO]:
+    """As `atomic_open`, but other content that `path` held moves to `NAME.previous.N.SUFFIX`."""
+    with atomic_path(path) as partial:
+        with partial.open("wb") as file:
+            yield file
+        if partial != path and path.is_file():
+            shutil.copymode(path, partial)
+            if path.stat().st_size and not filecmp.cmp(path, partial, shallow=False):
+                kept = path.rename(previous(path, path.suffix))
+                logger.info("%s: the earlier file is kept as %s", path, kept)
 
 
 def write_text(path: Path, text: str) -> None:

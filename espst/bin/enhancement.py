@@ -8,7 +8,7 @@ from espst.base.errors import InputError
 from espst.base.options import Overrides, argument, option
 from espst.bin.models import run_training
 from espst.enhancement import noisy_sets
-from espst.enhancement.noise import NoiseOptions, Noises
+from espst.enhancement.noise import NoiseOptions, Noises, is_divided
 from espst.enhancement.options import EnhAsrTrainOptions, EnhStTrainOptions, EnhTrainOptions
 from espst.evaluation.summary import update_summary
 from espst.kaldi.datadir import DataDir
@@ -31,6 +31,7 @@ class EnhanceOptions:
     files: list[Path] = argument("sound or video files, at any rate and of any length")
     model: Path = option("an enhancer or a joint model: its file, folder or pack")
     output: str = option("a .wav or .flac file, or a FOLDER/ for one each", aliases=("-o",))
+    track: int | None = option("a video's sound track, from 1; or else its default", None, low=1)
     ngpu: int = option("1 uses the GPU", 0, low=0, high=1)
 
 
@@ -40,7 +41,7 @@ def enhance(options: EnhanceOptions) -> None:
 
     sources = plan_outputs(options.files, options.output)
     enhancer = load_enhancer(options.model)
-    enhance_files(enhancer.to(choose_device(options.ngpu)), sources)
+    enhance_files(enhancer.to(choose_device(options.ngpu)), sources, options.track)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,19 +52,14 @@ class MakeNoiseOptions:
     seed: int = option("seed of the synthetic noise", 1, low=0)
 
 
-def _require_new(folder: Path) -> None:
-    if any(folder.glob("*")):
-        raise InputError(f"{folder}: is not empty; give a new folder, or remove it")
-
-
 def make_noise(options: MakeNoiseOptions) -> None:
-    _require_new(options.dir)
-    if options.recordings:
-        noisy_sets.write_divided_noise(Noises.read(options.recordings, NoiseOptions()), options.dir)
-    elif options.speech:
-        noisy_sets.write_synthetic_noise(DataDir.read(options.speech), options.dir, options.seed)
-    else:
-        raise InputError("there is nothing to make noise of; give --speech or --recordings")
+    with noisy_sets.new_folder(options.dir) as folder:
+        if options.recordings:
+            noisy_sets.write_divided_noise(Noises.read(options.recordings, NoiseOptions()), folder)
+        elif options.speech:
+            noisy_sets.write_synthetic_noise(DataDir.read(options.speech), folder, options.seed)
+        else:
+            raise InputError("there is nothing to make noise of; give --speech or --recordings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,10 +72,16 @@ class MixOptions:
 
 
 def mix_noise(options: MixOptions) -> None:
-    assert options.mixing.noise
-    _require_new(options.noisy)
-    noises = Noises.read(options.mixing.noise, options.mixing)
-    noisy_sets.write_noisy(DataDir.read(options.clean), options.noisy, noises, options.seed)
+    noise = options.mixing.noise
+    assert noise
+    if is_divided(noise):
+        raise InputError(
+            f"{noise}: holds the noise of both training and the test; "
+            f"give one set's, such as {noise / 'test'}"
+        )
+    with noisy_sets.new_folder(options.noisy) as folder:
+        noises = Noises.read(noise, options.mixing)
+        noisy_sets.write_noisy(DataDir.read(options.clean), folder, noises, options.seed)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,7 @@ class RecordingOptions:
     output: str | None = option(
         "a file, or a FOLDER/ for one each; by default standard output", None, aliases=("-o",)
     )
+    track: int | None = option("a video's sound track, from 1; or else its default", None, low=1)
     run: InferenceOptions
 
 
@@ -70,19 +71,20 @@ def _decode_files(
     options: RecordingOptions,
     task: str,
     writer: OutputWriter,
-    speak: Callable[[Result], None] = lambda _: None,
+    speak: Callable[[Result, str | None], None] = lambda *_: None,
 ) -> None:
     from espst.devices.memory import reuse_freed_memory
     from espst.translate.speech_model import SpeechModel, open_engine
 
     reuse_freed_memory()
-    model = SpeechModel(open_engine(options.model, options.run), options.model)
+    engine = open_engine(options.model, options.run)
+    model = SpeechModel(engine, options.model)
     started, seconds, failed = time.monotonic(), 0.0, FailedFiles(len(options.files))
     with writer.opened() as write:
-        for result in model.iter_results(options.files, task, on_error=failed.add, progress=True):
-            if not result.segments:
-                logger.info("%s: no speech was heard", result.path)
-            speak(result)
+        for result in model.iter_results(
+            options.files, task, on_error=failed.add, progress=True, track=options.track
+        ):
+            speak(result, engine.target_language)
             write(result)
             seconds += result.duration
         if len(failed.names) == failed.total:  # an empty result must not replace an earlier one

@@ -45,6 +45,7 @@ class VoiceOptions:
     model: Path = option("a synthesiser: its pack, folder or file")
     vocoder: Path | None = option("one to use instead of the model's own", None, bare=True)
     speaker: str | None = option("whose voice, if it has several", None)
+    lang: str | None = option("the language to spell numbers in; by default the model's", None)
     ngpu: int = option("1 uses the GPU", 0, low=0, high=1)
     speaking: SynthesisOptions
 
@@ -60,7 +61,7 @@ def speak(options: SpeakOptions) -> None:
     from espst.tts import speak
 
     own, text = options.voice, " ".join(options.text)
-    voice = speak.open_voice(own.model, own.vocoder, own.ngpu)
+    voice = speak.open_voice(own.model, own.vocoder, own.ngpu, own.lang)
     if text == "-":
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     speak.speak(voice, text, own.speaker, own.speaking, output_file(options.output, _SPEECH))
@@ -91,7 +92,7 @@ def tts_decode(options: TtsDecodeOptions) -> None:
                 raise InputError(f"{path}: is a vocoder; remove --vocoder, --speaker and --speed")
             jobs = synthesise_json.resynthesis_jobs(model.to(device), options.json, own.speaking)
         else:
-            voice = Voice.load(path, vocoder).to(device)
+            voice = Voice.load(path, vocoder, own.lang or experiment.manifest.src_lang).to(device)
             jobs = synthesise_json.synthesis_jobs(voice, options.json, own.speaker, own.speaking)
     synthesise_json.synthesise(jobs, options.out)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from espst.annotations.subtitles import SrtCue, read_srt
+from espst.annotations.srt_reading import SrtCue, read_srt
 from espst.audio.sound import MEDIA_SUFFIXES
 from espst.base.errors import ErrorHandler, InputError, first_few
 from espst.corpus.entries import UNMARKED, Corpus, Entry, Languages, audio_source, split_named

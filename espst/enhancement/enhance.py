@@ -10,11 +10,12 @@ import torch
 from tqdm import tqdm
 
 from espst.audio.recordings import open_file
-from espst.audio.sound import Samples, open_sound
+from espst.audio.sound import FULL_SCALE, Samples, Sound, gain, open_sound
 from espst.base.checkpoint import load_weights
+from espst.base.deferred_errors import deferring_errors
 from espst.base.errors import FailedFiles, InputError
 from espst.base.options import build
-from espst.base.writing import atomic_open
+from espst.base.writing import keeping_earlier
 from espst.models.front_end.enhancer import Enhancer
 from espst.models.front_end.joint import FRONT_END
 from espst.models.front_end.stft import RATE, Waveforms
@@ -76,26 +77,45 @@ def _enhance(enhancer: Enhancer, samples: Samples) -> Samples:
     return cleaned
 
 
-def _at_our_rate(blocks: Iterable[Samples], rate: int, name: object) -> Iterator[Samples]:
+def _at_our_rate(blocks: Iterable[Samples], rate: int) -> Iterator[Samples]:
     stream = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
     for block in blocks:
-        if not np.isfinite(block).all():
-            raise InputError(f"{name} has NaN or infinite samples; write it again")
         yield stream.resample_chunk(block) if stream else block
     if stream:
         yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def enhance_file(enhancer: Enhancer, source: Path, target: Path) -> None:
+def _full_scale(sound: Sound, name: object) -> float:
+    """Return the value that stands for full scale: 1, unless floats go beyond that."""
+    peak = float(np.max([0, *(np.abs(block).max(initial=0) for block in sound.mono(-1))]))
+    if not np.isfinite(peak):
+        raise InputError(f"{name} has NaN or infinite samples; write it again")
+    return max(FULL_SCALE / gain(peak), peak)
+
+
+def _write(blocks: Iterable[Samples], scale: float, target: Path) -> None:
+    """Write blocks of full scale 1 on the input's scale. FLAC has only integers, so only one."""
+    kind = _FORMATS[target.suffix.lower()]
+    as_floats = scale > 1 and kind == "WAV"
     with (
-        open_file(source) as file,
-        open_sound(file, str(source)) as sound,
-        atomic_open(target) as out,
+        keeping_earlier(target) as out,
+        deferring_errors(out.fileno()) as file,
+        soundfile.SoundFile(
+            file, "w", RATE, 1, "FLOAT" if as_floats else "PCM_16", format=kind
+        ) as written,
     ):
-        kind = _FORMATS[target.suffix.lower()]
-        with soundfile.SoundFile(out, "w", RATE, 1, "PCM_16", format=kind) as written:
-            for block in enhance_stream(enhancer, _at_our_rate(sound.mono(-1), sound.rate, source)):
-                written.write(block.clip(-1, 1))
+        for block in blocks:
+            written.write(block * scale if as_floats else block.clip(-1, 1))
+            file.check()
+
+
+def enhance_file(enhancer: Enhancer, source: Path, target: Path, track: int | None) -> None:
+    with open_file(source) as file:
+        with open_sound(file, str(source), track=track) as sound:
+            scale = _full_scale(sound, source)
+        with open_sound(file, str(source), track=track, again=True) as sound:
+            blocks = _at_our_rate((block / scale for block in sound.mono(-1)), sound.rate)
+            _write(enhance_stream(enhancer, blocks), scale, target)
 
 
 def plan_outputs(files: Sequence[Path], output: str) -> dict[Path, Path]:
@@ -113,12 +133,12 @@ def plan_outputs(files: Sequence[Path], output: str) -> dict[Path, Path]:
     return sources
 
 
-def enhance_files(enhancer: Enhancer, sources: dict[Path, Path]) -> None:
+def enhance_files(enhancer: Enhancer, sources: dict[Path, Path], track: int | None) -> None:
     """Enhance every file, and raise InputError at the end if any could not be read."""
     failed = FailedFiles(len(sources))
     for target, source in tqdm(sources.items(), unit="file", disable=None, leave=False):
         try:
-            enhance_file(enhancer, source, target)
+            enhance_file(enhancer, source, target, track)
         except InputError as error:
             failed.add(source, error)
     failed.raise_if_any()

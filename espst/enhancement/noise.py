@@ -75,6 +75,12 @@ def _recordings(folder: Path) -> Iterator[tuple[object, Recording]]:
     return ((path, read_file(path)) for path in paths)
 
 
+def is_divided(folder: Path) -> bool:
+    """Say whether the folder holds the noises of several sets, as `espst make_noise` writes it."""
+    has_sets = (folder / "train").is_dir() and (folder / "test").is_dir()
+    return has_sets and not (folder / "wav.scp").is_file()
+
+
 def share(items: Sequence[Matrix] | Matrix, name: str) -> slice:
     first, last = (round(bound * len(items)) for bound in SHARES[name])
     return slice(first, last)

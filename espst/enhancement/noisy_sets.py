@@ -1,9 +1,12 @@
 """Write noise sets and noisy copies of a data directory, and score a copy against the clean."""
 
 import functools
+import io
 import logging
+import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -39,11 +42,25 @@ def _utterances(data: DataDir) -> Iterator[tuple[str, Samples]]:
         yield key, Waveform.samples_of(clip)
 
 
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Refuse a folder with files. A block that fails leaves it empty, for the next try."""
+    if any(folder.glob("*")):
+        raise InputError(f"{folder}: is not empty; give a new folder, or remove it")
+    try:
+        yield folder
+    except BaseException:
+        for written in list(folder.glob("*")):
+            (shutil.rmtree if written.is_dir() else Path.unlink)(written)
+        raise
+
+
 def _write(path: Path, samples: Matrix) -> Path:
     # A loud mixture is stored as float, since scaling it down would mismatch its clean copy.
     subtype = "FLOAT" if np.abs(samples).max(initial=0) > 1 else "PCM_16"
+    soundfile.write(wav := io.BytesIO(), samples, Waveform.fs, subtype, format="WAV")
     with atomic_open(path) as file:
-        soundfile.write(file, samples, Waveform.fs, subtype, format="WAV")
+        file.write(wav.getbuffer())
     return path
 
 

@@ -1,5 +1,6 @@
 """Paired noisy and clean speech for training. Batches carry the clean side in `extras`."""
 
+import functools
 import hashlib
 import logging
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from espst.data.batch import Batch, BatchReader, Example, utterance_rng
 from espst.data.data_json import DataJson
 from espst.data.inputs import read_input
 from espst.data.utterances import Utterance, Utterances
-from espst.enhancement.noise import SHARES, Noises
+from espst.enhancement.noise import Noises, is_divided
 from espst.enhancement.options import PairOptions
 from espst.kaldi.datadir import DataDir
 from espst.models.front_end.stft import ROW, Waveforms
@@ -69,18 +70,17 @@ class PairedDatasets(Datasets):
     def of(cls, data: Datasets, options: PairOptions) -> "PairedDatasets":
         if data.width != ROW:
             raise InputError(f"{data.valid.path}: holds features rather than samples; {_ADVICE}")
-        folder = options.mixing.noise
-        if folder and options.train_clean and options.valid_clean:
+        if options.mixing.noise and options.train_clean and options.valid_clean:
             logger.warning("noise has no effect, since both sets have clean copies")
-        elif folder and all((folder / name).is_dir() for name in SHARES):
-            logger.warning("%s holds the test's noise too; give %s", folder, folder / "train")
-        noises = Noises.read(folder, options.mixing) if folder else None
-        train, valid = (
-            _clean_locations(clean, own) if clean else noises
-            for clean, own in ((options.train_clean, data.train), (options.valid_clean, data.valid))
+        read = functools.cache(lambda folder: Noises.read(folder, options.mixing))
+        sets = (
+            ("train", options.train_clean, data.train),
+            ("valid", options.valid_clean, data.valid),
         )
-        assert train is not None
-        assert valid is not None
+        train, valid = (
+            _clean_locations(clean, own) if clean else read(_noise_of(name, options))
+            for name, clean, own in sets
+        )
         values = {field.name: getattr(data, field.name) for field in fields(data)}
         return cls(**values, train_source=train, valid_source=valid)
 
@@ -94,6 +94,17 @@ class PairedDatasets(Datasets):
             for recording in source.recordings if isinstance(source, Noises) else ():
                 noise.update(f"{len(recording)} {np.abs(recording).mean():.2e} ".encode())
         return super().digests() | {"the noise": noise.hexdigest()}
+
+
+def _noise_of(name: str, options: PairOptions) -> Path:
+    """Return the folder of a set's noise. Neither set gets the noise that is kept for the test."""
+    folder = options.mixing.noise
+    assert folder
+    if not is_divided(folder):
+        return folder
+    own = folder / (name if (folder / name).is_dir() else "train")
+    logger.info("the noise of the %s set is %s", name, own)
+    return own
 
 
 def _clean_locations(folder: Path, noisy: DataJson) -> Mapping[str, str]:

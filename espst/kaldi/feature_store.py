@@ -101,7 +101,7 @@ def _write_archives(
             _Shard(job, Path(staging, f"{stem.name}.{n}{SUFFIXES[options.filetype]}"), options)
             for n, job in enumerate(jobs, 1)
         ]
-        results = map_in_processes(_write_shard, shards)
+        results = map_in_processes(_write_named_shard, shards)
         _report([problem for result in results for problem in result.problems])
         if not any(result.frames for result in results):
             raise InputError(f"{index}: no utterance gave any features")
@@ -119,6 +119,17 @@ def origins_of(locations: Iterable[str]) -> list[Origin]:
     stems = dict.fromkeys(name and name["stem"] for name in names)
     origins = [origin for stem in stems if stem and (origin := Origin.read(Path(stem)))]
     return origins if len(origins) == len(stems) else []
+
+
+def _write_named_shard(shard: _Shard) -> _Written:
+    """Blame an error, such as a full disk, on the archive rather than on its hidden draft."""
+    try:
+        return _write_shard(shard)
+    except OSError as error:
+        if not error.errno or error.filename not in (None, shard.path, str(shard.path)):
+            raise
+        archive = shard.path.parent.with_name(shard.path.name)
+        raise OSError(error.errno, error.strerror, str(archive)) from None
 
 
 def _write_shard(shard: _Shard) -> _Written:

@@ -15,6 +15,7 @@ import numpy as np
 from kaldiio import matio
 from numpy.typing import NDArray
 
+from espst.base.deferred_errors import deferring_errors
 from espst.base.errors import InputError
 from espst.base.writing import atomic_open
 
@@ -135,11 +136,12 @@ def _open_ark(path: Path, compress: bool) -> Iterator[Writer]:
 def _open_hdf5(path: Path, compress: bool) -> Iterator[Writer]:
     import h5py
 
-    with h5py.File(path, "w") as file:
+    with deferring_errors(path) as raw, h5py.File(raw, "w") as file:
 
         def write(key: str, matrix: Matrix) -> str:
             name = key.replace("%", "%25").replace("/", "%2F")  # a slash would open a group
             file.create_dataset(name, data=matrix, compression="gzip" if compress else None)
+            raw.check()
             return name
 
         yield write

@@ -5,14 +5,15 @@ from pathlib import Path
 from espst.base import checkpoint
 from espst.base.errors import InputError
 from espst.models.config import MODEL_JSON, ModelConfig
+from espst.models.front_end.joint import FRONT_END
 from espst.models.loading import load_model
 from espst.models.registry import find_model
 
-_PARTS = ("encoder.", "ctc.")
+_PARTS = ("encoder.", "ctc.", f"{FRONT_END}.")
 
 
 def export_recogniser(path: Path, out: Path) -> None:
-    """Write the lower encoder and its CTC to `out`, with a model.json beside it."""
+    """Write the lower encoder, its CTC and any front end to `out`, with a model.json beside it."""
     model, config, _ = load_model(path, "st")
     if model.parts.ctc is None or model.family == "rnn":
         raise InputError(

@@ -11,22 +11,29 @@ from torch.nn.utils.rnn import pad_sequence
 from espst.base.errors import InputError
 from espst.nets.embedding import InputLayer
 from espst.nets.positions import PositionalEncoding
-from espst.pretrained.hub import hub_errors, import_transformers
+from espst.pretrained.hub import EXTRACTOR
+from espst.pretrained.loading import (
+    KINDS,
+    UNUSED_WEIGHT,
+    import_transformers,
+    known_config,
+    load,
+    load_weights,
+    loading_errors,
+    read_settings,
+)
 
 RATE = 16_000
 FRAME = 160  # samples; a waveform comes in rows of 10 ms, so that lengths count as for filterbanks
-_KINDS = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "whisper")
 _WHISPER_WINDOW = 3000
 
 
 def encoder_settings(name: str, layers: int | None) -> str:
     """Return, as JSON, the configuration of a model cut to its first `layers` layers."""
-    transformers = import_transformers()
-    with hub_errors(name):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if config.model_type not in _KINDS:
-            raise InputError(f"{name}: is a {config.model_type}; give one of {', '.join(_KINDS)}")
-        extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+    settings = read_settings(name, KINDS)
+    with loading_errors(name):
+        config = known_config(settings)
+    extractor = load(import_transformers().AutoFeatureExtractor, name, EXTRACTOR)
     if (layers or 0) > config.num_hidden_layers:
         raise InputError(f"{name}: has {config.num_hidden_layers} layers; ask for no more")
     config.num_hidden_layers = layers or config.num_hidden_layers
@@ -43,26 +50,30 @@ class PretrainedEncoder(nn.Module):
         super().__init__()
         transformers = import_transformers()
         try:
-            parsed = json.loads(settings)
-            self._normalise = parsed["normalise"]
-            self.config = transformers.AutoConfig.for_model(**parsed["config"])
-        except (ValueError, KeyError, TypeError):
+            with loading_errors("pretrained_settings"):
+                parsed = json.loads(settings)
+                self._normalise = parsed["normalise"]
+                self.config = known_config(parsed["config"])
+                model = transformers.AutoModel.from_config(self.config)
+        except InputError:
             raise InputError(
                 "pretrained_settings is damaged; give the file that training wrote"
             ) from None
         self._whisper = self.config.model_type == "whisper"
         if self._whisper:
             self._log_mel = transformers.WhisperFeatureExtractor(self.config.num_mel_bins)
-        self.model = self._encoder_of(transformers.AutoModel.from_config(self.config))
+        self.model = self._encoder_of(model)
         self.width = 2 * self.config.hidden_size
 
     def _encoder_of(self, model: Any) -> Any:
         return (model.encoder if self._whisper else model).float()
 
     def load(self, name: str) -> Self:
-        with hub_errors(name):
-            model = import_transformers().AutoModel.from_pretrained(name, config=self.config)
-        self.model.load_state_dict(self._encoder_of(model).state_dict())
+        within = "encoder." if self._whisper else ""
+        model = load_weights(import_transformers().AutoModel, name, self.config, within=within)
+        weights = self._encoder_of(model).state_dict()
+        weights.pop(UNUSED_WEIGHT, None)
+        self.model.load_state_dict(weights, strict=False)
         return self
 
     @staticmethod

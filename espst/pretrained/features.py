@@ -1,6 +1,7 @@
 """A frozen pretrained encoder as a feature extractor, so that features are computed only once."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from espst.audio.extractors import WaveformExtractor
 from espst.audio.sound import Samples
 from espst.base import checkpoint
 from espst.base.digests import digest
-from espst.base.errors import InputError
+from espst.base.errors import InputError, first_few
 from espst.kaldi.matrices import Matrix
 from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
+from espst.pretrained.loading import UNUSED_WEIGHT
 
 
 class FrozenEncoder(WaveformExtractor):
@@ -32,11 +34,25 @@ class FrozenEncoder(WaveformExtractor):
     @classmethod
     def read(cls, path: Path) -> "FrozenEncoder":
         match checkpoint.load(path):
-            case {"description": str(settings), "model": weights}:
+            case {"description": str(settings), "model": dict(weights)}:
                 frozen = cls(settings)
-                frozen._encoder.load_state_dict(weights)
+                frozen._take(weights, path)
                 return frozen
         raise InputError(f"{path}: is not a pretrained encoder; give its name or its folder")
+
+    def _take(self, weights: Mapping[str, torch.Tensor], path: Path) -> None:
+        own, given = (
+            {(name, tensor.shape) for name, tensor in state.items()}
+            for state in (self._encoder.state_dict(), weights)
+        )
+        unfit = {name for name, _ in own ^ given}
+        unfit |= {name for name, tensor in weights.items() if not tensor.isfinite().all()}
+        if names := sorted(name for name in unfit if not name.endswith(UNUSED_WEIGHT)):
+            raise InputError(
+                f"{path}: the weights {first_few(names)} do not fit its encoder, or are NaN; "
+                "pack the model again"
+            )
+        self._encoder.load_state_dict(weights, strict=False)
 
     def write(self, path: Path) -> None:
         content = {"description": self._settings, "model": self._encoder.state_dict()}

@@ -1,31 +1,92 @@
-"""Reach the Hugging Face hub through the transformers library, which is an optional extra."""
+"""Find a model's files: in its folder, in the cache of the Hugging Face hub, or else on the hub.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+transformers is only ever given a folder. Given a name, it would ask the hub about files that are
+cached, and ask a further service to convert `.bin` weights.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
 
 from espst.base.errors import InputError
 
+_HUB_NAME = re.compile(r"(?P<owner>\w[\w.-]*)/[\w.-]+(?<!\.espst)(?<!\.gz)(?<!\.best)")
+_LOCAL_FOLDERS = "exp", "model", "models"
 
-def import_transformers() -> Any:
+
+class Part(NamedTuple):
+    """A part of a model: any one of `files`, by preference, and those of `beside` that exist."""
+
+    files: tuple[str, ...]
+    beside: tuple[str, ...] = ()
+
+
+CONFIG = Part(("config.json",))
+EXTRACTOR = Part(("preprocessor_config.json", "processor_config.json"))
+GENERATION = Part(("generation_config.json",))
+TOKENISER = Part(
+    ("tokenizer.json", "vocab.json"),
+    ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt"),
+)
+_FORMATS = "model.safetensors", "pytorch_model.bin"
+WEIGHTS = Part(tuple(name + end for name in _FORMATS for end in ("", ".index.json")))
+
+
+def is_hub_name(name: str) -> bool:
+    """Tell `openai/whisper-tiny` from a path, even from one that is mistyped."""
+    named = _HUB_NAME.fullmatch(name)
+    return bool(named and not (named["owner"] in _LOCAL_FOLDERS or Path(named["owner"]).is_dir()))
+
+
+def model_folder(name: str, *parts: Part) -> Path:
+    """Return the folder with a model's config and these parts. Only what it lacks is downloaded."""
+    if not is_hub_name(name):
+        if not Path(name).is_dir():
+            raise InputError(f"{name}: no such folder; correct the path")
+        return Path(name)
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, CONFIG.files[0])
+    config = Path(cached) if isinstance(cached, str) else _download(name, CONFIG.files[0], "main")
+    if config is None:
+        raise InputError(f"{name}: has no config.json; give a model that transformers can load")
+    for part in parts:
+        _complete(name, config.parent, part)
+    return config.parent
+
+
+def _complete(name: str, snapshot: Path, part: Part) -> None:
+    """Add a part to a snapshot in the cache. Its name is the revision, which all files share."""
+
+    def fetch(file: str) -> Path | None:
+        path = snapshot / file
+        return path if path.is_file() else _download(name, file, snapshot.name)
+
+    found = next((snapshot / file for file in part.files if (snapshot / file).is_file()), None)
+    if found is None:
+        for file in part.beside:  # first, so that an interrupted download never looks whole
+            fetch(file)
+        found = next(filter(None, map(fetch, part.files)), None)
+    if found is None:
+        raise InputError(f"{name}: has no {' or '.join(part.files)}; give another model")
+    if found.name.endswith(".index.json"):
+        for shard in set(json.loads(found.read_bytes())["weight_map"].values()):
+            fetch(shard)
+
+
+def _download(name: str, file: str, revision: str) -> Path | None:
+    """Return None if the model has no such file."""
+    from huggingface_hub import errors, hf_hub_download
+
     try:
-        import transformers
-    except ImportError:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+        is_unknown = isinstance(error, errors.HfHubHTTPError)
+        cause = "does not give a model of that name" if is_unknown else "cannot be reached"
         raise InputError(
-            "a pretrained model needs transformers; install espst with its extra `hf`"
-        ) from None
-    # Silence the warnings about unused weights: layers and heads are dropped on purpose.
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
-
-
-@contextmanager
-def hub_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0].partition(". ")[0]
-        raise InputError(
-            f"{name}: cannot be loaded ({cause}); give a model's name on the hub, or its folder"
+            f"{name}: no such file or folder, and the Hugging Face hub {cause}; "
+            "correct the path or the name"
         ) from None

@@ -57,7 +57,3 @@ def is_unspaced(texts: Iterable[str]) -> bool:
 def is_wide(character: str) -> bool:
     """Say whether it takes two columns, as in Chinese and Japanese, which have no spaces."""
     return unicodedata.east_asian_width(character) in ("W", "F")
-
-
-def is_mostly_wide(text: str) -> bool:
-    return 2 * sum(map(is_wide, text)) > len(text)

@@ -32,7 +32,7 @@ class Detokeniser:
         words: tuple[Word, ...] = ()
         if ctc is not None and ids and (frames := force_align(ctc, ids)) is not None:
             words = timed_words(self.dictionary.decode(ids), frames * seconds / len(ctc), text)
-        return Segment(0, seconds, text, confidence, words=words)
+        return Segment(0, seconds, text, confidence, words=words, truncated=found.truncated)
 
 
 def force_align(log_probs: Matrix, tokens: Sequence[int]) -> NDArray[np.intp] | None:

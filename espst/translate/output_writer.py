@@ -12,7 +12,7 @@ from tqdm import tqdm
 from espst.annotations import subtitles
 from espst.annotations.result import Result
 from espst.base.errors import InputError
-from espst.base.writing import atomic_open, to_json, write_text
+from espst.base.writing import keeping_earlier, to_json
 
 SUFFIXES = {"text": ".txt", "json": ".json"} | {name: f".{name}" for name in subtitles.WRITERS}
 
@@ -54,13 +54,6 @@ class OutputWriter:
         inputs = {Path(name).resolve() for name in [*files, model]}
         if clashes := [target for target in targets if target.resolve() in inputs]:
             raise InputError(f"{clashes[0]}: is an input; give another --output")
-        for name in files if self.is_folder else ():
-            is_beside = Path(name).resolve().parent == self.output.resolve()
-            if is_beside and (target := self._target(name)).exists():
-                raise InputError(
-                    f"{target}: lies beside its recording, and may be someone's work; "
-                    "remove it, or give another --output"
-                )
         next(iter(targets)).parent.mkdir(parents=True, exist_ok=True)
 
     def _target(self, name: str) -> Path:
@@ -72,19 +65,27 @@ class OutputWriter:
     def opened(self) -> Iterator[Callable[[Result], None]]:
         """Yield a function that writes a result. A single output file appears only on success."""
         if self.is_folder:
-            yield lambda own: write_text(self._target(str(own.path)), self._render([own]))
+            yield self._write_apart
             return
-        with atomic_open(self.output) if self.output else nullcontext(sys.stdout.buffer) as file:
+        output = keeping_earlier(self.output) if self.output else nullcontext(sys.stdout.buffer)
+        with output as file:
 
             def write(*results: Result) -> None:
                 with tqdm.external_write_mode():
-                    file.write(self._render(results).encode("utf-8", "surrogateescape"))
+                    file.write(self._encoded(results))
                     file.flush()
 
             held: list[Result] = []  # JSON is one list, written after the last result
             yield held.append if self.format == "json" else write
             if held:
                 write(*held)
+
+    def _write_apart(self, result: Result) -> None:
+        with keeping_earlier(self._target(str(result.path))) as file:
+            file.write(self._encoded([result]))
+
+    def _encoded(self, results: Sequence[Result]) -> bytes:
+        return self._render(results).encode("utf-8", "surrogateescape")
 
     def _render(self, results: Sequence[Result]) -> str:
         if self.format == "json":

@@ -25,17 +25,21 @@ _MOST_CHANNELS = 64
 
 
 class Source(NamedTuple):
-    """Audio that can be opened more than once. `path` is None for an array."""
+    """Audio that can be opened more than once. `path` is None for an array.
+
+    Attributes:
+        open: takes whether the audio has been read before.
+    """
 
     path: str | None
-    open: Callable[[], AbstractContextManager[Sound]]
+    open: Callable[[bool], AbstractContextManager[Sound]]
 
     @property
     def name(self) -> str:
         return self.path or "the array"
 
 
-def file_source(path: str | os.PathLike[str], copies: ExitStack) -> Source:
+def file_source(path: str | os.PathLike[str], copies: ExitStack, track: int | None) -> Source:
     """A pipe can be read only once, so it is copied to a file that lasts as long as `copies`."""
     name, copy = os.fspath(path), None
     if is_stream(Path(name)):
@@ -44,11 +48,11 @@ def file_source(path: str | os.PathLike[str], copies: ExitStack) -> Source:
             shutil.copyfileobj(pipe, copy)
 
     @contextmanager
-    def opened() -> Iterator[Sound]:
+    def opened(again: bool) -> Iterator[Sound]:
         with nullcontext(copy) if copy else open_file(Path(name)) as file:
             if not file.seek(0, os.SEEK_END):
                 raise InputError(f"{name} is empty; give a recording")
-            with open_sound(file, name) as sound:
+            with open_sound(file, name, track=track, again=again) as sound:
                 yield sound
 
     return Source(name, opened)
@@ -75,7 +79,7 @@ def array_source(array: Any, rate: Any) -> Source:
         wide = max(int(samples.max(initial=0)), -int(samples.min(initial=0))) > FULL_SCALE
         scale = 2.0**-31 if wide else 1 / FULL_SCALE
 
-    def opened() -> AbstractContextManager[Sound]:
+    def opened(_: bool) -> AbstractContextManager[Sound]:
         starts = range(0, len(samples), BLOCK)
         blocks = ((samples[s : s + BLOCK] * scale).astype(np.float32) for s in starts)
         return nullcontext(Sound(round(float(rate)), samples.shape[1], blocks))
@@ -119,7 +123,7 @@ class Segmentation:
                 count, peak = count + len(block), max(peak, float(np.abs(block).max(initial=0)))
                 yield block
 
-        with source.open() as sound:
+        with source.open(False) as sound:
             power = frame_powers(measured(sound.mono(-1)), sound.rate)
         power *= (gain(peak) / FULL_SCALE) ** 2
         spans, levels = find_spans(power, prior), decibels(power)
@@ -128,7 +132,7 @@ class Segmentation:
         return cls(source, count / sound.rate, spans, maybe_noise, gain(peak))
 
     def clips(self) -> Iterator[Clip]:
-        with self.source.open() as sound:
+        with self.source.open(True) as sound:
             size, blocks = frame_size(sound.rate), sound.mono(-1)
             rest, position = np.zeros(0, np.float32), 0  # the samples in hand, and where they start
             for span, maybe_noise in zip(self.spans, self._maybe_noise, strict=True):

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +16,7 @@ from espst.base.options import build
 from espst.decoding.options import InferenceOptions
 from espst.packs.discovery import open_experiment
 from espst.packs.manifest import PackManifest
+from espst.pretrained.hub import is_hub_name
 from espst.translate.recordings import Engine, decode_recordings
 from espst.translate.sources import Segmentation, array_source, file_source
 from espst.translate.trained_engine import TrainedEngine
@@ -24,13 +24,10 @@ from espst.translate.whisper_engine import WhisperEngine
 
 Audio = str | os.PathLike[str] | NDArray[Any]
 
-_HUB_NAME = re.compile(r"(?P<owner>\w[\w.-]*)/[\w.-]+(?<!\.espst)(?<!\.gz)(?<!\.best)")
-
 
 def open_engine(model: str, run: InferenceOptions) -> Engine:
-    path, named = Path(model), _HUB_NAME.fullmatch(model)
-    on_hub = named and not (Path(named["owner"]).is_dir() or named["owner"] == "exp")
-    if on_hub or (path / "config.json").is_file():
+    path = Path(model)
+    if is_hub_name(model) or (path / "config.json").is_file():
         return WhisperEngine(model, run)
     with open_experiment(PackManifest(model=path)) as experiment:
         return TrainedEngine(experiment, run)
@@ -69,6 +66,7 @@ class SpeechModel:
         *,
         on_error: Callable[[Audio, Exception], None] | None = None,
         progress: bool = False,
+        track: int | None = None,
     ) -> Iterator[Result]:
         """Yield each recording's result in turn, as soon as it is decoded.
 
@@ -76,6 +74,7 @@ class SpeechModel:
             task: "translate" or "transcribe".
             on_error: called with each unreadable recording and its error; the recording is skipped.
             progress: show progress bars on a terminal.
+            track: the sound track of each file, counted from 1; by default the file's own choice.
         """
         if task not in ("translate", "transcribe"):
             raise InputError(f"the task {task!r} is neither translate nor transcribe")
@@ -84,8 +83,10 @@ class SpeechModel:
         with ExitStack() as copies:
             for own in tqdm(recordings, "finding speech", leave=False, unit="file", disable=hidden):
                 try:
-                    is_file = isinstance(own, str | os.PathLike)
-                    source = file_source(own, copies) if is_file else array_source(own, sample_rate)  # type: ignore[arg-type]
+                    if isinstance(own, str | os.PathLike):
+                        source = file_source(own, copies, track)
+                    else:
+                        source = array_source(own, sample_rate)
                     segmentations.append(Segmentation.of(source, self._engine.duration_prior))
                 except (InputError, OSError) as error:
                     if on_error is None:

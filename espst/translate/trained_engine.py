@@ -24,12 +24,16 @@ from espst.decoding.system import (
 from espst.devices.precision import Precision
 from espst.devices.selection import choose_device
 from espst.devices.threads import thread_map
+from espst.kaldi.matrices import Matrix
 from espst.models.loading import load_model
 from espst.packs.experiment import Experiment
 from espst.packs.features import FeaturePipeline, duration_prior
 from espst.search.hypotheses import Hypothesis
-from espst.search.options import SearchOptions
+from espst.search.options import LengthRatios, SearchOptions
 from espst.translate.detokeniser import Detokeniser
+
+# The cap on a second search: over twice the characters of fast speech, so only a loop reaches it.
+_SPARE_TOKENS, _TOKENS_A_SECOND = 100, 40
 
 
 class TrainedEngine:
@@ -50,6 +54,10 @@ class TrainedEngine:
         self._translations = Detokeniser(target, manifest.tgt_lang, manifest.is_tokenised)
         self._language = config.dictionary.end
         self._own_language = manifest.tgt_lang
+
+    @property
+    def target_language(self) -> str | None:
+        return self._translations.language
 
     def prepare(self, task: str, name: object) -> None:
         parts = self._model.parts
@@ -87,16 +95,28 @@ class TrainedEngine:
         least = max(model.parts.encoder.min_frames for model in self._searcher.models)
         features = {i: f for i, clip in clips.items() if len(f := self._features(clip)) >= least}
         segments = {index: Segment(0, clip.seconds, "", 0) for index, clip in clips.items()}
+        searchers = self._searchers(task)
+        for index, decoded in self._search(features, searchers, task).items():
+            seconds = clips[index].seconds
+            if _is_truncated(decoded):
+                further = _going_on(searchers[0], len(decoded.nbests[0][0].tokens), seconds)
+                again = self._search({index: features[index]}, [further], task)[index]
+                decoded = again if again.nbests[0] and not _is_truncated(again) else decoded
+            segments[index] = self._segment(decoded, seconds, task)
+        return segments
+
+    def _search(
+        self, features: dict[int, Matrix], searchers: Sequence[Searcher], task: str
+    ) -> dict[int, Decoded]:
         if not features:
-            return segments
+            return {}
         speech = Padded.of(list(features.values()), np.float32)
         no_text = Padded.of([[]] * len(features), np.int64)
         batch = Batch(list(map(str, features)), speech, no_text, no_text).asking_for(self._language)
-        parts, searchers = self._model.parts, self._searchers(task)
+        parts = self._model.parts
         ctc = parts.ctc or (parts.target_ctc if task == "translate" else None)
-        for key, own in decode_batch(self._model, batch, self._precision, searchers, ctc).items():
-            segments[int(key)] = self._segment(own, clips[int(key)].seconds, task)
-        return segments
+        decoded = decode_batch(self._model, batch, self._precision, searchers, ctc)
+        return {int(key): own for key, own in decoded.items()}
 
     def _searchers(self, task: str) -> list[Searcher]:
         """Return the task's searcher, or none if greedy CTC decoding gives the transcript."""
@@ -131,3 +151,14 @@ class TrainedEngine:
         best = MbrReranker(self._trained.config.dictionary, self._options)(nbest)[0]
         penalty = self._options.search.penalty * (len(best.tokens) - best.truncated)
         return replace(best, score=best.score - penalty)
+
+
+def _is_truncated(decoded: Decoded) -> bool:
+    return any(nbest[0].truncated for nbest in decoded.nbests if nbest)
+
+
+def _going_on(searcher: Searcher, reached: int, seconds: float) -> Searcher:
+    """Return a searcher for a clip whose text was cut at `reached` tokens, <eos> included."""
+    most = reached + _SPARE_TOKENS + round(_TOKENS_A_SECOND * seconds)
+    lengths = LengthRatios(maxlenratio=-most, minlenratio=1 - reached)
+    return replace(searcher, options=replace(searcher.options, lengths=lengths))

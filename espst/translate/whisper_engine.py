@@ -15,7 +15,15 @@ from espst.base.errors import InputError, first_few
 from espst.decoding.options import InferenceOptions
 from espst.devices.selection import choose_device
 from espst.pretrained.encoder import RATE
-from espst.pretrained.hub import hub_errors, import_transformers
+from espst.pretrained.hub import EXTRACTOR, GENERATION, TOKENISER
+from espst.pretrained.loading import (
+    import_transformers,
+    known_config,
+    load,
+    load_weights,
+    loading_errors,
+    read_settings,
+)
 from espst.text.normalise import normalise
 
 _BATCH = 4
@@ -27,17 +35,16 @@ _NO_SPEECH, _POOR = 0.6, -1.0
 class WhisperEngine:
     # Whisper pads each clip to 30 s, so a long one costs hardly more, and gives more context.
     duration_prior = DurationPrior(typical=8.0, spread=0.6)
+    target_language = "en"
 
     def __init__(self, name: str, run: InferenceOptions) -> None:
         if run.quantize != "none":
             raise InputError("--quantize is not for Whisper; remove it")
         transformers, self._run, self._device = import_transformers(), run, choose_device(run.ngpu)
-        with hub_errors(name):
-            kind = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False).model_type
-            if kind != "whisper":
-                raise InputError(f"{name}: is a {kind}; give a Whisper model, or a pack")
-            self._processor = transformers.WhisperProcessor.from_pretrained(name)
-            model = transformers.WhisperForConditionalGeneration.from_pretrained(name)
+        with loading_errors(name):
+            config = known_config(read_settings(name, ("whisper",)))
+        self._processor = load(transformers.WhisperProcessor, name, EXTRACTOR, TOKENISER)
+        model = load_weights(transformers.WhisperForConditionalGeneration, name, config, GENERATION)
         self._model = model.to(self._device, torch.float32).eval()
         self._config = model.generation_config
         self._languages = [tag.strip("<|>") for tag in getattr(self._config, "lang_to_id", {})]
@@ -88,4 +95,5 @@ class WhisperEngine:
         no_speech = float(log_probs[0, self._config.no_timestamps_token_id - 1].exp())
         text = self._processor.tokenizer.decode(tokens[prompt:stop], skip_special_tokens=True)
         silent = no_speech > _NO_SPEECH and mean < _POOR
-        return Segment(0, clip.seconds, "" if silent else normalise(text), math.exp(mean))
+        text = "" if silent else normalise(text)
+        return Segment(0, clip.seconds, text, math.exp(mean), truncated=tokens[stop - 1] != end)

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from espst.annotations.result import Result
 from espst.base.errors import InputError, first_few
-from espst.base.writing import atomic_open, is_stream
+from espst.base.writing import is_stream, keeping_earlier
 from espst.devices.selection import choose_device
 from espst.packs.discovery import open_with_vocoder
 from espst.packs.manifest import PackManifest
@@ -21,9 +21,10 @@ logger = logging.getLogger(__name__)
 _SUFFIX = ".spoken.wav"
 
 
-def open_voice(model: Path, vocoder: Path | None, ngpu: int) -> Voice:
+def open_voice(model: Path, vocoder: Path | None, ngpu: int, language: str | None = None) -> Voice:
     with open_with_vocoder(PackManifest(model=model, vocoder=vocoder)) as experiment:
-        voice = Voice.load(experiment.manifest.model, experiment.manifest.vocoder)
+        own = experiment.manifest
+        voice = Voice.load(own.model, own.vocoder, language or own.src_lang)
     return voice.to(choose_device(ngpu))
 
 
@@ -36,7 +37,7 @@ def _unreadable(tokenised: TokenisedText) -> str:
 
 
 def _write(speech: Speech, path: Path, advice: str) -> None:
-    with atomic_open(path) as file:
+    with keeping_earlier(path) as file:
         file.write(speech.recording.wav())
     logger.info("%s: %.1f s of speech", path, speech.recording.seconds)
     if speech.capped:
@@ -51,6 +52,11 @@ def speak(
         raise InputError(f"--output: {to} is no name for speech; end it in .wav")
     voice.check(options)
     tokenised = voice.tokenise(text)
+    if not voice.language and any(map(str.isdecimal, tokenised.unknown)):
+        raise InputError(
+            f"the model has not learnt to read {_unreadable(tokenised)}; "
+            "give its language, such as --lang en, to have numbers spelt out"
+        )
     if unreadable := _unreadable(tokenised):
         raise InputError(
             f"the model has not learnt to read {unreadable}; spell the text, and any numbers, "
@@ -83,9 +89,11 @@ class TranslationSpeaker:
     speaker: int
     paths: Mapping[str, Path]
 
-    def speak(self, result: Result) -> None:
-        tokenised = self.voice.tokenise("\n\n".join(segment.text for segment in result.segments))
+    def speak(self, result: Result, language: str | None) -> None:
+        """`language` is the translation's, if that is known."""
+        voice = replace(self.voice, language=self.voice.language or language)
+        tokenised = voice.tokenise("\n\n".join(segment.text for segment in result.segments))
         if unreadable := _unreadable(tokenised):
             logger.warning("%s: the synthesiser cannot read %s; left out", result.path, unreadable)
-        speech = self.voice.synthesise(tokenised, self.speaker, SynthesisOptions())
+        speech = voice.synthesise(tokenised, self.speaker, SynthesisOptions())
         _write(speech, self.paths[str(result.path)], "give the text to `espst speak`")

@@ -1,13 +1,14 @@
 """The TTS text front end: split text into sentences, and map it to the model's characters."""
 
 import re
-import textwrap
 import unicodedata
 from typing import NamedTuple
 
+from espst.annotations.line_breaking import fill, unbreakable
 from espst.text.dictionary import SPACE, Dictionary
 from espst.text.normalise import normalise
 from espst.text.tokenisers import character_tokeniser
+from espst.tts.numbers import has_number_words, spell_numbers
 
 _SENTENCE_END = re.compile(r"(?<=[.!?\u2026])\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n")
 _SOFT_HYPHEN = "\u00ad"
@@ -35,8 +36,10 @@ class TextFrontEnd:
     def characters(self) -> list[str]:
         return [token for token in self._ids if token != SPACE]
 
-    def tokenise(self, text: str, most: int) -> TokenisedText:
+    def tokenise(self, text: str, most: int, language: str | None) -> TokenisedText:
         """Split into pieces of at most `most` tokens, since attention fails on longer inputs."""
+        if language and has_number_words(language):
+            text = spell_numbers(text, language, self._is_readable)
         pieces, unknown = [], []
         for sentence in _SENTENCE_END.split(text.replace(_SOFT_HYPHEN, "")):
             known = []
@@ -45,9 +48,12 @@ class TextFrontEnd:
                 if spelt is None:
                     unknown.append(token)
                 known.append(spelt or " " * (token not in _APOSTROPHES))
-            lines = textwrap.wrap(normalise("".join(known)), most, break_on_hyphens=False)
+            lines = fill(unbreakable(normalise("".join(known)), most, len), most, len)
             pieces += [self._encode(line) for line in lines if not all(map(is_punctuation, line))]
         return TokenisedText(pieces, list(dict.fromkeys(unknown)))
+
+    def _is_readable(self, text: str) -> bool:
+        return all(self._spelling(c) or c == " " or is_punctuation(c) for c in normalise(text))
 
     def _spelling(self, token: str) -> str | None:
         if token == SPACE:

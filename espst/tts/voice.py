@@ -31,11 +31,14 @@ class Speech(NamedTuple):
 
 @dataclass(frozen=True)
 class Voice:
+    """`language` is that in which numbers are spelt out, if it is known."""
+
     model: Synthesiser
     vocoder: Vocoder | None
+    language: str | None
 
     @classmethod
-    def load(cls, path: Path, vocoder_path: Path | None) -> "Voice":
+    def load(cls, path: Path, vocoder_path: Path | None, language: str | None = None) -> "Voice":
         model = load_tts_model(path)
         if not isinstance(model, Synthesiser):
             raise InputError(f"{path}: is a vocoder; give it as --vocoder, beside a synthesiser")
@@ -45,24 +48,25 @@ class Voice:
                 "with --train-part seq2seq"
             )
         if vocoder_path is None:
-            return cls(model, None)
+            return cls(model, None, language)
         if not isinstance(vocoder := load_tts_model(vocoder_path), Vocoder):
             raise InputError(f"{vocoder_path}: is no vocoder; train one with that --model-module")
         if vocoder.corpus.spectrogram != model.corpus.spectrogram:
             raise InputError(
                 f"{vocoder_path}: was trained on other spectra than {path}; train both on the same"
             )
-        return cls(model, vocoder)
+        return cls(model, vocoder, language)
 
     def to(self, device: torch.device) -> "Voice":
-        return Voice(self.model.to(device), self.vocoder and self.vocoder.to(device))
+        vocoder = self.vocoder and self.vocoder.to(device)
+        return Voice(self.model.to(device), vocoder, self.language)
 
     @cached_property
     def front_end(self) -> TextFrontEnd:
         return TextFrontEnd(self.model.dictionary)
 
     def tokenise(self, text: str) -> TokenisedText:
-        return self.front_end.tokenise(text, self.model.corpus.most_tokens)
+        return self.front_end.tokenise(text, self.model.corpus.most_tokens, self.language)
 
     def speaker(self, name: str | None) -> int:
         """Return a speaker's id, by default the first's."""

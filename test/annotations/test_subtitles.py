@@ -1,5 +1,8 @@
 """Subtitles' cues."""
 
+import re
+
+import pytest
 import srt
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,7 +32,7 @@ def test_cues_are_readable_and_keep_the_text_in_its_time(said):
 
 def test_wide_characters_take_two_columns():
     (cue,) = cues([Segment(0, 5, "語" * 30, 1)], 5)
-    assert list(map(len, cue.text.split("\n"))) == [21, 9]
+    assert list(map(len, cue.text.split("\n"))) == [15, 15]
 
 
 def test_a_cue_waits_for_its_words():
@@ -47,3 +50,31 @@ def test_markup_stays_text():
     assert result.vtt() == (
         "WEBVTT\n\n01:01:01.500 --> 01:01:03.000\n&lt;b&gt;a&lt;/b&gt; --&gt; {\\an8} &amp;amp;\n\n"
     )
+
+
+def lines_of(text):
+    return [line for cue in cues([Segment(0, 5, text, 1)], 5) for line in cue.text.split("\n")]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["ภาษา", "ไทย", "เป็น", "ภาษา", "ที่", "สวยงาม"],
+        ["ភាសា", "និង", "ប្រទេស"],
+        ["한국어 ", "문장을 ", "번역합니다 "],
+        ["peut-être ", "M.\u00a0Dupont ", "quoi ? "],
+    ],
+    ids=["Thai", "Khmer", "Korean", "French"],
+)
+def test_no_word_is_cut(words):
+    for count in range(2, 9):
+        lines = lines_of(text := "".join(words * count).strip())
+        assert "".join(lines).replace(" ", "") == text.replace(" ", "")
+        assert all(re.fullmatch(f"({'|'.join(map(re.escape, words))})+ ?", f"{x} ") for x in lines)
+
+
+@pytest.mark.parametrize("mark", "\uff0c\u3002\u300d\uff1f")
+def test_no_line_starts_with_closing_punctuation(mark):
+    for count in range(15, 45):
+        lines = lines_of("語" * count + mark + "語" * 12)
+        assert [line for line in lines if line[0] == mark or len(line) > 21] == []

@@ -16,6 +16,7 @@ from espst.enhancement.noise import synthetic_noises
 from espst.enhancement.scores import si_sdr
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
+from espst.models.loading import load_model
 from running import assert_two_processes_resume_exactly, examples, versions
 
 SMALL = ["--enhancer-layers", 1, "--enhancer-units", 16, "--ngpu", 0, "--seed", toy.SEED]
@@ -312,3 +313,23 @@ def test_the_examples_in_the_docs(page, espst, train, sets, corpus, tmp_path, mo
         said = espst(*line.removeprefix("espst ").split())
     assert "of audio took" in said
     assert soundfile.info("clean.wav").frames == soundfile.info("talk.wav").frames
+
+
+def test_the_test_s_noise_stays_out_of_training(train, refused, sets, tmp_path):
+    noise = shutil.copytree(sets / "noise", tmp_path / "noise")
+    tones.write(noise / "test/hum.wav", 0.5 * np.sin(np.arange(16_000)))
+    whole, own = (
+        train("enh", "--epochs", 1, "--noise", folder, out=f"from_{folder.name}")
+        for folder in (noise, noise / "train")
+    )
+    assert whole.log == own.log
+    mixing = ["mix_noise", sets / "clean", tmp_path / "noisy", "--noise", noise]
+    assert f"such as {noise / 'test'}" in refused(*mixing)
+
+
+def test_a_joint_model_s_recogniser_keeps_its_front_end(espst, train, decode, sets, tmp_path):
+    run = train("st", "--asr-weight", 0.3, "--mtlalpha", 1, "--epochs", 1)
+    espst("export_recogniser", run.folder / "snapshot.ep.1", out := tmp_path / "asr/model.best")
+    assert len(decode("asr", out, data=sets / "noisy.asr.json")) == len(list(sets.glob("*.wav")))
+    joint, alone = (load_model(path, None).model for path in (run.folder / "snapshot.ep.1", out))
+    assert toy.same_weights(joint.front_end.state_dict(), alone.front_end.state_dict())

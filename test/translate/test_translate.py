@@ -5,6 +5,7 @@ import os
 import subprocess
 import tracemalloc
 
+import av
 import numpy as np
 import pytest
 import srt
@@ -14,6 +15,7 @@ import espst
 import tones
 from espst.base.errors import InputError
 from espst.bin import main
+from espst.search.hypotheses import Hypothesis
 from tones import PACK, RATE, say, talk, translation, write, write_video
 
 SENTENCES = ["abc", "dbad", "cadbc", "bd"]
@@ -133,7 +135,15 @@ def test_json(translate, recording):
     (result,) = json.loads(translate(recording, "--format", "json")[1])
     assert result["text"] == " ".join(TRANSLATIONS)
     first = result["segments"][0]
-    assert first.keys() == {"start", "end", "text", "confidence", "transcript", "words"}
+    assert first.keys() == {
+        "start",
+        "end",
+        "text",
+        "confidence",
+        "transcript",
+        "words",
+        "truncated",
+    }
     assert [word["text"] for word in first["words"]] == first["transcript"].split() == list("abc")
 
 
@@ -162,7 +172,7 @@ def test_one_bad_file_does_not_stop_the_others(translate, recording, tmp_path):
     [
         (["talk.wav", "-o", "talk.wav", "--format", "text"], "is no name for a result"),
         (["talk.wav", "-o", "other.wav"], "is no name for a result"),
-        (["talk.wav", "--format", "srt", "-o", "./"], "may be someone's work"),
+        (["talk.wav", "--track", "2"], "has only one sound track"),
         (["talk.wav", "b.wav", "--format", "srt"], "--output FOLDER/"),
         (["talk.wav", "b/talk.mp3", "-o", "out/"], "two recordings would go there"),
         (["talk.wav", "--tgt-lang", "de"], "--tgt-lang"),
@@ -170,7 +180,6 @@ def test_one_bad_file_does_not_stop_the_others(translate, recording, tmp_path):
 )
 def test_refusals(translate, recording, words, expected):
     before = recording.read_bytes()
-    recording.with_suffix(".srt").touch()
     status, printed, said = translate(*words)
     assert (status, printed, recording.read_bytes()) == (1, "", before)
     assert expected in said
@@ -222,3 +231,79 @@ def test_results_come_one_at_a_time_and_a_bad_file_can_be_passed_over(tmp_path):
         next(model.iter_results(recordings))
     with pytest.raises(InputError, match="neither translate nor transcribe"):
         next(model.iter_results(files, "summarise"))
+
+
+@pytest.mark.parametrize("command", ["translate", "transcribe"])
+@pytest.mark.parametrize("output", [["talk.srt"], ["./", "--format", "srt"]])
+def test_an_earlier_output_is_kept(translate, recording, tmp_path, command, output):
+    (own := tmp_path / "talk.srt").write_text("by hand")
+    own.chmod(0o600)
+    status, _, said = translate(recording, "-o", *output, command=command)
+    assert (status, own.read_text("utf-8").count("-->"), own.stat().st_mode & 0o777) == (
+        0,
+        4,
+        0o600,
+    )
+    assert "kept as talk.previous.1.srt" in said
+    assert translate(recording, "-o", *output, command=command)[0] == 0  # which writes the same
+    assert [path.read_text() for path in tmp_path.glob("*previous*")] == ["by hand"]
+
+
+def test_a_text_goes_on_past_the_cap_on_its_length(espst, recording, tmp_path):
+    (config := tmp_path / "decode.yaml").write_text("beam-size: 2\nmaxlenratio: -2\n")
+    espst("pack", PACK, "--decode-config", config, "-o", pack := tmp_path / "capped.espst")
+    assert espst("translate", "--model", pack, recording).splitlines()[-4:] == TRANSLATIONS
+
+
+def always_finding(monkeypatch, hypothesis):
+    def search(_, batch, encoded):
+        return [[hypothesis]] * len(batch.ids)
+
+    monkeypatch.setattr("espst.decoding.searcher.Searcher.search", search)
+
+
+def test_a_text_that_never_ends_is_marked(translate, model, recording, monkeypatch):
+    always_finding(monkeypatch, Hypothesis([5, 5, 5], -1.0, truncated=True))
+    _, printed, said = translate(recording)
+    assert [line[-4:] for line in printed.splitlines()] == [" [\u2026]"] * 4
+    assert "did not finish its text at 0.2 s" in said
+    assert all(segment.truncated for segment in model.translate(recording).segments)
+
+
+def test_a_model_that_writes_nothing_is_told_from_silence(translate, recording, monkeypatch):
+    always_finding(monkeypatch, Hypothesis([], 0.0))
+    said = translate(recording, write(recording.with_name("hiss.wav"), tones.hiss(2)))[2]
+    assert "talk.wav: the model gave no text" in said
+    assert "hiss.wav: no speech was heard" in said
+    assert said.count("no speech") == 1
+
+
+def test_joined_mp3s_of_two_rates_keep_their_times(model, tmp_path):
+    rates = 44_100, 22_050
+    parts = [write(tmp_path / "a.mp3", talk(SENTENCES, rate=r)[0], r).read_bytes() for r in rates]
+    (joined := tmp_path / "joined.mp3").write_bytes(b"".join(parts))
+    samples, times = talk(SENTENCES)
+    segments = model.translate(joined).segments
+    assert [segment.text for segment in segments] == 2 * TRANSLATIONS
+    assert segments[-1].start == pytest.approx(len(samples) / RATE + times[-1][0], abs=0.2)
+
+
+def test_a_video_s_default_track_is_read_unless_another_is_asked_for(translate, tmp_path):
+    with av.open(film := tmp_path / "film.mkv", "w") as container:
+        tracks = [container.add_stream("aac", rate=RATE, layout="mono") for _ in range(2)]
+        tracks[0].disposition, tracks[1].disposition = 0, av.stream.Disposition.default.value
+        for track, letters in zip(tracks, ("abc", "dbad"), strict=True):
+            container.mux(tones.encoded(track, say(letters)))
+    _, printed, said = translate(film)
+    assert (printed, said.count("its default, 2, is read")) == (translation("dbad") + "\n", 1)
+    assert translate(film, "--track", 1, command="transcribe")[1] == "a b c\n"
+    assert "has no sound track 3" in translate(film, "--track", 3)[2]
+
+
+@pytest.mark.parametrize("shared", ["offset", "hum", "buzz"])
+def test_speech_in_opposite_phase_is_heard_beside_what_the_channels_share(model, shared):
+    speech = talk(SENTENCES)[0]
+    mains = np.sin(2 * np.pi * 60 * np.arange(len(speech)) / RATE)
+    both = {"offset": 0.05, "hum": 0.05 * mains, "buzz": 0.1 * np.sign(mains)}[shared]
+    result = model.translate(np.stack([both + speech, both - speech]))
+    assert [segment.text for segment in result.segments] == TRANSLATIONS

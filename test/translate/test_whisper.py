@@ -29,7 +29,14 @@ def test_it_hears_speech_and_not_silence(speech):
     assert "teacher has lost" in segment.text
     assert (segment.start, segment.end) == pytest.approx((3, 5), abs=0.3)
     assert 0.2 < segment.confidence < 1
+    assert not segment.truncated
     assert silent.text == ""
+
+
+def test_a_text_that_reaches_the_cap_is_marked(speech, monkeypatch):
+    monkeypatch.setattr("espst.translate.whisper_engine._MOST_TOKENS", 2)
+    (segment,) = load(NAME, src_lang="en").translate(*speech).segments
+    assert (segment.truncated, segment.text[-3:]) == (True, "[\u2026]")
 
 
 def test_a_folder_works_as_a_name_does(espst, speech, tmp_path):

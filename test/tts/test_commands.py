@@ -238,7 +238,7 @@ def test_speak(espst, refused, voices, tmp_path, monkeypatch):
     for words, message in [
         ([""], "nothing to say"),
         (["..."], "nothing to say"),
-        (["ab 7é"], "not learnt to read '7', 'é'; spell the text, and any numbers, with a b c d"),
+        (["ab é"], "not learnt to read 'é'; spell the text, and any numbers, with a b c d"),
         (["ab", "--speaker", "z"], "no speaker 'z'; give one of loud, soft"),
         (["ab", "-o", "v.espst"], "end it in .wav"),
         (["ab", "--vocoder", folder], "is no vocoder"),
