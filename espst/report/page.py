@@ -14,7 +14,7 @@ import jinja2
 
 import espst
 from espst.base.errors import InputError, error_message
-from espst.base.writing import is_stream, write_text
+from espst.base.writing import is_stream, keeping_earlier
 from espst.evaluation.score_files import scored_models
 from espst.report.charts import charts, colour
 from espst.report.examples import Example, extremes
@@ -88,7 +88,8 @@ def _write(path: Path, template: str, values: Mapping[str, object]) -> None:
     page = templates.get_template(f"{template}.html.jinja").render(
         values, version=espst.__version__
     )
-    write_text(path, page)
+    with keeping_earlier(path) as file:
+        file.write(page.encode("utf-8", "surrogateescape"))
 
 
 def _decodings(run: Run, count: int, pipes: bool) -> Iterator[_Decoding]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from espst.text.languages import base_language
 from espst.text.moses_scripts import punctuation_normaliser
 from espst.text.moses_scripts import remove_punctuation as remove_punctuation
 
@@ -59,10 +60,6 @@ def _letters() -> frozenset[str]:
     return frozenset(_tool("MosesTokenizer", "en").IsAlnum) - {_MASK}
 
 
-def _primary(language: str) -> str:
-    return re.split("[-_]", language)[0].lower()
-
-
 def _unmask(text: str, hidden: Iterable[str], spelling: Mapping[str, str]) -> str:
     originals = (spelling.get(original, original) for original in hidden)
     return re.sub(_MASK, lambda _: next(originals), text)
@@ -73,7 +70,7 @@ def tokenise(text: str, language: str, case: str = "tc") -> str:
 
     `tc` keeps the case, `lc` is lower case, and `lc.rm` also drops punctuation but apostrophes.
     """
-    language = _primary(language)
+    language = base_language(language)
     if language in _NORMALISED:
         text = _with_plain_punctuation(text, language)
     if case != "tc":
@@ -132,7 +129,7 @@ def _is_safe(word: str, index: int, language: str) -> bool:
 
 
 def detokenise(text: str, language: str) -> str:
-    language = _primary(language)
+    language = base_language(language)
     tool = _tool("MosesDetokenizer", language if language in _OWN_DETOKENISER else "other")
     joined = tool.detokenize(_FOR_DETOKENISER.sub(_MASK, text).split())
     return _unmask(joined, _FOR_DETOKENISER.findall(text), _LITERAL_QUOTES)

@@ -24,6 +24,7 @@ from espst.pretrained.loading import (
     loading_errors,
     read_settings,
 )
+from espst.text.languages import base_language
 from espst.text.normalise import normalise
 
 _BATCH = 4
@@ -51,11 +52,17 @@ class WhisperEngine:
 
     def prepare(self, task: str, name: object) -> None:
         source, target = self._run.src_lang, self._run.tgt_lang
+        known = self._languages or ["en"]
+        if source and source not in known:  # Whisper has `yue` apart from `zh`, and `jw` for `jv`
+            source = {base_language(code): code for code in known[::-1]}.get(
+                base_language(source), source
+            )
+        self._source = source
         if task == "translate" and not self._languages:
             raise InputError(f"{name}: knows only English, and cannot translate; use transcribe")
-        if task == "translate" and target not in (None, "en"):
+        if task == "translate" and target and base_language(target) != "en":
             raise InputError(f"--tgt-lang: {name} translates only into English; remove the flag")
-        if source and source not in (known := self._languages or ["en"]):
+        if source and source not in known:
             raise InputError(
                 f"--src-lang: {name} does not know {source}; give one of {first_few(known, 100)}"
             )
@@ -72,7 +79,7 @@ class WhisperEngine:
         mel = self._processor.feature_extractor(samples, sampling_rate=RATE, return_tensors="pt")
         encoded = self._model.get_encoder()(mel.input_features.to(self._device))
         states = encoded.last_hidden_state  # generating repeats them for each beam, in place
-        asked: dict[str, Any] = {"task": task, "language": self._run.src_lang}
+        asked: dict[str, Any] = {"task": task, "language": self._source}
         limits = [min(round(_TOKENS_A_SECOND * (c.seconds + 1)), _MOST_TOKENS) for c in clips]
         sequences = self._model.generate(
             encoder_outputs=encoded,
