@@ -39,7 +39,12 @@ SECTIONS = {
     "Enhancement": ("enhancement",),
     "Unpaired speech and text": ("semisupervised",),
     "Speech synthesis": ("tts",),
-    "Only for ESPnet1's recipes": ("espnet1_data", "espnet1_json", "espnet1_text", "espnet1_scores"),
+    "Only for ESPnet1's recipes": (
+        "espnet1_data",
+        "espnet1_json",
+        "espnet1_text",
+        "espnet1_scores",
+    ),
 }
 COMMANDS = {
     "new": Command("corpora", "Make a recipe for your own corpus"),

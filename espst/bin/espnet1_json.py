@@ -11,8 +11,8 @@ from espst.base.writing import to_json, write_text
 from espst.bin.parser import UsageError, plain_parser
 from espst.bin.streams import write_lines
 from espst.bin.tables import TableOptions
-from espst.espnet1 import json_parts
 from espst.data.json_files import FeatureTable
+from espst.espnet1 import json_parts
 from espst.kaldi.tables import read_table
 
 
