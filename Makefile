@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
 export PATH := $(BIN):$(PATH)
+# Without bytecode, each of the many commands that a recipe starts would compile espst again.
+unexport PYTHONDONTWRITEBYTECODE
 
 REFERENCES ?= .references
 export ESPST_REFERENCES := $(abspath $(REFERENCES))
@@ -13,7 +15,7 @@ demo: install
 	cd egs/demo/st1 && ./run.sh
 
 test: $(VENV)/.installed-test
-	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 -m "not full"
+	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist worksteal -m "not full"
 
 test-full: $(VENV)/.installed-dev chainer references
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadgroup -m full

@@ -8,6 +8,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("projects", "running", "stored", "toy")
 
+import fork_server  # noqa: E402
 import toy  # noqa: E402
 from espst.bin import main  # noqa: E402
 
@@ -46,6 +47,18 @@ def reference_program():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def served():
+    with fork_server.serving() as environment:
+        yield environment
+
+
+@pytest.fixture
+def forked(served, monkeypatch):
+    """Make the commands on PATH start at once. They draw no plots."""
+    monkeypatch.setenv("PATH", served["PATH"])
 
 
 @pytest.fixture

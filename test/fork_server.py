@@ -17,15 +17,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-PROGRAMS = [
-    "espst",
-    "st_train.py",
-    "asr_train.py",
-    "mt_train.py",
-    "lm_train.py",
-    "st_trans.py",
-    "asr_recog.py",
-]
+PROGRAMS = ["espst", *(path.name for path in Path(sys.executable).parent.glob("*_*.py"))]
 DESCRIPTORS = 0, 1, 2, 8, 9
 # `espst recipe stop` looks for itself among the recipe's processes, so it has to be one of them.
 CLIENT = """#!{python} -IS

@@ -47,6 +47,7 @@ def test_the_trainer_example(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", versions("extending.md"))
+@pytest.mark.usefixtures("forked")
 def test_the_examples_of_an_extension_and_a_model(page, corpus, tmp_path):
     (tmp_path / "my_code.py").write_text("".join(examples(page, "python")))
     files = {"train.yaml": "st.yaml", "train.json": "data.json", "valid.json": "data.json"}
@@ -68,6 +69,7 @@ def recordings(tmp_path):
 
 
 @pytest.mark.parametrize("page", versions("translating.md"))
+@pytest.mark.usefixtures("forked")
 def test_the_examples_of_translating(page, recordings, monkeypatch, capsys):
     assert tones.translation("cadb") in shell(examples(page)[0], recordings)
     assert "-->" in (recordings / "film.srt").read_text(encoding="utf-8")
@@ -87,6 +89,7 @@ def test_the_example_of_whisper(page, recordings):
 
 @pytest.mark.full
 @pytest.mark.parametrize("docs", folders("recipes.md", "translating.md", "report.md"))
+@pytest.mark.usefixtures("forked")
 def test_the_examples_of_a_recipe_its_pack_and_its_report(docs, tmp_path):
     shrink_demo(recipe := copy_recipe("demo/st1", tmp_path))
     shell(*examples(docs / "recipes.md"), recipe)
@@ -98,6 +101,7 @@ def test_the_examples_of_a_recipe_its_pack_and_its_report(docs, tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("forked")
 def test_the_tutorial(tmp_path):
     shrink_demo(recipe := copy_recipe("demo/st1", tmp_path))
     shell("".join(examples("docs/tutorial.md")), recipe)

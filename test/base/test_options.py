@@ -66,7 +66,7 @@ def test_bare_flags(parsed):
 @pytest.mark.parametrize(
     ("config", "expected"),
     [
-        ("size: 1\nrat: 0.1", r"c.yaml:2: unknown option 'rat'; did you mean rate\?"),
+        ("size: 1\nrale: 0.1", r"c.yaml:2: unknown option 'rale'; did you mean rate\?"),
         ("\nsize: 1.5", "c.yaml:2: size: '1.5' is not a whole number"),
         ("rate: 0,1", "write decimals with a point"),
         ("rate: 2", "the most is 1"),

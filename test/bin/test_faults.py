@@ -27,7 +27,7 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_an_empty_text_is_dropped_from_training_but_scored(train, trained, espst, corpus, tmp_path):
+def test_an_empty_text_is_neither_trained_on_nor_scored(train, trained, espst, corpus, tmp_path):
     def blank(utts):
         utts["utt00"]["output"][0] = toy.text_entry("target1", [])
 
@@ -35,11 +35,9 @@ def test_an_empty_text_is_dropped_from_training_but_scored(train, trained, espst
     assert "1 utterances have no translation" in train("--train-json", data).printed
     files = ["--model", trained / "model.acc.best", "--result-label", "r/data.1.json"]
     espst("st_trans.py", "--trans-json", data, *files)
-    espst("score_bleu.sh", "r", "en")
-    references = (tmp_path / "r/ref.wrd.trn.detok").read_text().split("\n")[:-1]
-    assert (len(references), references[0]) == (20, "")
-    espst("score_sclite.sh", "r")
-    assert "Scores: (#C #S #D #I) 0 0 0 " in (tmp_path / "r/result.txt").read_text()
+    assert "scored on 19 of 20" in espst("score_bleu.sh", "r", "en")
+    assert "scored on 19 of 20" in espst("score_sclite.sh", "r")
+    assert "utt00" not in (tmp_path / "r/result.txt").read_text()
 
 
 def test_untidy_text_gives_the_clean_file_s_json(espst, tmp_path):
@@ -241,6 +239,7 @@ def test_a_hostile_id_stays_text(train, trained, espst, corpus, tmp_path):
     assert not list(tmp_path.rglob("ran"))
 
 
+@pytest.mark.usefixtures("forked")
 def test_a_stage_never_builds_on_one_that_failed_or_is_out_of_date(tmp_path):
     for name in ("path.sh", "cmd.sh"):
         shutil.copy(toy.CHECKOUT / "egs/demo/st1" / name, tmp_path)
@@ -258,4 +257,4 @@ def test_a_stage_never_builds_on_one_that_failed_or_is_out_of_date(tmp_path):
 
     assert [run(0, 2), run(2, 2)] == ["failed", "run `run.sh --stage 1`"]
     (tmp_path / "mended").touch()
-    assert [run(1, 3), run(1, 1), run(3, 3), run(2, 3)] == [0, 0, "run `run.sh --stage 2`", 0]
+    assert [run(1, 3), run(1, 1), run(4, 4), run(2, 3)] == [0, 0, "run `run.sh --stage 2`", 0]

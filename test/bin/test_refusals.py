@@ -81,7 +81,7 @@ def written(folder):
         ("--plot-utts nobody", "has no usable nobody"),
         ("--resume good/model", "holds a model's weights alone"),
         ("--resume cut.json", "not a PyTorch checkpoint"),
-        ("--enc-init good/model", "the prefix 'enc.enc' matches no part"),
+        ("--enc-init good/model --enc-init-mods enc", "the prefix 'enc' matches no part"),
         (
             "--enc-init good/model --enc-init-mods encoder --eunits 8",
             "has the shape [32, 32] there",

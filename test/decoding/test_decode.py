@@ -155,15 +155,15 @@ def write_results(folder, *pairs):
 def test_scores_equal_sacrebleu_s(
     espst, tmp_path, language, case, tokens, tokenised, hypothesis, reference
 ):
-    write_results(tmp_path, (tokens, tokenised), ("▁x", ""))
+    write_results(tmp_path, (tokens, tokenised), ("▁x", "y"))
     (tmp_path / "summary.json").write_text('{"other": {"bleu": 1}}')
     summary = ["--summary", tmp_path / "summary.json", "--set", "test"]
     printed = espst("score_bleu.sh", "--case", case, *summary, tmp_path, language)
     metric = sacrebleu.BLEU(lowercase=case == "lc", trg_lang=language)
-    expected = metric.corpus_score([hypothesis, "x"], [[reference, ""]])
+    expected = metric.corpus_score([hypothesis, "x"], [[reference, "y"]])
     assert expected.score > 10
     assert printed.splitlines()[0] == expected.format(signature=str(metric.get_signature()))
-    assert [line[:3] for line in printed.splitlines()] == ["BLE", "chr", "TER"]
+    assert [line[:3] for line in printed.splitlines()] == ["BLE", "chr", "TER", "sco"]
     assert (tmp_path / f"result.{case}.txt").read_text() == printed
     scores = read_json(tmp_path / "summary.json")
     assert scores["other"] == {"bleu": 1}

@@ -55,7 +55,7 @@ def test_a_signal_reaches_the_job_and_the_launcher_waits_for_it(tmp_path):
 
 
 def test_every_name_with_an_extension_is_in_utils_or_on_path():
-    links = {path.name for path in UTILS.iterdir() if path.is_symlink()}
+    links = {path.name for path in (*UTILS.glob("*"), *UTILS.glob("data/*")) if path.is_symlink()}
     assert links <= COMMANDS.keys()
     assert all(shutil.which(name) for name in COMMANDS.keys() - links if "." in name)
 

@@ -163,11 +163,13 @@ def test_espnet1_s_archive_gives_what_its_recipe_would(espst, decode, shared, tm
     location = (data / "dump/feats.scp").read_text().split()[1]
     speech = {"feat": location, "name": "input1", "shape": np.shape(kaldiio.load_mat(location))}
     (data / "data.json").write_text(json.dumps({"utts": {"u": {"input": [speech], "output": []}}}))
-    flags = ["--config", model / "decode.yaml"]
+    config = tmp_path / "decode.yaml"  # with room to finish, which `translate` would take anyway
+    config.write_text((model / "decode.yaml").read_text() + "\nmaxlenratio: -100\n")
+    flags = ["--config", config]
     expected = decode(task, model / "model.acc.best", *flags, data=data / "data.json")["u"]
 
     files = {f"exp/train/results/{n}": model / n for n in ("model.json", "model.acc.best")}
-    files |= {"conf/decode.yaml": model / "decode.yaml", "data/train/cmvn.ark": data / "cmvn.ark"}
+    files |= {"conf/decode.yaml": config, "data/train/cmvn.ark": data / "cmvn.ark"}
     archive = archive_of(tmp_path / "model.tar.gz", {k: v.read_bytes() for k, v in files.items()})
     command = "translate" if task == "st" else "transcribe"
     assert "gets 80 filterbanks at 16 kHz" in espst(command, "--model", archive, sound)

@@ -1,13 +1,6 @@
 import pytest
 
-import fork_server
 from projects import Project
-
-
-@pytest.fixture(scope="session")
-def served():
-    with fork_server.serving() as environment:
-        yield environment
 
 
 @pytest.fixture

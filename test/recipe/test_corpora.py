@@ -21,6 +21,8 @@ TINY = (
     "adim: 16\nelayers: 1\neunits: 16\ndlayers: 1\ndunits: 16\nepochs: 1\nnum-save-attention: 0\n"
 )
 # Counting the GPUs and starting workers would take as long as the training.
+pytestmark = pytest.mark.usefixtures("forked")
+
 QUICK = ["--nj", 1, "--ngpu", 0, "--dec-ngpu", 0]
 COUNTS = {"utterances", "scored", "empty", "seen_in_training"}
 

@@ -47,6 +47,7 @@ def override(recipe, functions):
         (MT_STAGES, ["--task", "mt", "--asr-recipe", "../asr1"]),
     ],
 )
+@pytest.mark.usefixtures("forked")
 def test_each_stage_can_be_overridden(demo, stages, options):
     stages = ["download", *stages]
     override(demo, "\n".join(f"{name}() {{ echo own {name}; }}" for name in stages))
@@ -56,6 +57,7 @@ def test_each_stage_can_be_overridden(demo, stages, options):
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("forked")
 def test_its_demo_runs_with_a_stage_of_the_user_s(demo):
     override(demo, 'pack() { wanted 6 || die no; espst pack "$expdir" --output own.espst; }')
     assert "translated:" in run(demo, *QUICK)
@@ -65,6 +67,7 @@ def test_its_demo_runs_with_a_stage_of_the_user_s(demo):
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("forked")
 def test_a_recipe_from_its_espst_new_runs(new):
     assert "use the model" in run(new, *QUICK)
     assert len(scored(new, "test")[1]) == 1

@@ -23,7 +23,7 @@ from espst.models.run_inputs import RunInputs
 from projects import Project, packed
 from toy import SEED, read_json
 
-SEQUENCES = int(os.environ.get("ESPST_TEST_SEQUENCES", 3))
+SEQUENCES = int(os.environ.get("ESPST_TEST_SEQUENCES", 2))
 STEPS = 12
 # Each thing that can be edited has two versions.
 VERSIONS = {

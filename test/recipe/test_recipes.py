@@ -9,6 +9,7 @@ from running import copy_recipe, examples, run, scored, shell, shrink_demo, vers
 from toy import CHECKOUT
 
 
+@pytest.mark.usefixtures("forked")
 def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
     recipe = copy_recipe("demo/st1", tmp_path)
     shrink_demo(recipe)
@@ -33,6 +34,7 @@ def test_a_small_demo_without_transcripts_runs_and_reruns(tmp_path):
         ("mboshi_french/st1", ["--corpus", "conf"], "give the corpus's top folder"),
     ],
 )
+@pytest.mark.usefixtures("forked")
 def test_refusals(tmp_path, name, words, expected):
     assert expected in run(copy_recipe(name, tmp_path), *words, succeeds=False).splitlines()[-1]
 

@@ -115,9 +115,9 @@ def test_both_of_eodm_s_optimizers_decay(semi):
 
 def test_phones_get_their_own_rate_and_leave_cer_to_the_decoder(semi, trained, corpus, tmp_path):
     def miswrite(utts):
-        """Every transcript gains three phones, and every translation a word."""
+        """Every transcript gains a phone, and every translation three words."""
         for entry in utts.values():
-            pairs = zip(entry["output"], ["a", "ABC"], strict=True)
+            pairs = zip(entry["output"], ["abc", "A"], strict=True)
             entry["output"] = [toy.text_entry("t", [*o["text"].split(), *new]) for o, new in pairs]
 
     start = ["--model-init", trained / "model.acc.best", "--transformer-lr", 0, "--epochs", 1]
@@ -126,7 +126,7 @@ def test_phones_get_their_own_rate_and_leave_cer_to_the_decoder(semi, trained, c
     (plain,) = semi("eodm", *start, "--report-per", task="st", out="plain").log
     utts = toy.read_json(corpus.json)["utts"].values()
     phones = sum(len(entry["output"][1]["text"].split()) for entry in utts)
-    for key, added in {"validation/main/per": 60, "validation/main/wer": 20}.items():
+    for key, added in {"validation/main/per": 20, "validation/main/wer": 60}.items():
         # By the triangle inequality, the count is off by no more than the model's own errors.
         assert plain[key] < 0.25
         assert record[key] * (phones + added) == pytest.approx(

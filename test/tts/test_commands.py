@@ -125,7 +125,7 @@ def test_a_set_is_spoken_scored_and_shown(espst, refused, voices, tmp_path):
         assert tones.letters_in(out / f"wav/soft-{distinct}.wav") == distinct
         assert scores["rtf"] > 0
     espst("report", out, "-o", tmp_path / "report.html", "--examples", 1)
-    assert (tmp_path / "report.html").read_text().count("<audio") == 2
+    assert (tmp_path / "report.corpus-examples.html").read_text().count("<audio") == 2
     assert "has a wav.scp of its own" in refused("tts_decode.py", *files, voices / "data")
     (tmp_path / "mine/wav").mkdir(parents=True)
     assert "has a wav of its own" in refused("tts_decode.py", *files, tmp_path / "mine")
@@ -299,6 +299,7 @@ def test_training_refuses(refused, voices, corpus, tmp_path):
 
 
 @pytest.mark.parametrize("page", versions("synthesis.md"))
+@pytest.mark.usefixtures("forked")
 def test_the_examples_in_the_docs(page, espst, voices, tmp_path, monkeypatch):
     for name in ("train", "valid"):
         shutil.copytree(voices / "data", tmp_path / "data" / name)

@@ -175,7 +175,7 @@ def test_griffin_lim_finds_a_sound_with_the_spectrum():
     ],
 )
 def test_a_text_is_fitted_to_the_alphabet(text, pieces, unknown):
-    script = TextFrontEnd(DICTIONARY).tokenise(text, most=9)
+    script = TextFrontEnd(DICTIONARY).tokenise(text, most=9, language=None)
     assert (list(map(DICTIONARY.text, script.pieces)), script.unknown) == (pieces, unknown)
 
 
