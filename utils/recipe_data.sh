@@ -40,7 +40,8 @@ list_features() {
 }
 
 dump_features() {
-    compute-cmvn-stats "scp:data/$training.filtered/feats.scp" "data/$training/cmvn.ark"
+    [ -z "$inputs_from" ] || espst copy_cmvn "$inputs_from" "data/$training/cmvn.ark"
+    [ -n "$inputs_from" ] || compute-cmvn-stats "scp:data/$training.filtered/feats.scp" "data/$training/cmvn.ark"
     for name in $dumped_sets; do
         dump.sh --nj "$nj" --do_delta "$do_delta" --filetype "$filetype" "data/$name/feats.scp" \
             "data/$training/cmvn.ark" "exp/dump_feats/$name" "$(dump_of "$name")"
@@ -56,10 +57,10 @@ write_json() {  # SET FILE [SOURCE_TEXT]
 
 make_dictionary_and_json() {
     [ -z "$src_bpemode" ] || espst make_dict --out "$src_dict" --bpemode "$src_bpemode" --nbpe "$src_nbpe" \
-        --bpemodel "$src_bpemodel" --nlsyms "$src_nlsyms" "data/$train_set/$source_text"
+        --bpemodel "$src_bpemodel" --nlsyms "$src_nlsyms" --reuse "$inputs_from" --side source "data/$train_set/$source_text"
     espst make_dict --out "$dict" --bpemode "$bpemode" --nbpe "$nbpe" --bpemodel "$bpemodel" --nlsyms "$nlsyms" \
-        ${unpaired_text:+"$unpaired_text"} ${target_text:+"data/$train_set/$target_text"} \
-        ${shared_text:+"data/$train_set/$shared_text"}
+        --reuse "$inputs_from" --side "$dict_side" ${unpaired_text:+"$unpaired_text"} \
+        ${target_text:+"data/$train_set/$target_text"} ${shared_text:+"data/$train_set/$shared_text"}
     for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
         write_json "$name" "$(json_of "$name")"
         espst check --dict "$dict" --src-dict "$src_dict" --maxchars "$maxchars" --subsampling "$ctc_step" \

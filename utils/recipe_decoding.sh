@@ -19,11 +19,10 @@ decode() {  # JSON FOLDER [FLAG]...
 }
 
 score() {  # NAME FOLDER
-    echo "$1:"
-    set -- --summary exp/summary.json --set "$1" "$2"
+    echo "$1:"; set -- --summary exp/summary.json --set "$1" "$2"
     if [ "$task" = asr ]; then score_sclite.sh --wer true --case "$src_case" "$@"; return; fi
     score_bleu.sh --case "$tgt_case" --detokenize "$tokenised" --remove_nonverbal "$remove_nonverbal" \
-        --confidence "$confidence" --character_level "$character_level" "$@" "$tgt_lang"
+        --confidence "$confidence" --character_level "$character_level" --src-lang "$src_lang" "$@" "$tgt_lang"
 }
 
 decode_and_score() {

@@ -42,6 +42,7 @@ bpemode=bpe         # bpe, unigram or char
 nbpe=1000           # largest number of pieces
 src_bpemode=        # the same for the transcripts, to give them a dictionary of their own
 src_nbpe=100        # and their largest number of pieces
+inputs_from=        # a model whose dictionaries, tokenisers and CMVN to use
 
 train_config=conf/train.yaml    # options of st_train.py or its kin
 train_config2=      # a second config, whose keys replace those of the first
@@ -56,6 +57,8 @@ mt_config=          # first train a text translator, to start the upper encoder 
 n_models=1          # translators to train, each with its own seed, and decode with as an ensemble
 lm_config=          # such as conf/lm.yaml, to train a language model and decode with it
 asr_recipe=         # in MT: an ASR recipe that has been run, whose results to translate too
+set=                # options of the recipe, training or decoding, such as "lr=0.002 seed=2"; they name the run
+sweep=              # a grid of them, such as "lr=0.001,0.002 seed=1,2", to run through cmd.sh
 tag=                # names the experiment, instead of the configs' names
 
 n_average=5         # snapshots to average

@@ -28,6 +28,7 @@ run_stages() {
     _recipe=$(describe_recipe ${_words[@]+"${_words[@]}"})
     _names=$(espst recipe names -- "$@" <<<"$_recipe")
     while IFS= read -r _line; do printf -v "${_line%%=*}" %s "${_line#*=}"; done <<<"$_names"
+    if $is_sweep; then exec espst recipe sweep <<<"$_recipe"; fi
     local -x ESPST_RUN=$PWD/$state
     if $status; then espst recipe status <<<"$_recipe"; exit; fi
     [ -n "$(trap -p EXIT)" ] || trap '[ ! -s "$state.due" ] || espst recipe stop --pid $$' EXIT

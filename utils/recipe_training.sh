@@ -15,10 +15,10 @@ queue_system() {  # SYSTEM TASK NUMBER [FLAG]...: the same for exp/SYSTEM, by th
         ${ranking:+--average-metric "$ranking"} "${@:4}"
 }
 
-run_queued() {  # LOG_NAME: runs those that are not finished, side by side, and empties the queue
+run_queued() {  # LOG_NAME [FLAG]...: runs those that are not finished, side by side, and empties the queue
     espst run_trainings --cmd "$cuda_cmd" --ngpu "$ngpu" --resume "$resume" --on-change "$on_change" \
         --log "$expdir/$1" --decode-config "$decode_config" --detokenize "$tokenised" --src-lang "$src_lang" \
-        --tgt-lang "$tgt_lang" -- ${queued[@]+"${queued[@]}"}
+        --tgt-lang "$tgt_lang" "${@:2}" -- ${queued[@]+"${queued[@]}"}
     queued=()
 }
 
@@ -29,8 +29,7 @@ tokens_of() {  # SET [FURTHER_TABLE]: prints the outputs as tokens, one sentence
 
 train_language_model() {
     local train=$lmdir/train.txt valid=$lmdir/valid.txt
-    mkdir -p "$lmdir"
-    tokens_of "$train_set" "$unpaired_text" >"$train"
+    mkdir -p "$lmdir"; tokens_of "$train_set" "$unpaired_text" >"$train"
     tokens_of "$valid_set" >"$valid"
     espst run_trainings --cmd "$cuda_cmd" --ngpu "$ngpu" --log "$lmdir/train" -- lm_train.py --config "$lm_config" \
         --outdir "$lmdir" --seed "$seed" --dict "$dict" --train-label "$train" --valid-label "$valid"
@@ -64,5 +63,5 @@ train_model() {
             ${mt_config:+--dec-init "$(member "$expdir/mt" "$number")/$last" --dec-init-mods "$dec_init_mods"} \
             ${untranscribed:+--asr-weight 0 --mt-weight 0}
     done
-    run_queued train
+    run_queued train --flags "$train_flags"
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from espst.base.arguments import as_text
 from espst.base.errors import InputError
 from espst.base.options import Flag, completed, find_flag
 from espst.base.reading import text_chunks
@@ -106,10 +107,11 @@ def settings(
         if node.tag.endswith(":null"):
             continue
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-        if not all(isinstance(item, yaml.ScalarNode) for item in items):
+        is_plain = all(isinstance(item, yaml.ScalarNode) for item in items)
+        if not (is_plain or flag.split):
             raise InputError(f"{where}: {key} takes a plain value; check the indentation")
-        values[flag.name] = ",".join(item.value for item in items)
         try:
+            values[flag.name] = ",".join(own.value for own in items) if is_plain else as_text(node)
             flag.convert(values[flag.name])
         except ValueError as error:
             raise InputError(f"{where}: {key}: {error}") from None

@@ -46,6 +46,7 @@ class Flag:
     switch: bool = False
     dashed: bool = False
     check: Callable[[str], None] | None = None
+    split: Callable[[str], list[str]] | None = None
 
     @property
     def key(self) -> str:
@@ -66,8 +67,10 @@ class Flag:
         if raw is None or (raw in ("", []) and self.default is None):
             return self.default
         if typing.get_origin(self.kind) is tuple:
-            items = raw if isinstance(raw, list | tuple) else str(raw).split(",")
-            return tuple(text for item in items if (text := str(item).strip()))
+            split = self.split or (lambda text: text.split(","))
+            items = raw if isinstance(raw, list | tuple) else split(str(raw))
+            texts = filter(None, (str(item).strip() for item in items))
+            return tuple(self._convert_one(text, str) for text in texts)
         if typing.get_origin(self.kind) is list and isinstance(raw, list):
             return [self._convert_one(str(item), typing.get_args(self.kind)[0]) for item in raw]
         if "\0" in str(raw):
@@ -114,6 +117,7 @@ def option(help: str, default: Any = MISSING, **details: Any) -> Any:
         switch: a boolean that takes no value, so that an argument may follow it.
         dashed: the value may start with a dash, as in `--utt-suffix -en`.
         check: a function that raises ValueError for a value that cannot work.
+        split: a function that cuts a tuple's text into items. Its YAML may then be nested.
     """
     return dataclasses.field(default=default, metadata={"flag": Flag(help=help, **details)})
 

@@ -1,6 +1,8 @@
 """Find the source of a user's own classes without importing it, to notice when it changes."""
 
 import ast
+import functools
+import importlib.metadata
 import importlib.util
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,11 +12,18 @@ from espst.base.digests import digest_of
 from espst.base.paths import portable
 
 
+@functools.cache
+def registered_families() -> dict[str, str]:
+    """Return the `package.module:Class` of each family that an installed package registers."""
+    return {own.name: own.value for own in importlib.metadata.entry_points(group="espst.families")}
+
+
 def user_classes(options: Mapping[str, object]) -> list[str]:
     """Return each `package.module:Class` that a training's flattened options name."""
-    extensions = options.get("extensions")
-    names = [options.get("model_module"), *(extensions if isinstance(extensions, list) else ())]
-    return [name for name in map(str, names) if ":" in name and not name.startswith("espnet.")]
+    model, extensions = str(options.get("model_module")), options.get("extensions")
+    calls = extensions if isinstance(extensions, list) else ()
+    names = [registered_families().get(model, model), *(call.split("(")[0] for call in calls)]
+    return [name.strip() for name in names if ":" in name and not name.startswith("espnet.")]
 
 
 def code_digests(options: Mapping[str, object]) -> dict[str, str]:

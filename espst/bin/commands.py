@@ -22,7 +22,12 @@ EVERYDAY = {
         "speak": '--model voice.espst "three one four" --output pi.wav',
         "enhance": "--model enhancer/model.loss.best talk.wav --output clean.wav",
     },
-    "Look at a run, and share it": {"report": "exp/NAME", "pack": "exp/NAME --output my.espst"},
+    "Look at runs, and share them": {
+        "report": "exp/NAME",
+        "compare": "exp/* --output table.tex",
+        "score": "reference.txt hypothesis.txt",
+        "pack": "exp/NAME --output my.espst",
+    },
     "Train and decode without a recipe (ASR, MT and the other tasks have similar commands)": {
         "st_train.py": "--config train.yaml --dict dict.txt --train-json train.json "
         "--valid-json valid.json --outdir results",
@@ -32,7 +37,7 @@ EVERYDAY = {
 SECTIONS = {
     "Corpora and recipes": ("corpora", "recipes", "stages"),
     "Training and using models": ("models", "translate", "packs"),
-    "Scores and results": ("results",),
+    "Scores and results": ("comparing", "results"),
     "Data directories and tables": ("data_dirs", "tables"),
     "Features": ("features",),
     "Text and data.json": ("moses", "texts", "tokens", "data_jsons"),
@@ -51,7 +56,10 @@ COMMANDS = {
     "translate": Command("translate", "Translate recordings into text or subtitles"),
     "transcribe": Command("translate", "Transcribe recordings into text or subtitles"),
     "speak": Command("tts", "Turn text into speech"),
+    "copy_cmvn": Command("packs", "Take the CMVN statistics out of a model"),
     "pack": Command("packs", "Put a trained model into one file"),
+    "compare": Command("comparing", "Put the scores of several runs into one table"),
+    "score": Command("comparing", "Score translations or transcripts in plain text files"),
     "report": Command("results", "Show experiments on one web page"),
     "st_train.py": Command("models", "Train a speech translation model"),
     "st_trans.py": Command("models", "Translate a data.json"),

@@ -19,7 +19,9 @@ from espst.text.moses import CASES
 class CorpusOptions:
     """Corpus"""
 
-    corpus: Path = option("a CSV or TSV table, a data directory, or a folder with SRT files")
+    corpus: Path = option(
+        "a table, a folder with SRT files, or a corpus as another toolkit ships it"
+    )
     src_lang: str | None = option("the code of the language spoken, such as mdw", None)
     tgt_lang: str | None = option("that of the translations, such as fr", None)
     table: TableOptions

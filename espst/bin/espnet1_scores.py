@@ -27,7 +27,7 @@ class BleuOptions:
 
 
 def _print_bleu(options: BleuOptions, tokeniser: str) -> None:
-    from sacrebleu.metrics import BLEU
+    from sacrebleu.metrics.bleu import BLEU
 
     hypotheses, references = read_lines(), {path: read_lines(path) for path in options.files()}
     for path, lines in references.items():

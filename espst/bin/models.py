@@ -92,9 +92,8 @@ class AverageOptions:
     num: int = option("how many to average", 10, low=1)
     log: Path | None = option("the run's `log`, to take the best, not the last", None, bare=True)
     metric: str = option(
-        "what the best are best in",
+        "what the best are best in, such as bleu, loss or wer; NAME:max if higher is better",
         "acc",
-        choices=("acc", "bleu", "loss", "cer", "cer_ctc", "wer", "per", "perplexity", "si_sdr"),
         bare=True,
     )
     max_epoch: int | None = option("consider no later epoch", None, low=1, bare=True)

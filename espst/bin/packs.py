@@ -123,3 +123,16 @@ def _located(options: TranslateWavOptions) -> "AbstractContextManager[Experiment
         f"--models: {name} is no file, and espst does not download ESPnet's models; "
         "get its model.tar.gz, and give that"
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CmvnOptions:
+    model: Path = argument("a pack, or an experiment's folder")
+    out: Path = argument("the statistics to write")
+    fbank_config: Path = option("the settings that must equal the model's", Path("conf/fbank.conf"))
+
+
+def copy_cmvn(options: CmvnOptions) -> None:
+    from espst.packs import reuse
+
+    reuse.copy_cmvn(options.model, options.out, options.fbank_config)

@@ -61,6 +61,7 @@ class BleuOptions(ScoreOptions):
     remove_nonverbal: bool = option("drop text in round brackets, such as (Applause)", False)
     confidence: bool = option("add 95% confidence intervals, by the bootstrap", False)
     baseline: Path | None = option("a decoding of this set, for a paired bootstrap test", None)
+    src_lang: str | None = option("the source's language, to write its text too", None)
 
 
 def score_bleu(options: BleuOptions) -> None:
@@ -70,7 +71,9 @@ def score_bleu(options: BleuOptions) -> None:
     protocol = ScoringProtocol(
         options.lang, options.case, options.character_level, options.confidence, options.detokenize
     )
-    scoring = TranslationScorer(protocol, options.clean(), options.remove_nonverbal)
+    scoring = TranslationScorer(
+        protocol, options.clean(), options.remove_nonverbal, options.src_lang
+    )
     comparison = scoring.compare(options.decodedir, options.baseline) if options.baseline else []
     scores, coverage = scoring.score(options.decodedir)
     options.record({name: score.value for name, score in scores.items()} | coverage.for_summary())

@@ -2,9 +2,10 @@
 
 import itertools
 import os
+import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from espst.base.errors import InputError, quiet
@@ -22,7 +23,7 @@ from espst.recipe.run_contents import hold_for_packing
 class RecipeOptions:
     step: str = argument(
         "what to do for the recipe that standard input describes",
-        choices=("help", "names", "status", "start", "next", "stop"),
+        choices=("help", "names", "status", "sweep", "start", "next", "stop"),
     )
     arguments: list[str] | None = argument("those of run.sh that are no options", None)
     seconds: int = option("how long run.sh has run", 0)
@@ -30,7 +31,7 @@ class RecipeOptions:
 
 
 def recipe(options: RecipeOptions) -> None:
-    from espst.recipe import locks, names, schedule
+    from espst.recipe import locks, names, schedule, sweep
     from espst.recipe.description import Recipe
 
     if options.step == "stop":
@@ -42,12 +43,12 @@ def recipe(options: RecipeOptions) -> None:
         return
     if options.arguments:
         raise InputError(f"unexpected argument {options.arguments[0]!r}; see {given.script} --help")
-    names.check_options(given)
-    derived = names.derive_names(given)
-    named = replace(given, variables={**given.variables, **derived})
+    named, derived = names.name_recipe(given)
     if options.step == "names":
         STATE.mkdir(parents=True, exist_ok=True)
         sys.stdout.buffer.writelines(os.fsencode(f"{k}={v}\n") for k, v in derived.items())
+    elif options.step == "sweep":
+        sweep.run_sweep(given)
     elif options.step == "status":
         print_lines(schedule.status(named))
     else:
@@ -74,13 +75,14 @@ class PackNotes:
 @dataclass(frozen=True, kw_only=True)
 class TrainingsOptions:
     commands: list[str] | None = argument("after --, the trainings, with `;` between them", None)
+    flags: str = option("further ones for each, as in a shell", "", dashed=True)
     queue: trainings.QueueOptions
     notes: PackNotes
 
 
 def run_trainings(options: TrainingsOptions) -> None:
     groups = itertools.groupby(options.commands or (), lambda word: word == ";")
-    starting = options.queue.starting_flags()
+    starting = [*shlex.split(options.flags), *options.queue.starting_flags()]
     jobs = [_job([*words, *starting]) for is_separator, words in groups if not is_separator]
     trainings.run_trainings(jobs, options.queue, vars(options.notes))
 

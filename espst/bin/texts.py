@@ -34,9 +34,31 @@ class DictOptions:
     nbpe: int = option("largest number of pieces", 1000, low=4)
     bpemodel: Path | None = option("the SentencePiece model to write, unless units are char", None)
     nlsyms: Path | None = option("file to list Moses's escapes in, and keep them whole", None)
+    reuse: Path | None = option("a model whose dictionary and tokeniser to take instead", None)
+    side: str = option("which of that model's", "both", choices=("source", "target", "both"))
+
+
+def _reused(options: DictOptions) -> bool:
+    from espst.packs.reuse import copy_units
+
+    assert options.reuse
+    bpemodel = None if options.bpemode == "char" else options.bpemodel
+    if dictionary := copy_units(options.reuse, options.side, bpemodel):
+        dictionary.write(options.out)
+        _write_symbols(
+            options, {own for token in dictionary.tokens for own in moses.escapes_in(token)}
+        )
+    return dictionary is not None
+
+
+def _write_symbols(options: DictOptions, symbols: set[str]) -> None:
+    if options.nlsyms:
+        write_text(options.nlsyms, "".join(f"{symbol}\n" for symbol in sorted(symbols)))
 
 
 def make_dict(options: DictOptions) -> None:
+    if options.reuse and _reused(options):
+        return
     texts = [normalise(t) for path in options.texts for t in read_table(path).values() if t]
     if not texts:
         raise InputError(f"{options.texts[0]}: holds no text; write `id text` lines")
@@ -50,6 +72,5 @@ def make_dict(options: DictOptions) -> None:
         tokenise = tokenisers.piece_tokeniser(model, options.bpemodel)
         with atomic_open(options.bpemodel) as file:
             file.write(model)
-    if options.nlsyms:
-        write_text(options.nlsyms, "".join(f"{symbol}\n" for symbol in sorted(symbols)))
+    _write_symbols(options, symbols)
     Dictionary.from_units(token for text in texts for token in tokenise(text)).write(options.out)

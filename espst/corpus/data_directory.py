@@ -42,6 +42,12 @@ def read_directory(folder: Path, asked: Languages) -> Corpus:
     return Corpus(entries, languages)
 
 
+def plain_text(data: DataDir, language: str) -> Table:
+    """Return a language's text as people write it, or nothing if the directory has none."""
+    has_it = any((match := _TEXT.fullmatch(name)) and match[2] == language for name in data.tables)
+    return _plain(_texts(data), language) if has_it else {}
+
+
 def _texts(data: DataDir) -> dict[str, Table]:
     """Return each language's text, in the casing that keeps the most."""
     named = [match for name in data.tables if (match := _TEXT.fullmatch(name))]

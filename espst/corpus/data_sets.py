@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from espst.audio.recordings import is_command
 from espst.base.paths import portable, running_state
-from espst.corpus.entries import SPLITS, Entry
-from espst.kaldi.datadir import DataDir
+from espst.corpus.entries import TRAIN, Entry, set_names
+from espst.kaldi.datadir import ORDER_TABLE, DataDir
 from espst.kaldi.tables import Table
 from espst.text.normalise import split_at_spaces
 
@@ -44,14 +44,18 @@ def write_sets(entries: Sequence[Entry], folder: Path, source: Side | None, targ
     recordings = dict(zip(sources, _distinct(stems), strict=True))
     ordered = sorted(entries, key=lambda entry: (entry.clip, entry.translation))
     ids = _distinct(entry.id or _name(entry, recordings[entry.audio]) for entry in ordered)
-    for name in SPLITS:
-        own = {key: entry for key, entry in zip(ids, ordered, strict=True) if entry.split == name}
+    lines = {entry: number for number, entry in enumerate(entries, 1)}
+    for name in set_names(entries):
+        own = {key: e for key, e in zip(ids, ordered, strict=True) if e.set_name == name}
         tables = _audio_tables(own, recordings)
         # The length filter goes by `text` alone, and so keeps what has no transcript.
         tables["text"] = {key: apply_case(e.translation, target.case) for key, e in own.items()}
         tables[target.table] = tables["text"]
         if source:
             tables[source.table] = {k: apply_case(own[k].transcript, source.case) for k in own}
+        if name != TRAIN:
+            in_order = sorted(own, key=lambda key: lines[own[key]])
+            tables[ORDER_TABLE] = {key: str(number) for number, key in enumerate(in_order, 1)}
         DataDir(folder / name, tables).write(folder / name)
 
 

@@ -1,6 +1,6 @@
 """A corpus as its owner wrote it down, whatever the format."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from espst.base.errors import ErrorHandler, InputError, first_few
 from espst.text.languages import base_language
 
 SPLITS = TRAIN, VALID, TEST = "train", "valid", "test"
+UNPACKED = "unpacked_audio"  # the folder in data/ for audio that a corpus holds inside its files
 UNMARKED = ""  # the language of a text whose file names none
 
 _SPLIT_NAMES = {
@@ -29,6 +30,7 @@ class Entry:
         audio: a value for wav.scp, which works from any directory.
         end: None is the recording's end.
         id: its own, if it has one.
+        test_set: the name of a further test set, such as tst-HE, if it is in one.
     """
 
     where: str
@@ -41,6 +43,11 @@ class Entry:
     channel: int = -1
     split: str = ""
     id: str = ""
+    test_set: str = ""
+
+    @property
+    def set_name(self) -> str:
+        return self.test_set or self.split
 
     @property
     def clip(self) -> tuple[str, float, float, int]:
@@ -118,3 +125,7 @@ def collecting_errors() -> Iterator[ErrorHandler]:
         more = len(problems) - _PROBLEMS_SHOWN
         lines = [*problems[:_PROBLEMS_SHOWN], *([f"and {more} more"] if more > 0 else [])]
         raise InputError("\n  ".join([f"the corpus has {len(problems)} problems:", *lines]))
+
+
+def set_names(entries: Iterable[Entry]) -> list[str]:
+    return [*SPLITS, *sorted({entry.test_set for entry in entries} - {""})]

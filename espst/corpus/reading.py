@@ -6,9 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from espst.base.errors import InputError, first_few
+from espst.corpus import talks
 from espst.corpus.data_directory import read_directory
 from espst.corpus.data_sets import read_set
-from espst.corpus.entries import SPLITS, TEST, Corpus, Entry, Languages, collecting_errors
+from espst.corpus.entries import SPLITS, TEST, UNPACKED, Corpus, Entry, Languages, collecting_errors
+from espst.corpus.manifests import find_manifests
+from espst.corpus.records import RecordReader
 from espst.corpus.spreadsheet import TableOptions
 from espst.corpus.stored_splits import (
     Row,
@@ -27,16 +30,22 @@ logger = logging.getLogger(__name__)
 _MOST_REFERENCES = 4
 
 
-def read_corpus(path: Path, asked: Languages, table: TableOptions) -> tuple[Corpus, list[Row]]:
-    """Return the entries, each with a split, and the rows by which a recipe keeps those splits."""
-    entries, languages = _read_entries(path, asked, table)
+def read_corpus(
+    path: Path, asked: Languages, table: TableOptions, data: Path
+) -> tuple[Corpus, list[Row]]:
+    """Return the entries, each with a split, and the rows by which a recipe keeps those splits.
+
+    Args:
+        data: the recipe's folder of data directories, for audio that has to be unpacked.
+    """
+    entries, languages = _read_entries(path, asked, table, data)
     entries, rows = keep_splits(entries, [], path)
     return Corpus(entries, languages), rows
 
 
 def read_for_recipe(path: Path, asked: Languages, table: TableOptions, data: Path) -> Corpus:
     """As `read_corpus`, but with the splits that the folder `data` had before, which it stores."""
-    (entries, languages), file = _read_entries(path, asked, table), splits_file(data)
+    (entries, languages), file = _read_entries(path, asked, table, data), splits_file(data)
     stored = read_rows(file) if file.exists() else first_rows(_written(data, asked), path)
     entries, rows = keep_splits(entries, stored, path)
     write_rows(file, rows)
@@ -50,16 +59,21 @@ def _written(data: Path, asked: Languages) -> list[Entry]:
     return [entry for name in SPLITS for entry in read_set(data / name, asked.source)]
 
 
-def _read_entries(path: Path, asked: Languages, table: TableOptions) -> Corpus:
+def _read_entries(path: Path, asked: Languages, table: TableOptions, data: Path) -> Corpus:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder; correct --corpus")
     with collecting_errors() as report:
-        if not path.is_dir():
-            entries, found = read_entries(path, table, report), asked
-        elif (path / "wav.scp").is_file():
+        if path.is_dir() and (path / "wav.scp").is_file():
             entries, found = read_directory(path, asked)
-        else:
+        elif listings := talks.find_listings(path):
+            entries, found = talks.read_talks(path, listings, asked, report)
+        elif manifests := find_manifests(path, asked):
+            reader = RecordReader(table, asked, data / UNPACKED, report)
+            entries, found = reader.read(path, manifests)
+        elif path.is_dir():
             entries, found = read_folder(path, asked, report)
+        else:
+            entries, found = read_entries(path, table, report), asked
     if not entries:
         raise InputError(f"{path}: holds no utterances; list the recordings and their translations")
     languages = Languages(found.source or asked.source, found.target or asked.target)

@@ -15,7 +15,7 @@ from espst.base.errors import InputError, first_few
 from espst.base.formats import check_version
 from espst.base.json_stream import read_json
 from espst.base.writing import write_text
-from espst.corpus.entries import SPLITS, TRAIN, Entry
+from espst.corpus.entries import SPLITS, TRAIN, UNPACKED, Entry
 from espst.corpus.splits import is_word_list, with_splits, wording
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,10 @@ class Row(NamedTuple):
     @classmethod
     def of(cls, entry: Entry, corpus: Path) -> "Row":
         folder = corpus if corpus.is_dir() else corpus.parent
-        recording = entry.id or os.path.relpath(entry.audio, folder)
+        is_unpacked = (audio := Path(entry.audio)).parent.parent.name == UNPACKED
+        recording = entry.id or (
+            audio.name if is_unpacked else os.path.relpath(entry.audio, folder)
+        )
         words = (wording(text).split() for text in (entry.translation, entry.transcript))
         translation, transcript = (digest_of(own) if own else "" for own in words)
         times = entry.start, entry.end or math.inf

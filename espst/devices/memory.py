@@ -3,7 +3,7 @@
 import ctypes
 import logging
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from torch import Tensor
@@ -21,8 +21,8 @@ _SETTINGS = {-1: 1 << 30, -4: 0, -8: 1}
 def _tensors(batch: Any) -> Iterator[Tensor]:
     if isinstance(batch, Tensor):
         yield batch
-    elif isinstance(batch, dict | tuple | list):
-        for item in batch.values() if isinstance(batch, dict) else batch:
+    elif isinstance(batch, Mapping | tuple | list):
+        for item in batch.values() if isinstance(batch, Mapping) else batch:
             yield from _tensors(item)
 
 
@@ -59,7 +59,7 @@ def _part(value: Any, rows: slice, size: int) -> Any:
         return value.part(rows)
     if isinstance(value, Tensor):
         return value[rows] if value.shape[:1] == (size,) else value
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: _part(item, rows, size) for key, item in value.items()}
     if not isinstance(value, tuple | list):
         return value

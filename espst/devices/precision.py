@@ -38,7 +38,8 @@ class Precision:
         if isinstance(batch, torch.Tensor):
             dtype = self.storage if batch.is_floating_point() else None
             return batch.to(self.device, dtype, non_blocking=True)
-        if isinstance(batch, dict):
+        is_encoding = type(batch).__module__.startswith("transformers.")  # as its collators return
+        if isinstance(batch, dict) or is_encoding:
             return {key: self.place(value) for key, value in batch.items()}
         if hasattr(batch, "_fields"):
             moved = set(batch._fields) - set(getattr(batch, "on_host", ()))

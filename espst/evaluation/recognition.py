@@ -8,6 +8,7 @@ from espst.base.writing import write_text
 from espst.decoding.results import merge_results
 from espst.decoding.transcripts import Transcript, read_transcripts, words
 from espst.evaluation.coverage import Coverage
+from espst.evaluation.plain_texts import write_plain_texts
 from espst.evaluation.score_files import LineFilter, write_lines, write_merged, write_trn
 from espst.scoring import error_rates
 from espst.scoring.error_report import ErrorReport, Sentence
@@ -25,6 +26,10 @@ class Level:
     infix: str
     units: Callable[[Tokens], Tokens]
     cased: bool = False
+
+
+def _text(tokens: Tokens) -> str:
+    return moses.unescape(words(tokens))
 
 
 def _plain_words(tokens: Tokens) -> str:
@@ -61,6 +66,7 @@ class AsrResults:
         references = clean([" ".join(transcript.reference) for transcript in read])
         write_lines(folder / "utt_id", [transcript.id for transcript in read])
         write_merged(folder, utts, {"cased": cased})
+        write_plain_texts(folder, {t.id: (_text(t.reference), _text(t.hypothesis)) for t in every})
         sides = zip(
             read, map(split_at_spaces, hypotheses), map(split_at_spaces, references), strict=True
         )

@@ -12,6 +12,7 @@ from espst.data.data_json import read_utts
 from espst.decoding.results import merge_results
 from espst.decoding.transcripts import Transcript, read_transcripts, words
 from espst.evaluation.coverage import Coverage
+from espst.evaluation.plain_texts import write_plain_texts
 from espst.evaluation.score_files import LineFilter, write_lines, write_merged, write_trn
 from espst.scoring.translation import Score, ScoringProtocol
 
@@ -34,6 +35,7 @@ class TranslationScorer:
     protocol: ScoringProtocol
     clean: LineFilter
     remove_nonverbal: bool
+    source_language: str | None = None
 
     def _read(self, folder: Path) -> _Texts:
         utts = merge_results(folder)
@@ -44,9 +46,8 @@ class TranslationScorer:
             "ref": [transcript.text for transcript in transcripts],
             **_further_references(folder, transcripts),
         }
-        if self.remove_nonverbal:
-            tokenised = {k: [_IN_BRACKETS.sub("", x) for x in v] for k, v in tokenised.items()}
-        plain = {k: self.clean(list(map(self.protocol.plain, v))) for k, v in tokenised.items()}
+        tokenised = {name: self._verbal(lines) for name, lines in tokenised.items()}
+        plain = {name: self._plain(lines) for name, lines in tokenised.items()}
         return _Texts(utts, transcripts, tokenised, plain)
 
     def score(self, folder: Path) -> tuple[dict[str, Score], Coverage]:
@@ -70,7 +71,21 @@ class TranslationScorer:
         lines = [*(score.line for score in scores.values()), str(coverage)]
         write_lines(folder / f"result.{self.protocol.case}.txt", lines)
         write_merged(folder, utts)
+        self._write_plain(folder, utts)
         return scores, coverage
+
+    def _write_plain(self, folder: Path, utts: dict[str, Any]) -> None:
+        every = read_transcripts(utts, folder)
+        sides = [own.text for own in every], [words(own.hypothesis) for own in every]
+        pairs = zip(*map(self._plain, map(self._verbal, sides)), strict=True)
+        texts = {own.id: pair for own, pair in zip(every, pairs, strict=True)}
+        write_plain_texts(folder, texts, self.source_language)
+
+    def _verbal(self, lines: list[str]) -> list[str]:
+        return [_IN_BRACKETS.sub("", line) for line in lines] if self.remove_nonverbal else lines
+
+    def _plain(self, lines: list[str]) -> list[str]:
+        return self.clean(list(map(self.protocol.plain, lines)))
 
     def compare(self, folder: Path, baseline: Path) -> list[str]:
         """Return a line for each metric: the difference from the baseline, and its significance."""

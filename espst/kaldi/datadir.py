@@ -21,7 +21,8 @@ _PATTERNS = ("wav.scp", "segments", "feats.scp", "text", "text.*", "utt2*", "rec
 _BACKUP_SUFFIXES = ("~", ".bak", ".old", ".orig", ".tmp")
 # Tables that are computed from the audio, and so lack the utterances that gave no frames.
 FEATURE_TABLES = ("feats.scp", "utt2num_frames", "utt2dur")
-_KALDI_TABLE = re.compile(r"(?!text\.|utt2).*|utt2(spk|dur|lang|num_frames|speed|uniq)")
+ORDER_TABLE = "utt2line"  # each utterance's place in the corpus, which sorting by id loses
+_KALDI_TABLE = re.compile(r"(?!text\.|utt2).*|utt2(spk|dur|lang|line|num_frames|speed|uniq)")
 _LANGUAGE = r"\.[a-z]{2,3}([-_][A-Za-z0-9]+)*"
 _RECIPE_TEXT = re.compile(rf"text(\.(tc|lc|lc\.rm)({_LANGUAGE})?)?")
 _LANGUAGE_TEXT = re.compile(f"text{_LANGUAGE}")

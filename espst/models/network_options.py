@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from espst.base.arguments import split_arguments
 from espst.base.errors import InputError
 from espst.base.options import ignored, internal, option, unsupported
 
@@ -194,12 +195,14 @@ class NetworkOptions:
 
     model_module: str = option(
         "rnn, transformer, conformer, e_branchformer, ESPnet1's name for one, "
-        "or your own package.module:Class",
+        "a family that a package registers, or your own package.module:Class",
         "rnn",
         free=True,
         check=_refuse_missing_model,
     )
-    model_args: tuple[str, ...] = option("NAME=VALUE settings for your own class", ())
+    model_args: tuple[str, ...] = option(
+        "settings for your own class, as NAME=VALUE or a mapping", (), split=split_arguments
+    )
     adim: int = option("width of a Transformer, or of an RNN's attention", 320, low=1, high=100_000)
     aheads: int = option("attention heads", 4, low=1)
     elayers: int = option("encoder layers", 4, low=1, high=1000)
@@ -218,8 +221,6 @@ class NetworkOptions:
     sym_blank: str = unsupported("<blank>")
 
     def __post_init__(self) -> None:
-        if bad := [setting for setting in self.model_args if "=" not in setting]:
-            raise InputError(f"model-args: expected NAME=VALUE, not {bad[0]!r}")
         if max(self.transformer.intermediate_layers, default=0) > self.elayers:
             raise InputError(f"intermediate-ctc-layer: name layers up to elayers, {self.elayers}")
 

@@ -75,15 +75,15 @@ class Network(ABC):
 
     @abstractmethod
     def loss(
-        self, logits: Tensor, expected: TeacherForcing, utterances: int, tokens: int
+        self, logits: Tensor, expected: TeacherForcing, utterances: float, tokens: float
     ) -> Tensor:
-        """Return the batch's share of the decoder loss, given the whole update's counts."""
+        """Return the decoder's loss, as a mean over these counts."""
 
     @abstractmethod
-    def mean(self, total: Tensor, utterances: int, tokens: int) -> Tensor:
+    def mean(self, total: Tensor, utterances: float, tokens: float) -> Tensor:
         """Normalise a loss summed over tokens in the same way as `loss`."""
 
-    def per_token(self, loss: Tensor, utterances: int, tokens: int) -> Tensor:
-        """Rescale a loss normalised as in `loss` to the batch's share of the per-token mean."""
+    def per_token(self, loss: Tensor, utterances: float, tokens: float) -> Tensor:
+        """Rescale a loss normalised as in `loss` to the mean over tokens."""
         scale = self.mean(torch.tensor(float(tokens)), utterances, tokens)
         return loss / (float(scale) or 1 / utterances)

@@ -3,8 +3,11 @@
 import re
 from typing import Any, NamedTuple
 
+from torch import nn
+
 from espst.base.errors import InputError, suggestion
 from espst.base.importing import import_named
+from espst.base.user_code import registered_families
 from espst.models.asr import AsrModel
 from espst.models.families import FAMILIES
 from espst.models.mt import MtModel
@@ -51,9 +54,14 @@ def find_model(task: str, name: str) -> ModelSpec:
         suffix = "" if name == "rnn" else f"_{name}"
         theirs = f"espnet.nets.pytorch_backend.e2e_{task}{suffix}:E2E"
         return ModelSpec(MODELS[task], name, theirs if _ESPNET_NAME.fullmatch(theirs) else name)
+    if name in registered_families():
+        return ModelSpec(_import_class(task, registered_families()[name], name), None, name)
     known = _ESPNET_NAME.fullmatch(name)
     if known is None:
-        hint = suggestion(name, FAMILIES) or f"; give one of {', '.join(FAMILIES)}"
+        names = [*FAMILIES, *registered_families()]
+        hint = (
+            suggestion(name, names) or f"; install its package, or give one of {', '.join(names)}"
+        )
         raise InputError(f"model-module: espst does not have the model {name}{hint}")
     if known["task"] != task:
         raise InputError(f"model-module: {name} {wrong_task(known['task'], task)}")
@@ -67,9 +75,11 @@ def wrong_task(own: str, wanted: str) -> str:
     )
 
 
-def _import_class(task: str, name: str) -> Any:
-    cls = import_named(name, "model-module")
-    base = MODELS[task]
+def _import_class(task: str, name: str, family: str | None = None) -> Any:
+    """A registered `family` may be a mixin, which then serves every task."""
+    cls, base = import_named(name, "model-module"), MODELS[task]
+    if family and isinstance(cls, type) and not issubclass(cls, nn.Module):
+        cls = type(cls.__name__, (cls, base), {})
     if not (isinstance(cls, type) and issubclass(cls, base)):
         raise InputError(f"model-module: {name} must be a subclass of espst.{base.__name__}")
     if getattr(cls, "family", None) not in FAMILIES:

@@ -88,7 +88,7 @@ class RnnNetwork(Network):
             initialise.initialise_by_fan_in(model)
 
     def loss(
-        self, logits: Tensor, expected: TeacherForcing, utterances: int, tokens: int
+        self, logits: Tensor, expected: TeacherForcing, utterances: float, tokens: float
     ) -> Tensor:
         loss = self.mean(smoothed_loss(logits, expected, 0.0), utterances, tokens)
         if self.prior is None:
@@ -96,6 +96,6 @@ class RnnNetwork(Network):
         smoothing = prior_loss(logits, expected, self.prior) / utterances
         return loss.lerp(smoothing, self.options.lsm_weight)
 
-    def mean(self, total: Tensor, utterances: int, tokens: int) -> Tensor:
+    def mean(self, total: Tensor, utterances: float, tokens: float) -> Tensor:
         """ESPnet1's scale: the mean over tokens, times the mean length less the end symbol."""
         return total * (1 / utterances - 1 / tokens)

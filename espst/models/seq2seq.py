@@ -1,24 +1,28 @@
 """The encoder-decoder base class of the ST, ASR and MT models."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from espst.base.arguments import typed
+from espst.base.errors import InputError
 from espst.data.batch import Batch, Padded
 from espst.models.families import FAMILIES
 from espst.models.network_options import NetworkOptions
 from espst.models.networks import AnyDecoder
 from espst.nets.conformer import MacaronLayer
 from espst.nets.ctc import Ctc, ctc_loss
+from espst.nets.encoder import Encoder, OwnLayer
 from espst.nets.encoder_output import AnyEncoder, EncoderOutput
 from espst.nets.losses import TeacherForcing, count_correct
 from espst.nets.transformer import DecoderLayer, EncoderLayer
 
-Counts = Mapping[str, int]
+Counts = Mapping[str, float]
 Statistics = dict[str, Tensor]
 
 _FRAMES_AT_ONCE = 3000
@@ -46,7 +50,8 @@ class Seq2Seq(nn.Module, ABC):
 
     Attributes:
         family: a name in FAMILIES. A user's subclass may set it.
-        args: the settings in `--model-args`, as text.
+        args: the settings in `--model-args`. A subclass may declare them here, with defaults.
+        width: that of the encoder's output.
         multilingual: a target's first token names its language, and is not predicted.
     """
 
@@ -54,14 +59,32 @@ class Seq2Seq(nn.Module, ABC):
     options_class: ClassVar[type[Any]]
     family = "transformer"
     multilingual = False
+    args: Mapping[str, Any] = MappingProxyType({})
     parts: Parts
 
     def __init__(self, tokens: int, options: NetworkOptions, family: str | None) -> None:
         super().__init__()
         self.family = family or self.family
         self.network = FAMILIES[self.family](options, self.task)
-        self.args = dict(setting.split("=", 1) for setting in options.model_args)
+        self.args = _arguments(options.model_args, type(self).args)
+        self.width = self.network.width
         self.end = self.transcript_end = tokens - 1
+
+    def replace_encoder_layer(self, index: int, block: nn.Module) -> None:
+        """Put a block in a layer's place. `OwnLayer` says how it is called."""
+        self._encoder_layers(index, 0)[index] = OwnLayer(block)
+
+    def insert_encoder_layer(self, index: int, block: nn.Module) -> None:
+        self._encoder_layers(index, 1).insert(index, OwnLayer(block))
+
+    def _encoder_layers(self, index: int, spare: int) -> nn.ModuleList:
+        if not isinstance(encoder := self.parts.encoder, Encoder):
+            raise InputError(
+                f"an RNN's layers are fixed; give {type(self).__name__} another family"
+            )
+        if not -(count := len(encoder.encoders)) <= index < count + spare:
+            raise InputError(f"the encoder has {count} layers, so no layer {index}; raise elayers")
+        return encoder.encoders
 
     def encode(self, batch: Batch) -> EncoderOutput:
         return self.parts.encoder(*batch.speech)
@@ -75,7 +98,7 @@ class Seq2Seq(nn.Module, ABC):
         return EncoderOutput.joined([self.encode(batch.part(slice(s, s + size))) for s in starts])
 
     def repeated_layers(self) -> list[nn.Module]:
-        kinds = EncoderLayer, MacaronLayer, DecoderLayer
+        kinds = EncoderLayer, MacaronLayer, DecoderLayer, OwnLayer
         return [module for module in self.modules() if isinstance(module, kinds)]
 
     def start_tokens(self, batch: Batch) -> Tensor | None:
@@ -97,7 +120,7 @@ class Seq2Seq(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, batch: Batch, totals: Counts | None = None) -> tuple[Tensor, Statistics]:
-        """Return the loss and statistics, normalised by the whole update's `totals` if given."""
+        """Return the loss and statistics, as means over the batch or else over `totals`."""
 
     @abstractmethod
     def reported(self, transcribed: bool) -> list[str]:
@@ -113,7 +136,7 @@ class Seq2Seq(nn.Module, ABC):
         decoder: AnyDecoder,
         encoded: EncoderOutput,
         expected: TeacherForcing,
-        counts: tuple[int, int],
+        counts: tuple[float, float],
     ) -> tuple[Tensor, Tensor]:
         """Return a decoder's loss and accuracy, as means over `counts` of utterances and tokens."""
         logits = decoder(expected.inputs, encoded)
@@ -121,7 +144,7 @@ class Seq2Seq(nn.Module, ABC):
         return self.network.loss(logits, expected, *counts), accuracy
 
     def recognition_losses(
-        self, encoded: EncoderOutput, text: Padded, counts: tuple[int, int], ctc_weight: float
+        self, encoded: EncoderOutput, text: Padded, counts: tuple[float, float], ctc_weight: float
     ) -> tuple[Tensor, Statistics]:
         """Return the ASR loss, and those of `loss_ctc`, `loss_att` and `acc` that apply."""
         statistics, parts, terms = {}, self.parts, []
@@ -141,3 +164,12 @@ class Seq2Seq(nn.Module, ABC):
             statistics |= {"loss_att": loss, "acc": acc}
             terms.append((1 - ctc_weight - inner) * loss)
         return sum(terms, torch.zeros(())), statistics
+
+
+def _arguments(items: Sequence[str], declared: Mapping[str, Any]) -> dict[str, Any]:
+    """A declared setting takes its default's type. A class that declares none takes any."""
+    kinds = {name: type(default) for name, default in declared.items()}
+    try:
+        return {**declared, **typed(items, kinds, None if declared else str)}
+    except ValueError as error:
+        raise InputError(f"model-args: {error}") from None

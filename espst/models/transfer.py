@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from torch import Tensor
+
 from espst.base.checkpoint import Weights
 from espst.base.errors import InputError, first_few
 from espst.models.config import MODEL_JSON, ModelConfig
@@ -15,6 +17,8 @@ from espst.models.seq2seq import Seq2Seq
 from espst.text.dictionary import Dictionary
 
 logger = logging.getLogger(__name__)
+
+_Vocabularies = tuple[Dictionary | None, Dictionary | None]  # ours, and the donor's
 
 _ROW_PER_TOKEN = re.compile(r"(embed\.0|embed(_mt)?|output_layer|output|ctc_lo)\.(weight|bias)$")
 _OF_THE_TARGET = re.compile(r"(dec|decoder|ctc_target)\.")
@@ -33,7 +37,8 @@ def transfer(model: Seq2Seq, own: ModelConfig, donor: Path, prefixes: Sequence[s
         sources |= part
     moved = {name: theirs[source] for name, source in sources.items()}
     for name in filter(_ROW_PER_TOKEN.search, sources):
-        _check_vocabulary(name, sources[name], own, donor, len(moved[name]) == len(ours[name]))
+        vocabularies = _vocabularies(name, sources[name], own, donor)
+        moved[name] = _by_token(name, moved[name], ours[name], vocabularies, donor)
     if unlike := [name for name in moved if moved[name].shape != ours[name].shape]:
         raise InputError(
             f"{donor}: {unlike[0]} has the shape {list(moved[unlike[0]].shape)} there and "
@@ -123,11 +128,28 @@ def _vocabulary(config: ModelConfig, name: str) -> Dictionary | None:
     return source if reads_text else None
 
 
-def _check_vocabulary(name: str, there: str, own: ModelConfig, donor: Path, fits: bool) -> None:
+def _vocabularies(name: str, there: str, own: ModelConfig, donor: Path) -> _Vocabularies:
     ours, path = _vocabulary(own, name), model_file(donor).with_name(MODEL_JSON)
-    theirs = _vocabulary(ModelConfig.read(path), there) if ours and path.is_file() else None
-    if ours and (not fits or (theirs and theirs.tokens != ours.tokens)):
+    return ours, _vocabulary(ModelConfig.read(path), there) if ours and path.is_file() else None
+
+
+def _by_token(
+    name: str, rows: Tensor, fresh: Tensor, vocabularies: _Vocabularies, donor: Path
+) -> Tensor:
+    """Arrange the donor's rows by our dictionary. A token that it lacks keeps its fresh row."""
+    ours, theirs = vocabularies
+    if ours and not theirs and len(rows) != len(fresh):
         raise InputError(
-            f"{donor}: was trained with another vocabulary, so {name} would be meaningless; "
-            "use its dictionary, or leave the embedding and output layers out of the prefixes"
+            f"{donor}: was trained with another vocabulary, so {name} would be meaningless; put "
+            f"its {MODEL_JSON} beside it, or leave that layer out of the prefixes"
         )
+    if not (ours and theirs) or ours.tokens == theirs.tokens or rows.shape[1:] != fresh.shape[1:]:
+        return rows
+    shared = [token for token in ours.tokens if token in theirs.ids]
+    arranged = fresh.clone()
+    arranged[[ours.ids[own] for own in shared]] = rows[[theirs.ids[own] for own in shared]].to(
+        fresh
+    )
+    if name.endswith("weight"):
+        logger.info("%s keeps the rows of %d of its %d tokens", name, len(shared), len(ours))
+    return arranged

@@ -131,12 +131,12 @@ class TransformerNetwork(Network):
                 initialise.initialise_to_unit_scale(module)
 
     def loss(
-        self, logits: Tensor, expected: TeacherForcing, utterances: int, tokens: int
+        self, logits: Tensor, expected: TeacherForcing, utterances: float, tokens: float
     ) -> Tensor:
         total = smoothed_loss(logits, expected, self.options.lsm_weight)
         return self.mean(total, utterances, tokens)
 
-    def mean(self, total: Tensor, utterances: int, tokens: int) -> Tensor:
+    def mean(self, total: Tensor, utterances: float, tokens: float) -> Tensor:
         by_token = self.options.transformer.transformer_length_normalized_loss
         return total / (tokens if by_token else utterances)
 

@@ -61,7 +61,7 @@ class Translator(Seq2Seq):
         return Padded(*add_token_noise(*source, rate)) if self.training and rate else source
 
     def translation_losses(
-        self, batch: Batch, encoded: EncoderOutput, counts: tuple[int, int], distil: bool = True
+        self, batch: Batch, encoded: EncoderOutput, counts: tuple[float, float], distil: bool = True
     ) -> tuple[Tensor, Statistics]:
         """Return the loss, and the decoder's `loss_att` and `acc` on the references."""
         assert self.parts.decoder is not None

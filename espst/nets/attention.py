@@ -1,5 +1,7 @@
 """Multi-head attention (Vaswani et al., 2017, section 3.2)."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -22,6 +24,8 @@ class KeysValues(NamedTuple):
 
 class MultiHeadAttention(nn.Module):
     """Multi-head attention. Keys and values are projected separately, so they can be cached."""
+
+    recorded: list[Tensor] | None = None  # see `recording`
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -49,6 +53,8 @@ class MultiHeadAttention(nn.Module):
         self, heads: Tensor, source: KeysValues, mask: Tensor | None, causal: bool = False
     ) -> Tensor:
         """Attend with projected queries. A floating-point `mask` is added to the scores."""
+        if self.recorded is not None:
+            self.recorded.append(_weights(heads, source.keys, mask, causal))
         dropout = self.dropout if self.training else 0.0
         mixed = F.scaled_dot_product_attention(heads, *source, mask, dropout, causal)
         output: Tensor = self.linear_out(mixed.transpose(1, 2).flatten(2))
@@ -61,10 +67,33 @@ class MultiHeadAttention(nn.Module):
 
     def weights(self, queries: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
         """Return the weights (batch, heads, length, time), which `forward` never materialises."""
-        heads = self.split(self.linear_q(queries))
-        scores: Tensor = heads @ source.keys.mT / heads.shape[-1] ** 0.5
-        return scores.masked_fill(~mask, -torch.inf).softmax(dim=-1)
+        return _weights(self.split(self.linear_q(queries)), source.keys, mask, causal=False)
 
     def split(self, x: Tensor) -> Tensor:
         """(batch, time, width) to (batch, heads, time, head width)."""
         return x.view(*x.shape[:2], self.heads, -1).transpose(1, 2)
+
+
+def _weights(heads: Tensor, keys: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+    scores: Tensor = heads @ keys.mT / heads.shape[-1] ** 0.5
+    if causal:
+        mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=scores.device).tril()
+    if mask is not None:
+        scores = (
+            scores + mask if mask.is_floating_point() else scores.masked_fill(~mask, -torch.inf)
+        )
+    return scores.softmax(dim=-1)
+
+
+@contextmanager
+def recording(model: nn.Module) -> Iterator[dict[str, list[Tensor]]]:
+    """Collect the weights (batch, heads, length, time) of each attention, by its module's name."""
+    modules = {k: own for k, own in model.named_modules() if isinstance(own, MultiHeadAttention)}
+    weights: dict[str, list[Tensor]] = {name: [] for name in modules}
+    for name, module in modules.items():
+        module.recorded = weights[name]
+    try:
+        yield weights
+    finally:
+        for module in modules.values():
+            module.recorded = None

@@ -8,8 +8,23 @@ from torch import Tensor, nn
 from espst.nets.ctc import Ctc
 from espst.nets.embedding import InputLayer
 from espst.nets.encoder_output import EncoderOutput
-from espst.nets.masks import window_mask
+from espst.nets.masks import length_mask, window_mask
 from espst.nets.transformer import EncoderLayer, StackShape
+
+
+class OwnLayer(nn.Module):
+    """A user's block, which maps x (batch, time, width) and a mask (batch, time) to x's shape.
+
+    The mask is false in the padding, where x is 0, so that a convolution needs no masking.
+    """
+
+    def __init__(self, block: nn.Module) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, x: Tensor, mask: Tensor, scale: float = 1.0) -> Tensor:
+        output: Tensor = self.block(x.masked_fill(~mask[..., None], 0), mask)
+        return output if scale == 1 else x + scale * (output - x)
 
 
 class Encoder(nn.Module):
@@ -56,7 +71,9 @@ class Encoder(nn.Module):
             # Stochastic depth (Huang et al., 2016) skips the later layers more often.
             skip = self.training * self._stochastic_depth * number / len(self.encoders)
             if not skip or torch.rand(()) >= skip:
-                x = layer(x, *context, 1 / (1 - skip))
+                is_own = isinstance(layer, OwnLayer)
+                masks = (length_mask(lengths, x.shape[1], x.device),) if is_own else context
+                x = layer(x, *masks, 1 / (1 - skip))
             if number in self._intermediate_layers:
                 intermediate.append(self.after_norm(x))
                 if self._posteriors:

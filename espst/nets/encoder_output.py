@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from espst.nets.masks import key_mask, take_rows
+from espst.nets.masks import key_mask, length_mask, take_rows
 
 
 class EncoderOutput(NamedTuple):
@@ -33,6 +33,11 @@ class EncoderOutput(NamedTuple):
     @property
     def mask(self) -> Tensor:
         return key_mask(self.lengths, self.states)
+
+    @property
+    def valid(self) -> Tensor:
+        """(batch, time): false in the padding."""
+        return length_mask(self.lengths, self.states.shape[1], self.states.device)
 
     @property
     def acoustic(self) -> "EncoderOutput":

@@ -12,6 +12,9 @@ _FROM_OUTSIDE = re.compile(r"(?:(?<=^)|(?<=[,=]))(?:~?/|\.\./)[^,]*/(?=[^/,])")
 def without_paths(content: object) -> object:
     """Return the content of a model.json with each path from outside the recipe cut to its name."""
     match content:
+        case dict({"extensions": [*calls]}) if any("(" in str(call) for call in calls):
+            # Their arguments may hold a server's address, and decoding needs none of them.
+            return without_paths({**content, "extensions": [str(c).split("(")[0] for c in calls]})
         case dict():
             return {k: v if k in _TOKENS else without_paths(v) for k, v in content.items()}
         case list():

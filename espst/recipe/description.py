@@ -1,9 +1,10 @@
 """A running run.sh, as its `describe_recipe` prints it: arguments, variables and functions."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +57,9 @@ class Recipe:
     def __getitem__(self, name: str) -> str:
         return self.variables.get(name, "")
 
+    def with_variables(self, values: Mapping[str, str]) -> "Recipe":
+        return replace(self, variables={**self.variables, **values})
+
     def is_true(self, name: str) -> bool:
         return self[name] == "true"
 
@@ -79,13 +83,33 @@ class Recipe:
         names = {*_EXPANSION.findall(code), *in_sums} & self.variables.keys()
         return {name: self[name] for name in sorted(names)}
 
-    def help_lines(self) -> Iterator[str]:
-        """List the options of every recipe and then the script's own, with its defaults."""
+    def values_of(self, flag: str) -> list[str]:
+        """Return what the command line gives an option, each time that it does."""
+        pairs = itertools.pairwise(self._words())
+        return [value for word, value in pairs if word == f"--{flag}"]
+
+    def without(self, *flags: str) -> list[str]:
+        """Return the command line without some options and their values."""
+        kept, flag = [], ""
+        for word in self._words():
+            flag = word[2:].replace("_", "-") if word.startswith("--") else flag
+            kept += [word] * (flag not in flags)
+        return kept
+
+    def _words(self) -> list[str]:
+        words = (own.split("=", 1) if own.startswith("--") else [own] for own in self.arguments)
+        return list(itertools.chain.from_iterable(words))
+
+    def options(self) -> dict[str, str]:
+        """Return the meaning of the options of every recipe, and then of the script's own."""
         meanings: dict[str, str] = {}
         for file in filter(Path.is_file, (UTILS / "recipe_options.sh", Path(self.script))):
             for name, meaning in _OPTION.findall(file.read_text("utf-8", "replace")):
                 meanings.setdefault(name, meaning)
+        return meanings
+
+    def help_lines(self) -> Iterator[str]:
         yield f"usage: {self.script} [--OPTION VALUE]..."
-        for name, meaning in meanings.items():
+        for name, meaning in self.options().items():
             flag = f"--{name.replace('_', '-')} '{self[name]}'"
             yield f"  {flag:<42} {meaning}"

@@ -39,6 +39,14 @@ def move_run_aside(run: Path, kept: Collection[Path]) -> Path:
     return aside
 
 
+def copy_training(source: Path, destination: Path) -> None:
+    partial = destination.with_name(f".{destination.name}.next")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    _copy(source, partial)
+    partial.rename(destination)
+
+
 def _copy(source: Path, destination: Path) -> None:
     """Weights are never changed in place, so they are linked. An average is of the earlier run."""
     if source.is_dir():

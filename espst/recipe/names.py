@@ -1,13 +1,13 @@
 """Check a recipe's options, and derive the variables that its stages use, in ESPnet1's manner."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from espst.base.config import entries, read_yaml
 from espst.base.errors import InputError
 from espst.base.paths import STATE
 from espst.recipe.description import Recipe
+from espst.recipe.settings import Settings, sweep_points
 
 _WHOLE = "stage", "stop_stage", "seed", "n_average", "n_models", "dec_nj", "ngpu", "dec_ngpu"
 # What the lists of the recipes that compare systems may hold.
@@ -22,7 +22,18 @@ _INITIALISED = {"enc_init_mods": "encoder,ctc", "dec_init_mods": "encoder_upper=
 Names = dict[str, str]
 
 
-def check_options(recipe: Recipe) -> None:
+def name_recipe(recipe: Recipe) -> tuple[Recipe, Names]:
+    """Check the options. Return the recipe with `--set` and the derived variables, and those."""
+    _check_options(recipe)
+    changed = dict((settings := Settings.of(recipe)).recipe)
+    _check_options(recipe := recipe.with_variables(changed))
+    derived = changed | derive_names(recipe)
+    if settings.decoding:
+        settings.write_decode_config(Path(recipe["decode_config"]), Path(derived["decode_config"]))
+    return recipe.with_variables(derived), derived
+
+
+def _check_options(recipe: Recipe) -> None:
     for name in _WHOLE:
         if not re.fullmatch(r"-?[0-9]+" + "|" * name.endswith("ngpu"), recipe[name]):
             raise InputError(f"{flag_of(name)} takes a whole number, not {recipe[name]!r}")
@@ -63,6 +74,10 @@ def _conflicts(r: Recipe) -> dict[str, object]:
         "--experiment is for a recipe of one system; give the folder to `espst pack` instead": (
             r["experiment"] and not _uses(r, "decode_and_score", "experiment")
         ),
+        "--set and --sweep are for a recipe of one system; edit the configs, or copy the recipe": (
+            (r.values_of("set") or r.values_of("sweep"))
+            and not _uses(r, "train_model", "train_flags")
+        ),
         "--speeds would change the voices; give it as ''": is_synthesis and r["speeds"],
         "each system has its own config and folder; edit conf/SYSTEM.yaml, or copy the recipe": (
             is_synthesis and (r["tag"] or {"train_config", "train_config2"} & {*r.given})
@@ -73,8 +88,9 @@ def _conflicts(r: Recipe) -> dict[str, object]:
 def derive_names(recipe: Recipe) -> Names:
     """Return the variables to set. Each step can use those of the steps before it."""
     names: Names = {}
-    for step in (_sets, _features, _texts, _dictionaries, _training, _experiment, _earlier_run):
-        names |= step(replace(recipe, variables={**recipe.variables, **names}))
+    steps = _sets, _features, _texts, _dictionaries, _training, _experiment, _settings, _earlier_run
+    for step in steps:
+        names |= step(recipe.with_variables(names))
     if broken := [value for value in names.values() if "\n" in value]:
         raise InputError(f"{broken[0]!r}: a name cannot hold a line break; correct the options")
     return names | {"state": str(STATE / names["expname"].replace("/", "_"))}
@@ -133,6 +149,7 @@ def _texts(r: Recipe) -> Names:
         "source_text": source,
         "src_bpemode": own_units,
         "shared_text": _if(not own_units, source),
+        "dict_side": "target" if own_units else "both",
         "untranscribed": _if(not source, "true"),
         "output_text": source if is_asr else target,
         "output_side": "transcript" if is_asr else "translation",
@@ -186,6 +203,7 @@ def _experiment(r: Recipe) -> Names:
     parts = [stem("train_config"), stem("train_config2"), r["units"] + r["encoder_name"]]
     parts += [_if(r.is_true("do_delta"), "delta"), stem("preprocess_config")]
     parts += [_if(r["asr_model"], "asrtrans"), _if(r["mt_model"], "mttrans")]
+    parts += [_if(r["inputs_from"], "reused")]
     name = f"{r['training']}_{r['tgt_case']}_pytorch_{r['tag'] or '_'.join(filter(None, parts))}"
     lm = f"exp/{r['train_set']}_lm_pytorch_{stem('lm_config')}_{r['units']}"
     return {
@@ -194,6 +212,24 @@ def _experiment(r: Recipe) -> Names:
         "lmdir": _if(r["lm_config"], lm),
         "decode_name": stem("decode_config"),
     }
+
+
+def _settings(r: Recipe) -> Names:
+    """A run with other settings has a folder of its own, so stage 4 must bring its pretraining."""
+    settings, is_pretrained = Settings.of(r), r["asr_config"] or r["mt_config"]
+    decode_name = r["decode_name"] + settings.decoding_suffix
+    names = {
+        "expname": r["expname"] + settings.run_suffix,
+        "expdir": r["expdir"] + settings.run_suffix,
+        "train_flags": settings.training_flags(r),
+        "decode_name": decode_name,
+        "is_sweep": str(bool(sweep_points(r))).lower(),
+    }
+    if settings.decoding:
+        names["decode_config"] = f"exp/conf/{decode_name}.yaml"
+    if settings.run_suffix and is_pretrained and int(r["stage"]) == 4:
+        names["stage"] = "3"
+    return names
 
 
 def _earlier_run(r: Recipe) -> Names:

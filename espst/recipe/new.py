@@ -2,8 +2,10 @@
 
 import logging
 import shlex
+import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import jinja2
@@ -12,7 +14,7 @@ from espst.audio.recordings import is_command
 from espst.base.errors import InputError, first_few
 from espst.base.paths import portable
 from espst.base.writing import write_text
-from espst.corpus.entries import SPLITS, TEST, TRAIN, VALID, Entry, Languages
+from espst.corpus.entries import TEST, TRAIN, VALID, Entry, Languages, set_names
 from espst.corpus.measuring import MeasuredEntry, measure
 from espst.corpus.reading import read_corpus
 from espst.corpus.spreadsheet import TableOptions
@@ -30,7 +32,25 @@ def make_recipe(
     """Return a description of it. Nothing is written unless the corpus is sound."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: exists, and would be overwritten; give a new folder")
-    (entries, languages), rows = read_corpus(corpus, asked, table)
+    with _left_empty_on_error(folder):
+        return _write_recipe(folder, corpus, asked, table, pipes)
+
+
+@contextmanager
+def _left_empty_on_error(folder: Path) -> Iterator[None]:
+    """Reading a corpus may unpack its audio into the folder."""
+    existed = folder.exists()
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(folder / "data" if existed else folder, ignore_errors=True)
+        raise
+
+
+def _write_recipe(
+    folder: Path, corpus: Path, asked: Languages, table: TableOptions, pipes: bool
+) -> str:
+    (entries, languages), rows = read_corpus(corpus, asked, table, folder / "data")
     if not pipes:
         _refuse_commands(entries)
     measured = measure(entries)
@@ -40,13 +60,14 @@ def make_recipe(
     values = {"plan": plan, "limits": fitted_limits(measured, plan.speeds), "table": table}
     values |= {"corpus": portable(corpus, folder), "programs": Path(sys.executable).parent}
     values |= {"source": source, "target": languages.target or "tgt"}
+    values |= {"test_sets": (names := set_names(entries))[2:]}
     parts = ("train", "asr", "mt") if plan.transcribed else ("train",)
     for name in (*_FILES, *(f"conf/{part}.yaml" for part in parts)):
         write_text(folder / name, _render(Path(name).name, values))
     write_rows(splits_file(folder / "data"), rows)
     script = folder / "run.sh"
     script.chmod((mode := script.stat().st_mode) | (mode & 0o444) >> 2)
-    sets = {name: [one for one in measured if one.entry.split == name] for name in SPLITS}
+    sets = {name: [one for one in measured if one.entry.set_name == name] for name in names}
     left_out = {name: [one for one in sets[name] if not is_usable(one)] for name in (TRAIN, VALID)}
     return _render("choices", values | {"sets": sets, "left_out": left_out, "folder": folder})
 

@@ -8,18 +8,14 @@ from espst.base.config import read_settings
 from espst.base.errors import InputError, quiet
 from espst.base.options import flags
 from espst.base.user_code import code_digests
-from espst.decoding.options import AsrRecogOptions, MtTransOptions, StTransOptions
 from espst.models.config import MODEL_JSON, ModelConfig
 from espst.models.locating import model_file
 from espst.models.run_inputs import RunInputs
 from espst.recipe.description import Recipe
 from espst.recipe.names import flag_of
+from espst.recipe.settings import DECODING, TRAINING
 from espst.recipe.stages import Stage
-from espst.tasks.seq2seq_options import AsrTrainOptions, MtTrainOptions, StTrainOptions
 from espst.text.languages import base_language
-
-_TRAINING = {"st": StTrainOptions, "asr": AsrTrainOptions, "mt": MtTrainOptions}
-_DECODING = {"st": StTransOptions, "asr": AsrRecogOptions, "mt": MtTransOptions}
 
 
 def check_ahead(recipe: Recipe, stages: Sequence[Stage]) -> None:
@@ -27,7 +23,7 @@ def check_ahead(recipe: Recipe, stages: Sequence[Stage]) -> None:
         if stage.number == 0 and recipe["corpus"]:
             _check_corpus(recipe)
         if stage.function == "train_model" and stage.is_of_one_system:
-            _check_configs(recipe, _TRAINING[recipe["task"]], "train_config", "train_config2")
+            _check_configs(recipe, TRAINING[recipe["task"]], "train_config", "train_config2")
             _check_starting_models(recipe)
         if stage.number == 5:
             _check_decoding(stage)
@@ -69,7 +65,7 @@ def _check_starting_models(recipe: Recipe) -> None:
 def _check_decoding(stage: Stage) -> None:
     r = stage.recipe
     if stage.uses("decode"):
-        _check_configs(r, _DECODING[r["task"]], "decode_config")
+        _check_configs(r, DECODING[r["task"]], "decode_config")
     if stage.uses("score") and r["task"] != "asr" and base_language(r["tgt_lang"]) in ("ja", "ko"):
         from espst.scoring.translation import ScoringProtocol  # sacreBLEU is slow to import
 

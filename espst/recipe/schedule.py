@@ -12,6 +12,7 @@ from espst.base.errors import InputError
 from espst.base.origin import Origin
 from espst.base.writing import write_text
 from espst.evaluation.summary import LATEST_SUMMARY, SUMMARY, publish, read_summary
+from espst.models.config import MODEL_JSON, ModelConfig
 from espst.recipe import locks, stage_records
 from espst.recipe.adoption import adopt_folder
 from espst.recipe.description import Recipe
@@ -21,8 +22,7 @@ from espst.recipe.preflight import check_ahead
 from espst.recipe.relocation import make_relative
 from espst.recipe.stage_records import read_record, why_run_again, why_unusable
 from espst.recipe.stages import Stage, stages_of
-
-_ABOUT_THE_RANGE = {"--stage", "--stop-stage", "--status", "--force", "--experiment"}
+from espst.recipe.tracked_scores import send_test_scores
 
 
 def start(recipe: Recipe, seconds: int) -> None:
@@ -46,9 +46,17 @@ def advance(recipe: Recipe, seconds: int) -> None:
     if stages[index].number == 0:
         make_relative(Path("data").glob("*/wav.scp"), Path.cwd())
     stage_records.finish(stages[index])
+    if stages[index].number == 5:
+        _track_scores(stages[index])
     if function == "pack" and stages[index].is_of_one_system:
         print(*_next_steps(recipe), sep="\n")
     _begin_next(recipe, stages[index + 1 :], seconds)
+
+
+def _track_scores(stage: Stage) -> None:
+    record = read_record(stage)
+    for summary in (path for path in (record.outputs if record else ()) if path.name == SUMMARY):
+        send_test_scores(summary.parent)
 
 
 def _next_steps(recipe: Recipe) -> Iterator[str]:
@@ -57,8 +65,15 @@ def _next_steps(recipe: Recipe) -> Iterator[str]:
         yield "the model gave no text for any test utterance; it needs more data or more epochs"
     else:
         verb = "transcribe" if recipe["task"] == "asr" else "translate"
-        yield f"use the model:  espst {verb} --model {LATEST_PACK} RECORDING"
+        yield f"use the model:  espst {verb} --model {LATEST_PACK} {_own_class(recipe)}RECORDING"
     yield f"see the run:    espst report {shlex.quote(recipe['expdir'])}"
+
+
+def _own_class(recipe: Recipe) -> str:
+    """A pack's class is imported only if it is named again."""
+    path = Path(recipe["expdir"], "results", MODEL_JSON)
+    name = str(ModelConfig.read(path).arguments.get("model_module")) if path.is_file() else ""
+    return f"--model-module {name} " if ":" in name and not name.startswith("espnet.") else ""
 
 
 def _due_file(recipe: Recipe) -> Path:
@@ -134,10 +149,8 @@ def _is_lacking(stage: Stage, earlier: Sequence[Stage], later: Sequence[Stage]) 
 
 def _advice(stage: Stage) -> str:
     """Give the command line again, but from this stage on."""
-    recipe, words, flag = stage.recipe, [stage.recipe.script], ""
-    for word in recipe.arguments:
-        flag = word.partition("=")[0].replace("_", "-") if word.startswith("--") else flag
-        words += [word] * (flag not in _ABOUT_THE_RANGE)
+    recipe = stage.recipe
+    words = [recipe.script, *recipe.without("stage", "stop-stage", "status", "force", "experiment")]
     for name, value in stage_records.given_then(stage).items():
         words += [flag_of(name), value] * (name not in recipe.given)
     advice = f"run `{shlex.join([*words, '--stage', str(stage.number)])}`"

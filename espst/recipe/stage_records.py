@@ -78,6 +78,11 @@ def _journal(path: Path) -> tuple[dict[Path, str], dict[Path, str]]:
     return inputs, outputs
 
 
+def is_current(stage: Stage) -> bool:
+    record = read_record(stage)
+    return bool(record and not (record.notes.get("is_adopted") or why_run_again(stage, record)))
+
+
 def why_run_again(stage: Stage, record: Origin) -> str | None:
     """Say why running the stage now would not leave things as they are."""
     if not record.notes.get("is_finished"):
@@ -126,7 +131,8 @@ def _changed_settings(
     """Name the options first, since other variables are derived from them."""
     derived = derive_names(stage.recipe)
     for name in sorted(then.keys() | now.keys(), key=lambda name: (name in derived, name)):
-        if (old := then.get(name)) == (new := now.get(name)):
+        old, new = then.get(name), now.get(name)
+        if (old or "") == (new or ""):  # as when an option is newer than the record
             continue
         if old is None or new is None or is_digested(name):
             yield f"{name} has changed"

@@ -11,6 +11,7 @@ from espst.base.digests import digest_of
 from espst.base.errors import InputError
 from espst.kaldi.datadir import FEATURE_TABLES, table_paths
 from espst.kaldi.tables import files_named, read_table
+from espst.models.run_inputs import RUN_INPUTS
 from espst.recipe.description import Function, Recipe
 from espst.recipe.mentions import is_script, mentioned_paths
 
@@ -18,7 +19,7 @@ LAST_DATA_STAGE = 2
 
 # These change no result. The files of the sets count in place of their names.
 _INCIDENTAL = re.compile(
-    r"(stop_)?stage|status|force|(dec_)?(ngpu|nj)|verbose|\w+_cmd|resume\w*|on_change|_\w*"
+    r"(stop_)?stage|status|force|set|sweep|dict_side|(dec_)?(ngpu|nj)|verbose|\w+_cmd|resume\w*|on_change|_\w*"
     r"|BASH\w*|EPOCH\w*|S?RANDOM|SECONDS|LINENO|FUNCNAME|PIPESTATUS|PPID|IFS|PATH|TMPDIR|OLDPWD"
 )
 _NOT_FOR_DATA = {"test_sets", "sets", "dumped_sets"}
@@ -105,7 +106,14 @@ class Stage:
         if self.number == 1:
             configs = (p for p in Path("conf").glob("*.conf") if p.stem not in ("slurm", "queue"))
             encoder = [Path(r["frozen"])] if r["frozen"] else []
-            return [*self._mentioned, *_tables(sets), *_sounds(r, sets), *sorted(configs), *encoder]
+            return [
+                *self._mentioned,
+                *_tables(sets),
+                *_sounds(r, sets),
+                *sorted(configs),
+                *encoder,
+                *_reused(r),
+            ]
         if self.number == 2:
             dumps = [dump_of(r, name) / "feats.scp" for name in r["dumped_sets"].split()]
             texts = _tables([r["train_set"], *r["dumped_sets"].split()])
@@ -115,6 +123,7 @@ class Stage:
                 *dumps,
                 *_listed_in(dumps),
                 *_paths(r, "unpaired_text"),
+                *_reused(r),
             ]
         if self.number in (3, 4):
             units = _paths(r, "dict", "bpemodel", "src_dict", "src_bpemodel", "unpaired_text")
@@ -194,6 +203,14 @@ def json_of(recipe: Recipe, name: str) -> Path:
 
 def _paths(recipe: Recipe, *names: str) -> list[Path]:
     return [Path(recipe[name]) for name in names if recipe[name]]
+
+
+def _reused(recipe: Recipe) -> list[Path]:
+    """Of a run's folder, which also changes when it is decoded, only its inputs count."""
+    paths = _paths(recipe, "inputs_from")
+    return [
+        path / "results" / RUN_INPUTS if (path / "results").is_dir() else path for path in paths
+    ]
 
 
 def _tables(sets: Iterable[str]) -> Iterator[Path]:

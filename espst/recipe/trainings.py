@@ -1,19 +1,21 @@
 """Run a stage's queue of trainings. A run that one of them would change first moves aside whole."""
 
 import logging
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from espst.base.digests import digests
-from espst.base.options import option
+from espst.base.digests import digest, digests
+from espst.base.errors import InputError
+from espst.base.options import option, updated
 from espst.base.origin import tell_stage
-from espst.base.writing import write_text
 from espst.recipe import moving_aside
-from espst.recipe.jobs import Job, gpus_or_default, launch
+from espst.recipe.jobs import Job, gpus_or_default, launch, launch_array
 from espst.recipe.run_contents import hold_for_packing
 from espst.tasks.history import snapshots_in
 
@@ -46,6 +48,7 @@ def run_trainings(jobs: Sequence[Job], options: QueueOptions, notes: Mapping[str
     inputs = digests(path for job in jobs for path in (*job.configs(), *job.inputs()))
     runs = defaultdict(list)
     for job in jobs:
+        _borrow(job)
         runs[_run_of(job)].append((job, _dry_run(job)))
     due = []
     for run, planned in runs.items():
@@ -77,6 +80,21 @@ def _dry_run(job: Job) -> "Outcome":
     return dry_run(job.options)
 
 
+def _borrow(job: Job) -> None:
+    """Take a pretraining from another run, if that has finished the very same one."""
+    folder, run = _outdir(job), job.options.training.run
+    if folder.exists() or run.resume != "auto" or not re.fullmatch(r"asr|mt\d*", folder.name):
+        return
+    logs = sorted(folder.parent.parent.glob(f"*/{folder.name}/log"))
+    for log in {digest(log): log for log in logs[::-1]}.values():
+        there = updated(job.options, {"outdir": log.parent, "on_change": "restart"})
+        with suppress(InputError):
+            if _dry_run(Job(job.words, there)).action == "nothing":
+                moving_aside.copy_training(log.parent, folder)
+                logger.info("%s is a copy of %s, which has the same settings", folder, log.parent)
+                return
+
+
 def _make_room(run: Path, planned: Sequence[tuple[Job, "Outcome"]]) -> None:
     """Move the run aside if a model in it is replaced, or if it has results and is to change."""
     actions = {outcome.action for _, outcome in planned}
@@ -99,12 +117,8 @@ def _launch(jobs: Sequence[Job], options: QueueOptions) -> None:
     print(*map(shlex.join, commands), sep="\n", flush=True)
     if len(commands) == 1:
         launch(options.cmd, gpus, [f"{options.log}.log", *commands[0]])
-        return
-    for number, command in enumerate(commands, 1):
-        write_text(Path(f"{options.log}.{number}.sh"), f"exec {shlex.join(command)}\n")
-    one_at_a_time = ["--max-jobs-run", 1] if gpus and options.cmd.startswith("run.pl") else []
-    array = f"JOB=1:{len(commands)}", f"{options.log}.JOB.log", "bash", f"{options.log}.JOB.sh"
-    launch(options.cmd, gpus, [*one_at_a_time, *array])
+    else:
+        launch_array(options.cmd, gpus, options.log, commands)
 
 
 def _board_flags(job: Job) -> list[str]:

@@ -27,6 +27,7 @@ _VALUES = {
     "si_sdr": ("SI-SDR (dB)", 1),
     "ppl": ("Perplexity", 1),
 }
+_VALIDATION = "validation/main/"
 _WIDE_RANGE = 10
 _STYLE = {
     "axes.spines.top": False,
@@ -54,12 +55,21 @@ def charts(runs: Sequence[Run]) -> dict[str, list[Chart]]:
     for part, heading in PARTS.items():
         logs = [(i, t.log) for i, run in enumerate(runs) for t in run.trainings if t.part == part]
         with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-            found[heading] = [chart for name in _VALUES if (chart := _chart(name, logs))]
+            found[heading] = [chart for name in _names(logs) if (chart := _chart(name, logs))]
     return {heading: own for heading, own in found.items() if own}
 
 
+def _names(logs: Sequence[tuple[int, Log]]) -> list[str]:
+    """Add any other value of validation, such as a user's own, but not the parts of the loss."""
+    keys = sorted({key for _, log in logs for record in log for key in record})
+    names = (key.removeprefix(_VALIDATION) for key in keys if key.startswith(_VALIDATION))
+    return list(
+        dict.fromkeys([*_VALUES, *(n for n in names if not n.startswith(("loss_", "acc_")))])
+    )
+
+
 def _chart(name: str, logs: Sequence[tuple[int, Log]]) -> Chart | None:
-    (title, factor), metric = _VALUES[name], Metric.named(name)
+    (title, factor), metric = _VALUES.get(name, (name, 1)), Metric.named(name)
     figure = Figure(figsize=(3.7, 2.5), layout="constrained")
     axes = figure.add_subplot(xlabel="epoch")
     for run, log in logs:

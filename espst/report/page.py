@@ -4,7 +4,6 @@ The report is for sending to others, so whatever comes from the corpus is on a s
 """
 
 import base64
-import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,16 +12,15 @@ from typing import NamedTuple
 import jinja2
 
 import espst
-from espst.base.errors import InputError, error_message
+from espst.base.errors import InputError
 from espst.base.writing import is_stream, keeping_earlier
-from espst.evaluation.score_files import scored_models
 from espst.report.charts import charts, colour
+from espst.report.comparison import compare_runs, is_comparable
 from espst.report.examples import Example, extremes
 from espst.report.runs import Run, find_runs
 from espst.report.scored import ScoredDecoding
 from espst.report.sounds import example_audio
-
-logger = logging.getLogger(__name__)
+from espst.report.table_formats import Table
 
 _KINDS = {"att_ws": "Attention", "ctc_prob": "CTC posteriors", "spectra": "Spectrograms"}
 _DATED = re.compile(r"(?P<utterance>.+?)\.(?P<unit>ep|iter)\.(?P<number>\d+)(?P<layer>.*)\.png")
@@ -36,7 +34,7 @@ class Picture(NamedTuple):
 
 class _Decoding(NamedTuple):
     name: str
-    models: dict[Path, str]
+    models: Mapping[Path, str]
     scored: ScoredDecoding
     examples: dict[str, list[Example]]
     audio: dict[str, bytes]
@@ -65,6 +63,7 @@ def write_report(folders: Sequence[Path], output: Path, examples: int, pipes: bo
         "runs": shown,
         "decodings": decodings,
         "metrics": list(dict.fromkeys(name for own in decodings for name in own.scored.figures)),
+        "comparison": _comparison(runs),
         "has_examples": any(own.examples for own in decodings),
         "has_pictures": any(run.pictures for run in shown),
     }
@@ -74,6 +73,10 @@ def write_report(folders: Sequence[Path], output: Path, examples: int, pipes: bo
         return [output]
     _write(second, "examples", values | {"other_page": output.name})
     return [output, second]
+
+
+def _comparison(runs: Sequence[Run]) -> Table | None:
+    return compare_runs(runs) if len(list(filter(is_comparable, runs))) > 1 else None
 
 
 def _write(path: Path, template: str, values: Mapping[str, object]) -> None:
@@ -93,13 +96,8 @@ def _write(path: Path, template: str, values: Mapping[str, object]) -> None:
 
 
 def _decodings(run: Run, count: int, pipes: bool) -> Iterator[_Decoding]:
-    """One that is under way or damaged does not cost the rest of the page."""
-    for folder in run.decodings:
-        try:
-            models, scored = scored_models(folder), ScoredDecoding.read(folder)
-        except (InputError, OSError) as error:
-            logger.warning("a decoding is left out: %s", error_message(error))
-            continue
+    for scored in run.scored:
+        folder, models = scored.folder, scored.models
         examples = extremes(scored, count)
         ids = [example.id for own in examples.values() for example in own]
         audio = example_audio(folder, ids, pipes) if ids else {}

@@ -3,13 +3,15 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from espst.base.errors import InputError
 from espst.base.json_stream import read_json
+from espst.report.scored import ScoredDecoding, scored_decodings
 from espst.tasks.history import Log
 
 logger = logging.getLogger(__name__)
@@ -34,11 +36,27 @@ class Run:
     trainings: Sequence[Training]
     decodings: Sequence[Path]
 
+    @cached_property
+    def scored(self) -> list[ScoredDecoding]:
+        return list(scored_decodings(self.decodings))
 
-def find_runs(given: Sequence[Path]) -> list[Run]:
-    """A recipe's folder, or its exp, stands for all its experiments."""
-    named = (Path(os.path.abspath(own)) for path in given for own in _experiments(path))  # noqa: PTH100
-    folders = list(dict.fromkeys(named))
+
+def find_runs(given: Sequence[Path], strictly: Collection[Path] = ()) -> list[Run]:
+    """A recipe's folder, or its exp, stands for all its experiments.
+
+    `exp/*` also names logs and packs. Those are passed over, unless they are in `strictly`.
+    """
+    found, problems = [], []
+    for path in given:
+        try:
+            found += _experiments(path)
+        except InputError as error:
+            if path in strictly or not os.path.lexists(path):
+                raise
+            problems.append(error)
+    if not found:
+        raise problems[0]
+    folders = list(dict.fromkeys(Path(os.path.abspath(own)) for own in found))  # noqa: PTH100
     return list(map(_run, _names(folders), folders))
 
 

@@ -1,47 +1,74 @@
 """A decoding folder's texts as they were scored, and its scores with their intervals."""
 
+import logging
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-
-from espst.base.errors import InputError
+from espst.base.errors import InputError, error_message
 from espst.base.origin import Origin
 from espst.base.reading import read_text
 from espst.decoding.results import merge_results
 from espst.decoding.transcripts import words
-from espst.scoring import error_rates
-from espst.scoring.translation import CHARACTER_BLEU, RESAMPLES, ScoringProtocol
+from espst.evaluation.score_files import scored_models
+from espst.scoring.bootstrap import Estimate, Estimates, of_error_rates
+from espst.scoring.translation import ScoringProtocol
 from espst.text.moses import CASES
 from espst.text.normalise import split_at_spaces
 
+logger = logging.getLogger(__name__)
+
 _LABEL = re.compile(r" ?\([^ ]*\)$")  # what ends a line of a .trn file
-_NAMES = {"bleu": "BLEU", "char_bleu": CHARACTER_BLEU, "chrf": "chrF", "ter": "TER"}
 _LANGUAGES = {"tok:zh": "zh", "tok:ja": "ja", "tok:ko": "ko", "asian:yes": "zh"}
-
-
-class ScoreInterval(NamedTuple):
-    """A score in percent, and half the width of its 95% interval."""
-
-    value: float
-    margin: float
 
 
 @dataclass(frozen=True)
 class ScoredDecoding:
-    """`signature` is sacreBLEU's, or empty for error rates. `ids` count, of `decoded` in all."""
+    """`ids` are those that count, of `decoded` in all. Error rates have no `protocol`."""
 
     folder: Path
     ids: Sequence[str]
-    references: Sequence[str]
+    every_reference: Sequence[Sequence[str]]
     hypotheses: Sequence[str]
-    figures: dict[str, ScoreInterval]
-    signature: str
+    protocol: ScoringProtocol | None
     cased: bool
     decoded: int = 0
+    models: Mapping[Path, str] = field(default_factory=dict)
+
+    @property
+    def references(self) -> Sequence[str]:
+        return self.every_reference[0]
+
+    @cached_property
+    def _estimates(self) -> dict[str, Estimates]:
+        return self._of(self.hypotheses)
+
+    @property
+    def figures(self) -> dict[str, Estimate]:
+        return {name: own.systems[0] for name, own in self._estimates.items()}
+
+    @property
+    def signature(self) -> str:
+        """sacreBLEU's for BLEU, or empty for error rates."""
+        return next(iter(self._estimates.values())).signature
+
+    @property
+    def signatures(self) -> list[str]:
+        return [f"{k}|{own.signature}" for k, own in self._estimates.items() if own.signature]
+
+    def against(self, baseline: "ScoredDecoding") -> dict[str, Estimates]:
+        """Return the baseline's scores and these, with a paired test."""
+        return self._of(baseline.hypotheses, self.hypotheses)
+
+    def _of(self, *systems: Sequence[str]) -> dict[str, Estimates]:
+        if self.protocol:
+            found = self.protocol.estimates(self.every_reference, *systems)
+            return {name.removesuffix("2"): own for name, own in found.items()}
+        fold = str if self.cased else str.lower
+        right, *outputs = ([*map(fold, lines)] for lines in (self.references, *systems))
+        return of_error_rates(right, outputs)
 
     @classmethod
     def read(cls, folder: Path) -> "ScoredDecoding":
@@ -57,6 +84,15 @@ class ScoredDecoding:
         return replace(scored, decoded=len(every))
 
 
+def scored_decodings(folders: Iterable[Path]) -> Iterator[ScoredDecoding]:
+    """One that is under way, damaged or out of date is left out, and does not cost the others."""
+    for folder in folders:
+        try:
+            yield replace(ScoredDecoding.read(folder), models=scored_models(folder))
+        except (InputError, OSError) as error:
+            logger.warning("a decoding is left out: %s", error_message(error))
+
+
 def _lines(path: Path, count: int) -> list[str]:
     lines = read_text(path).removesuffix("\n").split("\n")
     if len(lines) != count:
@@ -69,14 +105,11 @@ def _translations(folder: Path, ids: Sequence[str], result: Path) -> ScoredDecod
     signed = read_text(result).replace("tok.", "tok:")  # as sacreBLEU 1 wrote it
     language = next((code for sign, code in _LANGUAGES.items() if sign in signed), "")
     case = result.stem.removeprefix("result.")
-    protocol = ScoringProtocol(language, case, "tok:char" in signed, confidence=True)
+    protocol = ScoringProtocol(language, case, "tok:char" in signed)
     paths = [folder / "ref.wrd.trn.detok", *sorted(folder.glob("ref[0-9]*.wrd.trn.detok"))]
     references = [_lines(path, len(ids)) for path in paths]
     hypotheses = _lines(folder / "hyp.wrd.trn.detok", len(ids))
-    scores = protocol.scores(hypotheses, references)
-    figures = {_NAMES[name]: ScoreInterval(own.value, own.margin) for name, own in scores.items()}
-    signature = next(iter(scores.values())).line.partition(" ")[0].partition("|")[2]
-    return ScoredDecoding(folder, ids, references[0], hypotheses, figures, signature, case == "tc")
+    return ScoredDecoding(folder, ids, references, hypotheses, protocol, case == "tc")
 
 
 def _recognitions(folder: Path, ids: Sequence[str]) -> ScoredDecoding:
@@ -88,17 +121,4 @@ def _recognitions(folder: Path, ids: Sequence[str]) -> ScoredDecoding:
 
     references, hypotheses = side("ref"), side("hyp")
     cased = bool((origin := Origin.read(folder / "scores")) and origin.settings.get("cased"))
-    found, right = ([own if cased else own.lower() for own in s] for s in (hypotheses, references))
-    figures = {
-        name: _with_interval(error_rates.error_counts(found, right, units))
-        for name, units in (("WER", error_rates.WORDS), ("CER", error_rates.CHARACTERS))
-    }
-    return ScoredDecoding(folder, ids, references, hypotheses, figures, "", cased)
-
-
-def _with_interval(sentences: Sequence[tuple[int, int]]) -> ScoreInterval:
-    """Resample the utterances' errors and lengths, as Bisani and Ney (2004) do."""
-    counts, random = np.array(sentences or [(0, 0)]), np.random.default_rng(0)
-    totals = [counts, *(random.choice(counts, len(counts)) for _ in range(RESAMPLES))]
-    rate, *resampled = (100 * own[:, 0].sum() / max(own[:, 1].sum(), 1) for own in totals)
-    return ScoreInterval(float(rate), float(np.ptp(np.percentile(resampled, [2.5, 97.5]))) / 2)
+    return ScoredDecoding(folder, ids, [references], hypotheses, None, cased)

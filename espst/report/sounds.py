@@ -12,6 +12,7 @@ import soundfile
 
 from espst.audio.recordings import Recording, is_command, read_source, resample
 from espst.base.errors import InputError, error_message
+from espst.evaluation.plain_texts import data_of
 from espst.kaldi.datadir import DataDir
 
 logger = logging.getLogger(__name__)
@@ -21,7 +22,9 @@ _RATE, _LONGEST = 16_000, 60  # Hz, and seconds
 
 def example_audio(decoding: Path, ids: Collection[str], pipes: bool) -> dict[str, bytes]:
     """Return MP3s by id, and warn of those that cannot be had."""
-    if not (data := _data_of(decoding, ids)):
+    is_synthesised = (decoding / "wav.scp").is_file()
+    data = DataDir.read(decoding) if is_synthesised else data_of(decoding, ids)
+    if not (data and "wav.scp" in data.tables):
         logger.warning(
             "%s: no data/SET above it has these utterances, so they do not play", decoding
         )
@@ -40,20 +43,6 @@ def example_audio(decoding: Path, ids: Collection[str], pipes: bool) -> dict[str
     if problems:
         logger.warning("%s: %d utterances do not play: %s", data.path, len(problems), problems[0])
     return found
-
-
-def _data_of(decoding: Path, ids: Collection[str]) -> DataDir | None:
-    """Ids may recur between sets, so the one in the name `decode_SET_CONFIG` comes first."""
-    if (decoding / "wav.scp").is_file():  # a synthesiser's own speech
-        return DataDir.read(decoding)
-    recipe = next((folder for folder in decoding.parents if (folder / "data").is_dir()), None)
-    folders = sorted(path.parent for path in recipe.glob("data/*/wav.scp")) if recipe else []
-    folders.sort(key=lambda own: -len(own.name) * (f"_{own.name}_" in f"{decoding.name}_"))
-    for folder in folders:
-        with contextlib.suppress(InputError):
-            if (data := DataDir.read(folder)).segments().keys() >= {*ids}:
-                return data
-    return None
 
 
 def _mp3(clip: Recording) -> bytes:

@@ -4,20 +4,19 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from sacrebleu.metrics.base import Metric
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.metrics.ter import TER
-from sacrebleu.significance import PairedTest, Result
 
 from espst.base.errors import InputError
+from espst.scoring.bootstrap import Estimates, by_sacrebleu
 from espst.text import moses
 from espst.text.languages import written_language
 from espst.text.normalise import is_unspaced
 
-RESAMPLES = 1000
 CHARACTER_BLEU = "charBLEU"
 
 _LONG_WORD = 8  # characters
@@ -43,6 +42,7 @@ class ScoringProtocol:
     by_character: bool = False
     confidence: bool = False  # add intervals to the scores' lines
     tokenised: bool = True
+    as_sacrebleu: bool = False  # chrF++, and TER without case, as papers that use its command have
 
     @property
     def _written(self) -> str:
@@ -70,14 +70,16 @@ class ScoringProtocol:
         """Return the bleu, chrf and ter of plain text, against one or more sets of references."""
         scores, metrics = {}, self.metrics()
         # sacreBLEU's own intervals fail if some resample scores 0.
-        resampled = self._bootstrap(references, hypotheses) if self.confidence else {}
+        resampled = (
+            by_sacrebleu(self.metrics(), references, [hypotheses]) if self.confidence else {}
+        )
         for name, metric in metrics.items():
             score = metric.corpus_score(hypotheses, references)
             line = score.format(width=2, signature=metric.get_signature().format())
             line = self._named(line)
             scores[name] = Score(score.score, line)
             if resampled:
-                margin = float(resampled[score.name][0].ci or 0)
+                margin = resampled[score.name].systems[0].margin
                 scores[name] = Score(score.score, f"{line} [95% interval: ± {margin:.2f}]", margin)
         return scores
 
@@ -89,25 +91,20 @@ class ScoringProtocol:
     ) -> list[str]:
         """Return a line for each metric with the difference from the baseline and its p-value."""
         lines = []
-        for name, (theirs, ours) in self._bootstrap(references, baseline, hypotheses).items():
-            # sacreBLEU counts only strictly larger differences, so a tie would look significant.
-            p = 1.0 if ours.score == theirs.score else ours.p_value
-            change = f"{ours.score - theirs.score:+.2f} from the baseline's {theirs.score:.2f}"
-            lines.append(f"{self._named(name)} {change}, p = {p:.3f} (paired bootstrap)")
+        for name, (_, (theirs, ours)) in self.estimates(references, baseline, hypotheses).items():
+            change = f"{ours.value - theirs.value:+.2f} from the baseline's {theirs.value:.2f}"
+            lines.append(f"{name} {change}, p = {ours.p:.3f} (paired bootstrap)")
         return lines
 
     def _named(self, line: str) -> str:
         """BLEU over characters is far higher than over words, and must not pass for it."""
         return re.sub("^BLEU", CHARACTER_BLEU, line) if self.by_character else line
 
-    def _bootstrap(
-        self, references: Sequence[Sequence[str]], *outputs: Sequence[str]
-    ) -> dict[str, list[Result]]:
-        """Run paired bootstrap resampling (Koehn, 2004); return the systems' results by metric."""
-        systems = [(str(number), lines) for number, lines in enumerate(outputs)]
-        _, columns = PairedTest(systems, self.metrics(), references, "bs", RESAMPLES)()
-        del columns["System"]
-        return cast(dict[str, list[Result]], columns)
+    def estimates(
+        self, references: Sequence[Sequence[str]], *systems: Sequence[str]
+    ) -> dict[str, Estimates]:
+        found = by_sacrebleu(self.metrics(), references, systems)
+        return {self._named(name): own for name, own in found.items()}
 
     def metrics(self) -> dict[str, Metric]:
         lower = self.case != "tc"
@@ -120,9 +117,17 @@ class ScoringProtocol:
                 f"sacreBLEU needs a word segmenter for {self.language}; run `pip install "
                 f"'sacrebleu[{self._written}]'`, or give --character_level true"
             ) from None
-        ter = TER(case_sensitive=not lower, normalized=unspaced, asian_support=unspaced)
+        ter = TER(
+            case_sensitive=not (lower or self.as_sacrebleu),
+            normalized=unspaced,
+            asian_support=unspaced,
+        )
         name = "char_bleu" if self.by_character else "bleu"
-        return {name: bleu, "chrf": CHRF(lowercase=lower), "ter": ter}
+        return {
+            name: bleu,
+            "chrf": CHRF(lowercase=lower, word_order=2 * self.as_sacrebleu),
+            "ter": ter,
+        }
 
 
 def tokenised_bleu(hypotheses: Sequence[str], references: Sequence[str]) -> float:

@@ -1,41 +1,45 @@
 """Put a trainer together, the same way for every task."""
 
-import inspect
 import logging
 import operator
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from espst.base.background import enqueue_write
 from espst.base.errors import InputError
-from espst.base.importing import import_named
+from espst.base.options import flatten
+from espst.base.user_code import user_classes
 from espst.devices.selection import choose_device
+from espst.tasks.criteria import Criteria, Criterion, logged_keys
 from espst.tasks.history import prune_snapshots
+from espst.tasks.named_extensions import named_extension
 from espst.tasks.options import ReportOptions, RunOptions, StoppingOptions, TrainOptions
 from espst.tasks.task import Task
 from espst.training import distributed, extensions, layers, triggers
 from espst.training.chainer_bridge import ChainerTrainer
-from espst.training.extension import Extension
-from espst.training.extensions.figure_report import FigureReport, curves, gradient_flow
+from espst.training.extensions.figure_report import FigureReport, all_curves, gradient_flow
 from espst.training.extensions.log_report import log_of
+from espst.training.extensions.trackers import Tracker
 from espst.training.extensions.weight_average import WeightAverage
-from espst.training.metrics import ACC, BLEU, LOSS, Metric
+from espst.training.metrics import BLEU, Metric
 from espst.training.optimizers import make_optimizer
 from espst.training.options import UpdateOptions
+from espst.training.reporter import scalars
 from espst.training.trainer import PRIORITY_SNAPSHOT, Trainer
 from espst.training.triggers import Trigger
 from espst.training.updater import Updater
 
 logger = logging.getLogger(__name__)
 
+_NEVER_SHOWN = "main/loss_st", "validation/main/loss_st", "sampling_probability"
+
 
 def assemble(task: Task) -> Trainer:
-    options, metrics = task.options.effective_training(), task.metrics()
-    options = options if ACC in metrics else _without_accuracy(options)
+    options, criteria = task.training_options, Criteria.of(task.training_options)
+    has_own_code = bool(user_classes(flatten(task.options)))
+    if not has_own_code:  # which may report anything, and is checked at the first validation
+        criteria.check(logged_keys(task.metrics()))
     kind = ChainerTrainer if options.run.trainer == "chainer" else Trainer
-    stop = _stop_trigger(metrics, options.stopping)
-    trainer = kind(_updater(task, options), stop, options.run.outdir)
+    trainer = kind(_updater(task, options), _stop_trigger(options.stopping), options.run.outdir)
     validation = _validation_trigger(options)
     if options.update.ema_decay:
         WeightAverage(task.model, options.update.ema_decay, validation).attach(trainer)
@@ -44,37 +48,26 @@ def assemble(task: Task) -> Trainer:
     trainer.extend(task.make_evaluator(), trigger=validation)
     for extension in task.extensions():
         trainer.extend(extension)
-    for name in options.run.extensions:
-        trainer.extend(_user_extension(name))
+    _add_named(trainer, task, options)
     _add_best_models(trainer, task, validation)
-    _add_decay(trainer, task, options)
-    _add_log(trainer, metrics, options, validation)
+    if criteria.decay:
+        _add_decay(trainer, task, options, criteria.decay)
+    _add_log(trainer, task.metrics(), options, validation, has_own_code)
     _add_figures(trainer, task, options.reports, validation)
-    _add_snapshots(trainer, task, options.run, validation)
+    _add_snapshots(trainer, task, options.run, validation, criteria.averaging)
     return trainer
 
 
-def _user_extension(name: str) -> Extension:
-    cls = import_named(name, "--extensions")
-    if not (isinstance(cls, type) and issubclass(cls, Extension)):
-        raise InputError(f"--extensions: {name} must be a subclass of espst.training.Extension")
-    try:
-        inspect.signature(cls).bind()
-    except TypeError:
-        raise InputError(f"--extensions: {name} takes arguments; give them defaults") from None
-    return cls()
-
-
-def _without_accuracy(options: TrainOptions) -> TrainOptions:
-    """CTC alone has no accuracy, which the defaults would follow."""
-    stopping = options.stopping
-    if stopping.patience and stopping.early_stop_criterion.endswith("main/acc"):
-        stopping = replace(stopping, early_stop_criterion=LOSS.validation_key)
-    if stopping.criterion == "acc" and not options.optimizer.is_scheduled:
-        stopping = replace(stopping, criterion="loss")
-    if stopping != options.stopping:
-        logger.warning("this model has no accuracy, so the validation loss takes its place")
-    return replace(options, stopping=stopping)
+def _add_named(trainer: Trainer, task: Task, options: TrainOptions) -> None:
+    named = list(map(named_extension, options.run.extensions))
+    if folder := options.reports.tensorboard_dir:
+        named.append(extensions.TensorBoard(folder))
+    for extension in named:
+        if isinstance(extension, extensions.LrScheduler):
+            extension.check(trainer)
+        if isinstance(extension, Tracker):
+            extension.options = task.fingerprint.options
+        trainer.extend(extension)
 
 
 def _updater(task: Task, options: TrainOptions) -> Updater:
@@ -103,24 +96,11 @@ def _prepare_layers(task: Task, options: UpdateOptions) -> None:
             layers.recompute_activations(layer)
 
 
-def _logged(metrics: Sequence[Metric]) -> dict[str, Metric]:
-    """Return the metrics by their keys in the log. Training reports the loss and accuracy too."""
-    trained = {metric.training_key: metric for metric in (LOSS, ACC) if metric in metrics}
-    return trained | {metric.validation_key: metric for metric in metrics}
-
-
-def _metric_for(key: str, metrics: Sequence[Metric], flag: str) -> Metric:
-    if key not in (known := _logged(metrics)):
-        raise InputError(f"{flag}: this run does not report {key}; it reports {', '.join(known)}")
-    return known[key]
-
-
-def _stop_trigger(metrics: Sequence[Metric], options: StoppingOptions) -> Trigger:
-    key, mode = options.early_stop_criterion, "auto"
-    if options.patience or key in _logged(metrics):
-        mode = _metric_for(key, metrics, "--early-stop-criterion").direction
+def _stop_trigger(options: StoppingOptions) -> Trigger:
+    _, key, metric = Criterion.of_key("", options.early_stop_criterion)
+    limit = options.epochs, "epoch"
     return triggers.EarlyStoppingTrigger(
-        monitor=key, patience=options.patience, mode=mode, max_trigger=(options.epochs, "epoch")
+        monitor=key, patience=options.patience, mode=metric.direction, max_trigger=limit
     )
 
 
@@ -137,29 +117,27 @@ def _validation_trigger(options: TrainOptions) -> Trigger:
 
 
 def _add_best_models(trainer: Trainer, task: Task, validation: Trigger) -> None:
-    for metric, name in task.best_models.items():
-        best = triggers.MaxValueTrigger if metric.direction == "max" else triggers.MinValueTrigger
-        save = extensions.snapshot_object(task.model, name)
-        trainer.extend(save, trigger=best(metric.validation_key, validation))
+    for metric, name in task.best_model_files().items():
+        kind = triggers.MaxValueTrigger if metric.direction == "max" else triggers.MinValueTrigger
+        best = kind(metric.validation_key, validation)
+        best.required = metric not in task.best_models
+        trainer.extend(extensions.snapshot_object(task.model, name), trigger=best)
 
 
 def _decaying_setting(options: TrainOptions) -> str:
     return "eps" if options.optimizer.opt == "adadelta" else "lr"
 
 
-def _add_decay(trainer: Trainer, task: Task, options: TrainOptions) -> None:
-    stopping, setting = options.stopping, _decaying_setting(options)
-    if options.optimizer.is_scheduled or stopping.criterion == "none":
-        return
+def _add_decay(trainer: Trainer, task: Task, options: TrainOptions, criterion: Criterion) -> None:
+    stopping, setting, (_, key, metric) = options.stopping, _decaying_setting(options), criterion
     if options.update.ema_decay:
         raise InputError(
             "ema-decay cannot restore a best model; give a schedule, or criterion none"
         )
-    key = Metric.named(stopping.criterion.removesuffix("_eps_decay_only")).validation_key
-    metric = _metric_for(key, task.metrics(), "--criterion")
     is_worse = operator.gt if metric.direction == "max" else operator.lt
     factor = stopping.eps_decay if setting == "eps" else stopping.lr_decay
-    best = task.best_models[metric] if metric.name == stopping.criterion else None
+    files = {own.name: name for own, name in task.best_model_files().items()}
+    best = None if stopping.criterion.endswith("_eps_decay_only") else files[metric.name]
     trainer.extend(
         extensions.RestoreAndDecay(task.model, best, setting, factor),
         trigger=triggers.CompareValueTrigger(key, is_worse, patience=stopping.decay_patience),
@@ -167,7 +145,11 @@ def _add_decay(trainer: Trainer, task: Task, options: TrainOptions) -> None:
 
 
 def _add_log(
-    trainer: Trainer, metrics: Sequence[Metric], options: TrainOptions, validation: Trigger
+    trainer: Trainer,
+    metrics: Sequence[Metric],
+    options: TrainOptions,
+    validation: Trigger,
+    has_own_code: bool,
 ) -> None:
     interval = triggers.IntervalTrigger(options.reports.report_interval_iters, "iteration")
     record = _either(interval, validation)
@@ -178,32 +160,44 @@ def _add_log(
     trainer.extend(observe, trigger=record)
     trainer.extend(extensions.LogReport(trigger=record))
     shown = ["loss", "acc", *(["bleu"] if BLEU in metrics else ["ppl", "cer_ctc", "per", "wer"])]
-    keys = _logged([metric for metric in map(Metric.named, shown) if metric in metrics])
+    own = [metric for metric in map(Metric.named, shown) if metric in metrics]
+    keys = [metric.training_key for metric in own if metric.name in ("loss", "acc")]
+    keys += [metric.validation_key for metric in own]
+    usual = {*logged_keys(metrics), *_NEVER_SHOWN}
     columns = ["epoch", "iteration", *keys, setting, "elapsed_time"]
-    trainer.extend(extensions.PrintReport(columns))
+    trainer.extend(
+        extensions.PrintReport(columns, also=lambda key: has_own_code and key not in usual)
+    )
     trainer.extend(extensions.ProgressBar())
 
 
 def _add_figures(trainer: Trainer, task: Task, options: ReportOptions, validation: Trigger) -> None:
-    board = extensions.TensorBoard(options.tensorboard_dir) if options.tensorboard_dir else None
-    if board:
-        trainer.extend(board)
-    keys: dict[str, list[str]] = defaultdict(list)
-    for metric in task.metrics():
-        keys[metric.plot] += metric.training_key, metric.validation_key
-    plot_fns = [*(curves(plot, keys[plot], "epoch") for plot in keys), gradient_flow]
-    figures = FigureReport([*plot_fns, *task.plot_fns()], options.plot_time_share, board)
+    plots = {key: m.plot for m in task.metrics() for key in (m.training_key, m.validation_key)}
+    overviews = all_curves(plots), gradient_flow
+    figures = FigureReport(
+        overviews, options.plot_time_share, task.plot_fns(), options.plot_formats
+    )
     trainer.extend(figures, trigger=validation)
 
 
-def _add_snapshots(trainer: Trainer, task: Task, options: RunOptions, validation: Trigger) -> None:
+def _add_snapshots(
+    trainer: Trainer,
+    task: Task,
+    options: RunOptions,
+    validation: Trigger,
+    averaging: Criterion | None,
+) -> None:
     by_epoch = not options.save_interval_iters
     snapshot = extensions.Snapshot(by_epoch=by_epoch, metadata=task.fingerprint._asdict())
     trainer.extend(snapshot, trigger=validation)
     metrics = [own for own in task.metrics() if not own.name.startswith(("loss_", "acc_"))]
-    if options.average_metric:
-        key = Metric.named(options.average_metric).validation_key
-        metrics.append(_metric_for(key, task.metrics(), "the metric for averaging"))
+    if averaging:
+        metrics.append(averaging.metric)
+        trainer.extend(
+            lambda trainer: averaging.check([*scalars(trainer.observation)]),
+            "averaging",
+            validation,
+        )
 
     def prune(trainer: Trainer) -> None:
         unit, log = "ep" if by_epoch else "iter", list(log_of(trainer))

@@ -17,8 +17,10 @@ from espst.search.options import SearchOptions
 from espst.tasks.datasets import Datasets
 from espst.tasks.seq2seq_options import ValidationOptions
 from espst.text.dictionary import SPACE
+from espst.tracking.run import Sample
 from espst.training import distributed
 from espst.training.extensions.evaluator import Evaluator
+from espst.training.reporter import report
 from espst.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -127,4 +129,5 @@ class DecodingEvaluator(Evaluator):
         key = sorted(hypotheses)[epoch % len(hypotheses)]
         reference = self._reference(score, key)
         hypothesis = hypotheses[key][: 2 * len(reference) + 80]
-        logger.info("%s\n  REF: %s\n  HYP: %s", key, reference, hypothesis)
+        logger.info("%s", sample := Sample(key, reference, hypothesis))
+        report({f"{self.name}/sample": sample})

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from espst.base.checkpoint import load_weights, weights_digest
 from espst.base.options import changed, flags, flatten
 from espst.models.locating import model_file
+from espst.tasks.named_extensions import alters_training
 from espst.tasks.options import TaskOptions
 from espst.training import distributed
 
@@ -61,7 +62,10 @@ class RunFingerprint(NamedTuple):
             old = self.options.get(name, "not set" if name in not_default else value)
             if old != value and name not in _STARTING_OPTIONS:
                 change = f"{name.replace('_', '-')} was {old}, now {value}"
-                (harmless if name in now.free else serious).append(change)
+                is_free = name in now.free
+                if name == "extensions" and isinstance(old, list):
+                    is_free = not alters_training(old, value)
+                (harmless if is_free else serious).append(change)
         return harmless, serious
 
 

@@ -77,6 +77,8 @@ def log_opening(trainer: Trainer, task: Task, held: list[logging.LogRecord]) -> 
 
 def why_finished(trainer: Trainer, task: Task) -> str:
     stopping, epoch = task.options.effective_training().stopping, trainer.updater.epoch
+    if reason := trainer.stop_reason:
+        return f"having been stopped at epoch {epoch} ({reason}); to go on, change epochs"
     if epoch >= stopping.epochs:
         return f"at epoch {epoch}"
     return (
@@ -90,7 +92,7 @@ def log_already_finished(trainer: Trainer, task: Task) -> None:
 
 
 def log_closing(trainer: Trainer, waited: float) -> None:
-    validation = trainer.seconds["validation"]
+    validation = trainer.seconds.get("validation", 0)
     logger.info(
         "training finished at epoch %d, in %.0f s; validation took %.1f s, "
         "and snapshots, plots and logs %.2f s",

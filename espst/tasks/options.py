@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from espst.base.arguments import split_calls
 from espst.base.options import ignored, inert, internal, option
 from espst.training.options import OptimizerOptions, UpdateOptions
 
@@ -58,7 +59,10 @@ class RunOptions:
         free=True,
     )
     extensions: tuple[str, ...] = option(
-        "your own subclasses of Extension, as package.module:Class", (), free=True
+        "LrScheduler, WandB, MLflow, or your own package.module:Class, each with any (NAME=VALUE)",
+        (),
+        free=True,
+        split=split_calls,
     )
     verbose: int = inert(0, aliases=("-V",))
     backend: str = inert("pytorch", choices=("chainer", "pytorch"))
@@ -80,12 +84,15 @@ class StoppingOptions:
         free=True,
     )
     early_stop_criterion: str = option(
-        "the value of the log that must improve", "validation/main/acc", bare=True, free=True
+        "the value of the log that must improve; add :max or :min to say which way",
+        "validation/main/acc",
+        bare=True,
+        free=True,
     )
     criterion: str = option(
-        "without a schedule, when this gets worse the best model is restored and eps or lr decays",
+        "without a schedule, when this gets worse the best model is restored and eps or lr decays: "
+        "acc, loss, bleu or any other value of validation, loss_eps_decay_only, or none",
         "acc",
-        choices=("acc", "loss", "bleu", "loss_eps_decay_only", "none"),
     )
     decay_patience: int = option("worse epochs in a row before that happens", 1, low=1)
     eps_decay: float = option("factor on adadelta's eps", 0.01, low=0)
@@ -101,9 +108,15 @@ class ReportOptions:
         "updates per record of the log; each validation also makes one", 100, low=1, free=True
     )
     tensorboard_dir: Path | None = option("folder for TensorBoard", None, bare=True, free=True)
+    plot_formats: tuple[str, ...] = option(
+        "what to save beside each PNG; npz has the arrays of attention and CTC",
+        (),
+        choices=("pdf", "npz"),
+        free=True,
+    )
     plot_time_share: float = option(
         "skip a validation's plots while they would take more than this share of the time; "
-        "1 draws them all, and the last are always drawn",
+        "1 draws them all; the first and the last are always drawn",
         0.01,
         low=0,
         high=1,

@@ -129,7 +129,7 @@ def start(trainer: Trainer, task: Task, snapshot: LoadedSnapshot | None) -> bool
 def is_finished(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> bool:
     """Put the trainer into the snapshot's state, and say whether it would stop there."""
     _restore(trainer, snapshot, task)
-    if finished := trainer.stop_trigger(trainer):
+    if finished := trainer.is_finished():
         _take_first_digests(snapshot, task)
     return finished
 
@@ -188,9 +188,18 @@ def _restore(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> None:
     optimizers = trainer.updater.get_all_optimizers()
     settings = {name: {"lr": own.param_groups[0]["lr"]} for name, own in optimizers.items()}
     trainer.load_state_dict(state)
+    if trainer.stop_reason and _may_go_further(snapshot, task):
+        trainer.stop_reason = None
     for name, values in (settings | {"main": changed}).items():
         for group in optimizers[name].param_groups:
             group.update(values)
+
+
+def _may_go_further(snapshot: LoadedSnapshot, task: Task) -> bool:
+    """Say whether the reason for which an extension stopped the run may no longer hold."""
+    before, now = snapshot.fingerprint.options, task.fingerprint.options
+    is_changed = any(before[name] != now[name] for name in ("epochs", "extensions"))
+    return is_changed or bool(snapshot.changes_in(task)[1])
 
 
 def _validates_otherwise(snapshot: LoadedSnapshot, task: Task) -> bool:
@@ -257,7 +266,7 @@ def _recover_best_models(
     """
     snapshots = history.snapshots_in(snapshot.path.parent)
     kept = espnet1_snapshot.best_models_beside(snapshot.path, task) if snapshot.by_espnet1 else {}
-    for metric, name in task.best_models.items():
+    for metric, name in task.best_model_files().items():
         path, best = kept.get(metric), history.ranked_records(log_of(trainer), metric)[:1]
         if best and not path:
             is_kept = not snapshot.by_espnet1 and history.is_best(best[0], metric, source / name)

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from espst.base.errors import InputError
 from espst.base.writing import file_lock, remove_partial_files
 from espst.models.run_inputs import RUN_INPUTS
+from espst.tasks.history import read_log
+from espst.tracking.addresses import ADDRESSES
 from espst.training import distributed
+from espst.training.metrics import is_curve, plot_of
 
 _SNAPSHOTS = "snapshot.ep.*", "snapshot.iter.*"
 BEST_MODELS = "model.*best", "rnnlm.model.*best"
-_RUN_FILES = (*_SNAPSHOTS, *BEST_MODELS, "model.json", RUN_INPUTS, "log", "grad_flow.png")
+_RUN_FILES = (*_SNAPSHOTS, *BEST_MODELS, "model.json", RUN_INPUTS, "log", ADDRESSES)
 
 
 @contextmanager
@@ -37,9 +41,16 @@ def locked(folder: Path) -> Iterator[None]:
 
 def run_files(folder: Path, plot_files: Iterable[str]) -> list[Path]:
     """Return what a run has written. Anything else in the folder is the user's."""
+    names = [*plot_files, "grad_flow.png"]
+    with suppress(InputError, OSError):
+        keys = {key for record in read_log(folder / "log") for key in record}
+        names += [f"{plot_of(key)}.png" for key in sorted(filter(is_curve, keys))]
     # Each plot of a folder has its utterance's name, and then its epoch or iteration.
     plots = (
-        [name] if "." in name else [f"{name}/*.ep.*", f"{name}/*.iter.*"] for name in plot_files
+        [name, name.replace(".png", ".pdf")]
+        if "." in name
+        else [f"{name}/*.ep.*", f"{name}/*.iter.*"]
+        for name in names
     )
     patterns = itertools.chain(_RUN_FILES, *plots)
     return list(dict.fromkeys(path for own in patterns for path in sorted(folder.glob(own))))

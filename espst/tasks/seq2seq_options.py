@@ -81,6 +81,13 @@ class ValidationOptions:
         free=True,
     )
     num_save_attention: int = option("utterances whose attention is plotted", 3, low=0, free=True)
+    plot_attention: tuple[str, ...] = option(
+        "which to plot: over the source, or the self-attention of a part",
+        ("source",),
+        choices=("source", "encoder", "decoder"),
+        free=True,
+    )
+    plot_heads: bool = option("also plot each layer's heads one by one", False, free=True)
     num_save_ctc: int = option("utterances whose CTC posteriors are plotted", 3, low=0, free=True)
     plot_utts: tuple[str, ...] = option(
         "ids of the utterances to plot, instead of the first few", (), free=True

@@ -11,14 +11,16 @@ from torch.optim import Optimizer
 
 from espst.base.options import flatten
 from espst.base.user_code import code_digests
+from espst.base.writing import safe_file_name
 from espst.models.config import ModelConfig
+from espst.tasks.criteria import Criteria, without_accuracy
 from espst.tasks.datasets import Datasets
 from espst.tasks.fingerprint import RunFingerprint
-from espst.tasks.options import TaskOptions
+from espst.tasks.options import TaskOptions, TrainOptions
 from espst.training.extensions.evaluator import Evaluator
 from espst.training.extensions.figure_report import PlotFn
 from espst.training.iterators import EpochIterator
-from espst.training.metrics import LOSS, Metric
+from espst.training.metrics import ACC, LOSS, Metric
 from espst.training.trainer import Trainer
 from espst.training.updater import Updater
 
@@ -78,6 +80,20 @@ class Task(ABC):
     def plot_fns(self) -> Sequence[PlotFn]:
         """Return what is drawn beside the metrics' curves."""
         return ()
+
+    @cached_property
+    def training_options(self) -> TrainOptions:
+        options = self.options.effective_training()
+        return options if ACC in self.metrics() else without_accuracy(options)
+
+    def best_model_files(self) -> dict[Metric, str]:
+        """Return `best_models`, and a file for any other value that the run stops or decays by."""
+        files, (stopping, decay, _) = dict(self.best_models), Criteria.of(self.training_options)
+        for own in filter(None, (stopping, decay)):
+            is_new = own.metric.name not in {metric.name for metric in files}
+            if is_new and own.key == own.metric.validation_key:
+                files[own.metric] = f"model.{safe_file_name(own.metric.name)}.best"
+        return files
 
     @cached_property
     def batches(self) -> EpochIterator:

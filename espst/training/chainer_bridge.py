@@ -63,7 +63,7 @@ class ChainerTrainer(Trainer):
 
     def _loop(self, entries: list[ExtensionEntry]) -> None:
         theirs = self._chainer.training.Trainer(
-            _Updater(self), lambda _: self.stop_trigger(self), str(self.out)
+            _Updater(self), lambda _: self._all_finished(), str(self.out)
         )
         for entry in entries:
             self._register(theirs, entry)

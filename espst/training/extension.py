@@ -50,6 +50,7 @@ def make_extension(
     finalizer: Callable[[], None] | None = None,
     initializer: Callable[[Trainer], None] | None = None,
     on_error: Callable[[Trainer, BaseException, Any], None] | None = None,
+    finish: Callable[[Trainer], None] | None = None,
 ) -> Callable[[F], F]:
     """Return a decorator that gives a function an extension's attributes."""
     attributes = {
@@ -59,6 +60,7 @@ def make_extension(
         "finalize": finalizer,
         "initialize": initializer,
         "on_error": on_error,
+        "finish": finish,
     }
 
     def decorate(function: F) -> F:

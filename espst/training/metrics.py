@@ -18,10 +18,14 @@ class Metric(NamedTuple):
     plot: str
 
     @classmethod
-    def named(cls, name: str) -> "Metric":
+    def named(cls, text: str) -> "Metric":
+        """`NAME:max` and `NAME:min` give the direction. Otherwise the name's words tell it."""
+        name = re.sub(r":(min|max)$", "", text)
         words = set(re.split(r"[\W_]", name.lower()))
         rises = "loss" not in words and words & _HIGHER_IS_BETTER
-        return cls(name, "max" if rises else "min", _PLOTS.get(name, name.partition("_")[0]))
+        rises_as_told = rises if name == text else text.endswith("max")
+        plot = _PLOTS.get(name, name.partition("_")[0])
+        return cls(name, "max" if rises_as_told else "min", plot)
 
     @property
     def training_key(self) -> str:
@@ -30,6 +34,18 @@ class Metric(NamedTuple):
     @property
     def validation_key(self) -> str:
         return f"validation/main/{self.name}"
+
+
+def plot_of(key: str) -> str:
+    """Name the plot of any value in the log. Losses share one, and so do accuracies."""
+    name = key.removeprefix("validation/").removeprefix("main/")
+    plot = Metric.named(name).plot
+    return re.sub(r"[^\w-]+", "_", plot if plot in ("loss", "acc", "cer") else name)
+
+
+def is_curve(key: str) -> bool:
+    is_a_place = key in ("epoch", "iteration", "elapsed_time")
+    return not (is_a_place or key.startswith("earlier_validation/"))
 
 
 LOSS, ACC, BLEU = map(Metric.named, ("loss", "acc", "bleu"))

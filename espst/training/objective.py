@@ -1,9 +1,11 @@
 """Compute the loss over accumulated batches and processes as if they formed one batch.
 
-Each batch contributes a share, and the shares add up. A plain model's share is its loss weighted
-by the batch's size. A model whose loss is a mean over something else, such as tokens, defines
-`loss_counts(batch)`; it is then called with `totals=`, the sum of those counts over all the
-batches, and returns its share itself.
+A model returns a mean over its batch, which is weighted by the batch's share of the examples. So
+any term that it adds keeps the weight that it shows.
+
+A model whose loss is a mean over something else, such as tokens, defines `loss_counts(batch)`, and
+divides by the `totals=` that it is called with. Those are the counts of all the batches times this
+batch's weight. The weight then cancels, and leaves the exact mean over all the tokens.
 """
 
 from collections import Counter
@@ -12,12 +14,13 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from espst.base.errors import InputError
 from espst.devices.memory import batch_size
 from espst.devices.precision import Precision
 from espst.training import distributed
 from espst.training.reporter import Observation, Reporter, is_scalar, report
 
-_EXAMPLES = "examples"
+_EXAMPLES = "examples of "
 
 
 class StatisticSums:
@@ -56,19 +59,25 @@ class Objective:
     def totals(self, batches: Iterable[Any]) -> Mapping[str, int]:
         totals: Counter[str] = Counter()
         for batch in batches:
-            totals.update(self._count(batch) if self._count else {_EXAMPLES: batch_size(batch)})
+            totals[self._examples_key(batch)] += batch_size(batch)
+            totals.update(self._count(batch) if self._count else {})
         return distributed.all_reduce_sum(totals)
+
+    def _examples_key(self, batch: Any) -> str:
+        """Batches of another class, such as unpaired speech, have a mean of their own."""
+        return _EXAMPLES + (type(batch).__name__ if hasattr(batch, "_fields") else "")
 
     def forward(self, batch: Any, totals: Mapping[str, int], sums: StatisticSums) -> Tensor:
         """Return a batch's share of the loss, and add its share of the statistics to `sums`."""
-        weight = 1 if self._count else batch_size(batch) / totals[_EXAMPLES]
+        weight = batch_size(batch) / totals[self._examples_key(batch)]
+        scaled = {k: weight * count for k, count in totals.items() if not k.startswith(_EXAMPLES)}
         observation: Observation = {}
         with self._reporter.scope(observation), self._precision.autocast():
-            loss = self._call(self._precision.place(batch), totals)
+            loss = self._call(self._precision.place(batch), scaled)
         sums.add(observation, weight)
         return weight * loss
 
-    def _call(self, batch: Any, totals: Mapping[str, int]) -> Tensor:
+    def _call(self, batch: Any, totals: Mapping[str, float]) -> Tensor:
         """Unpack a plain tuple, list or dict into arguments; pass anything else as one."""
         extra = {"totals": totals} if self._count else {}
         if type(batch) in (tuple, list):
@@ -77,7 +86,20 @@ class Objective:
             result = self._function(**batch, **extra)
         else:
             result = self._function(batch, **extra)
-        loss: Tensor = result if isinstance(result, Tensor) else result[0]
-        statistics = {} if isinstance(result, Tensor) else result[1]
+        loss, statistics = _loss_and_statistics(result)
+        if not isinstance(loss, Tensor):
+            raise InputError(
+                f"{type(self._model).__name__} returned no loss; give it the labels with each "
+                "batch, or give the updater a loss_func"
+            )
         report({"loss": loss, **statistics}, self._model)
         return loss
+
+
+def _loss_and_statistics(result: Any) -> tuple[object, Mapping[str, Any]]:
+    """Read a loss, a pair of it and its statistics, or a mapping such as transformers returns."""
+    if isinstance(result, Mapping):
+        return result.get("loss"), {key: own for key, own in result.items() if is_scalar(own)}
+    if not isinstance(result, tuple | list):
+        return result, {}
+    return result[0], result[1] if result[1:] and isinstance(result[1], Mapping) else {}

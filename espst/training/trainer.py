@@ -1,12 +1,15 @@
 """The Trainer: the loop that calls the updater and runs the extensions."""
 
+import inspect
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from torch.optim.lr_scheduler import LRScheduler
 
 from espst.training import chainer_adapter, distributed
 from espst.training.randomness import random_state, set_random_state
@@ -45,6 +48,7 @@ class Trainer:
         observation: the values reported during the current iteration.
         out: the folder that extensions write to.
         seconds: the time that each extension has taken in this run, by its name.
+        stop_reason: what `stop` was given, if it has been called.
     """
 
     def __init__(
@@ -62,6 +66,7 @@ class Trainer:
         for name, model in updater.get_all_models().items():
             self.reporter.add_observer(name, model)
         self.seconds: dict[str, float] = defaultdict(float)
+        self.stop_reason: str | None = None
         self._entries: dict[str, ExtensionEntry] = {}
         self._earlier_time = 0.0
         self._started_at: float | None = None
@@ -77,6 +82,20 @@ class Trainer:
     @property
     def is_before_training(self) -> bool:
         return self.updater.iteration == 0
+
+    @property
+    def awaits_values(self) -> bool:
+        """Whether an extension that adds to the observation has yet to run."""
+        writers = (own for own in self._entries.values() if own.priority > PRIORITY_READER)
+        return any(own.name not in self.seconds for own in writers)
+
+    def stop(self, reason: str = "stopped by an extension") -> None:
+        """End training after this iteration, as if the stop trigger had fired."""
+        logger.info("stopping: %s", reason)
+        self.stop_reason = reason
+
+    def is_finished(self) -> bool:
+        return self.stop_reason is not None or self.stop_trigger(self)
 
     def extend(
         self,
@@ -119,6 +138,9 @@ class Trainer:
             raise ValueError(f"no extension is named {name!r}")
         return chainer_adapter.original(self._entries[name].extension)
 
+    def get_all_extensions(self) -> list[Any]:
+        return list(map(self.get_extension, self._entries))
+
     def run(self) -> None:
         if distributed.is_main_process():
             self.out.mkdir(parents=True, exist_ok=True)
@@ -139,6 +161,12 @@ class Trainer:
     def _train(self, entries: list[ExtensionEntry]) -> None:
         for initialize in _hooks(entries, "initialize"):
             initialize(self)
+        for entry in filter(_forgets_a_scheduler, entries):
+            logger.warning(
+                "%s holds a scheduler but has no state_dict, so a resumed run would have the wrong "
+                "learning rate; give the scheduler to extensions.LrScheduler instead",
+                entry.name,
+            )
         with self.reporter.scope(self.observation):
             for entry in entries:
                 if entry.call_before_training and self.is_before_training:
@@ -153,8 +181,14 @@ class Trainer:
         function(self)
         self.seconds[name] += time.monotonic() - started
 
+    def _all_finished(self) -> bool:
+        """An extension may call `stop` in one process only."""
+        reasons = distributed.all_gather(self.stop_reason)
+        self.stop_reason = next((own for own in reasons if own is not None), None)
+        return self.is_finished()
+
     def _loop(self, entries: list[ExtensionEntry]) -> None:
-        while not self.stop_trigger(self):
+        while not self._all_finished():
             self.observation = {}
             with self.reporter.scope(self.observation):
                 self.updater.update()
@@ -175,6 +209,7 @@ class Trainer:
             # The stop trigger has yet to see this iteration's values.
             "observation": scalars(self.observation),
             "elapsed_time": self.elapsed_time,
+            "stop_reason": self.stop_reason,
             "random": random_state(),
         }
 
@@ -192,6 +227,7 @@ class Trainer:
         restore(self.stop_trigger, state["stop_trigger"])
         self.observation = dict(state["observation"])
         self._earlier_time = state["elapsed_time"]
+        self.stop_reason = state.get("stop_reason")
         set_random_state(state["random"])
 
     def _unclaimed(self, state: Mapping[str, Any]) -> list[str]:
@@ -218,3 +254,14 @@ class Trainer:
 
 def _hooks(entries: Iterable[ExtensionEntry], name: str) -> list[Callable[..., None]]:
     return [hook for entry in entries if (hook := getattr(entry.extension, name, None))]
+
+
+def _forgets_a_scheduler(entry: ExtensionEntry) -> bool:
+    """A function holds one in its closure, or names a global one."""
+    extension = entry.extension
+    held = list(getattr(extension, "__dict__", {}).values())
+    if inspect.isfunction(extension):
+        with suppress(ValueError):  # a variable that is not set yet
+            names = inspect.getclosurevars(extension)
+            held += [*names.nonlocals.values(), *names.globals.values()]
+    return any(isinstance(own, LRScheduler) for own in held) and state_of(extension) is None

@@ -6,13 +6,14 @@ Wherever a trigger is expected, `(period, "epoch")` or `(period, "iteration")` w
 import logging
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from espst.training import chainer_adapter
+from espst.base.errors import InputError, first_few, suggestion
+from espst.training import chainer_adapter, distributed
 from espst.training.metrics import Metric
-from espst.training.reporter import Observation, Summary
+from espst.training.reporter import Observation, Summary, is_scalar
 from espst.training.updater import Updater
 
 Trigger = Callable[[Any], bool]  # takes the trainer
@@ -91,8 +92,20 @@ def restore(part: object, state: Any) -> None:
         part.load_state_dict(state)
 
 
+def unreported(key: str, known: Collection[str]) -> str:
+    """Describe a key that is not among those in the log."""
+    listed = first_few(sorted(known), 40)
+    return f"this run does not report {key}, only {listed}{suggestion(key, known) or ''}"
+
+
 class _ValueTrigger:
-    """Tracks the mean of an observed value over each interval, and the best such mean."""
+    """Tracks the mean of an observed value over each interval, and the best such mean.
+
+    Attributes:
+        required: it is an error if nothing reports the value.
+    """
+
+    required = True
 
     def __init__(self, key: str, trigger: TriggerLike, improves: Callable[[float, float], bool]):
         self.key = key
@@ -101,13 +114,25 @@ class _ValueTrigger:
         self._improves = improves
         self._summary = Summary()
         self._setbacks = 0
+        self._other_keys: set[str] = set()
+
+    def _check_key(self, trainer: _Trainer) -> None:
+        """Wait for an extension that runs more rarely than this trigger, and may report the key."""
+        may_come = getattr(trainer, "awaits_values", False) or not distributed.is_main_process()
+        if self.required and self.best_value is None and not (self._setbacks or may_come):
+            raise InputError(f"{type(self).__name__}: {unreported(self.key, self._other_keys)}")
 
     def _check(self, trainer: _Trainer) -> bool | None:
         """Say whether the interval just ended is the best; None if none ended with a value."""
-        if self.key in trainer.observation:
-            self._summary.add({self.key: trainer.observation[self.key]})
-        value = self._summary.pop_means().get(self.key) if self._interval(trainer) else None
-        if value is None:
+        observation = trainer.observation
+        if self.key in observation:
+            self._summary.add({self.key: observation[self.key]})
+        elif self.best_value is None:
+            self._other_keys.update(key for key in observation if is_scalar(observation[key]))
+        if not self._interval(trainer):
+            return None
+        if (value := self._summary.pop_means().get(self.key)) is None:
+            self._check_key(trainer)
             return None
         best = self.best_value
         if math.isnan(value) or not (best is None or self._improves(best, value)):
@@ -191,7 +216,7 @@ class EarlyStoppingTrigger(_ValueTrigger):
             raise ValueError(f"mode must be 'auto', 'max' or 'min', not {mode!r}")
         mode = Metric.named(monitor.rpartition("/")[2]).direction if mode == "auto" else mode
         super().__init__(monitor, check_trigger, operator.lt if mode == "max" else operator.gt)
-        self._patience = patience
+        self._patience, self.required = patience, patience > 0
         self._limit = Limit(*max_trigger)
         self._checked_iteration = 0
 

@@ -14,7 +14,7 @@ from espst.base.errors import InputError, is_out_of_memory
 from espst.devices.memory import split_batch
 from espst.devices.precision import Precision
 from espst.training import distributed
-from espst.training.iterators import EpochIterator
+from espst.training.iterators import EpochIterator, LoaderIterator
 from espst.training.objective import Objective, StatisticSums
 from espst.training.optimizers import OptimizerState, Schedule
 from espst.training.options import TRAIN_DTYPES
@@ -36,6 +36,8 @@ class Updater:
     `learn`, or `step` with losses of your own.
 
     Args:
+        iterator: an EpochIterator, or anything with a length that yields an epoch's batches, such
+            as a DataLoader.
         loss_func: called on each batch in place of the main model. Either returns the loss, or
             the loss and a dict of statistics.
         schedule: gives the learning rate of an optimizer's n-th step, counted from 1.
@@ -46,7 +48,7 @@ class Updater:
 
     def __init__(
         self,
-        iterator: EpochIterator | dict[str, EpochIterator],
+        iterator: Iterable[Any] | dict[str, Iterable[Any]],
         optimizer: Optimizer | dict[str, Optimizer],
         model: nn.Module | dict[str, nn.Module],
         *,
@@ -62,7 +64,10 @@ class Updater:
             raise ValueError(f"dtype must be one of {TRAIN_DTYPES}, not {dtype!r}")
         self.iteration = 0
         self.previous_epoch_detail: float | None = None
-        self._iterators: dict[str, EpochIterator] = _by_name(iterator)
+        self._iterators = {
+            name: own if isinstance(own, EpochIterator) else LoaderIterator(own)
+            for name, own in _by_name(iterator).items()
+        }
         self._models: dict[str, nn.Module] = _by_name(model)
         self._accum_grad, self._grad_noise = accum_grad, grad_noise
         first = self._models.get("main", next(iter(self._models.values())))
@@ -110,6 +115,9 @@ class Updater:
 
     def get_all_optimizers(self) -> dict[str, Optimizer]:
         return {name: state.optimizer for name, state in self._optimizers.items()}
+
+    def has_schedule(self, name: str) -> bool:
+        return self._optimizers[name].schedule is not None
 
     def get_all_models(self) -> dict[str, nn.Module]:
         return dict(self._models)
@@ -159,9 +167,10 @@ class Updater:
         the all-reduce.
         """
         self.get_optimizer(name).zero_grad()
+        number = 0
         for number, loss in enumerate(losses, 1):
             self._backward(name, loss, is_last=number == count)
-        if not count:
+        if not count or number < count:
             self._backward(name, None, is_last=True)
         return self._clip_and_step(name)
 
@@ -209,6 +218,7 @@ class Updater:
                 if 0 < state.grad_clip < norm:
                     torch.nn.utils.clip_grads_with_norm_(parameters, state.grad_clip, total_norm)
                 state.step()
+                report({f"{name}/grad_norm": norm})
             elif state.scaler.get_scale() <= 1:  # above that, the scaler is still finding its range
                 _count_skipped_step(state)
             state.scaler.update()

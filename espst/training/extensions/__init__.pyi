@@ -6,6 +6,9 @@ from .evaluator import Evaluator as Evaluator
 from .figure_report import PlotReport as PlotReport
 from .log_report import LogReport as LogReport
 from .log_report import observe_value as observe_value
+from .lr_scheduler import LrScheduler as LrScheduler
 from .snapshot import Snapshot as Snapshot
 from .snapshot import SnapshotOnSignal as SnapshotOnSignal
-from .tensorboard import TensorBoard as TensorBoard
+from .trackers import MLflow as MLflow
+from .trackers import TensorBoard as TensorBoard
+from .trackers import WandB as WandB

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TextIO
 
 from tqdm import tqdm
@@ -19,12 +19,21 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 class PrintReport(Extension):
-    """Prints the columns `entries` of each new record of the LogReport."""
+    """Prints the columns `entries` of each new record of the LogReport.
+
+    Args:
+        also: says whether any other key gets a column, once it appears in the log.
+    """
 
     first_rank_only = True
 
-    def __init__(self, entries: Sequence[str], out: TextIO | None = None) -> None:
-        self._entries = entries
+    def __init__(
+        self,
+        entries: Sequence[str],
+        out: TextIO | None = None,
+        also: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        self._entries, self._also = list(entries), also
         self._out = out
         self._printed = 0
         self._needs_header = True
@@ -34,7 +43,9 @@ class PrintReport(Extension):
 
     def __call__(self, trainer: Trainer) -> None:
         for record in log_of(trainer)[self._printed :]:
-            if self._needs_header:
+            new = [key for key in record if key not in self._entries and self._also(key)]
+            self._entries += new
+            if self._needs_header or new:
                 self._print_row(self._entries)
                 self._needs_header = False
             self._print_row(_cell(record.get(key)) for key in self._entries)

@@ -4,8 +4,8 @@ import io
 import re
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -16,9 +16,11 @@ from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
 from espst.base.writing import atomic_open
+from espst.tracking.run import TrackedRun
 from espst.training.extension import Extension
 from espst.training.extensions.log_report import log_of
-from espst.training.extensions.tensorboard import TensorBoard
+from espst.training.extensions.trackers import Tracker
+from espst.training.metrics import is_curve, plot_of
 from espst.training.trainer import PRIORITY_READER, Trainer
 
 _SECONDS_ASSUMED = 2.0  # the cost of drawing, until it has been measured
@@ -27,11 +29,17 @@ _NUMBERED_LAYER = re.compile(r".*?\.\d+(?=\.)")
 
 
 class Plot(NamedTuple):
-    """A figure and its path in the output folder, without `.png`. `dated` appends the step."""
+    """A figure and its path in the output folder, without `.png`.
+
+    Attributes:
+        dated: it shows an utterance, and the step is appended to its name.
+        arrays: what it shows, for the format `npz`.
+    """
 
     name: str
     figure: Figure
     dated: bool = False
+    arrays: Mapping[str, Any] | None = None
 
 
 class AudioClip(NamedTuple):
@@ -45,12 +53,15 @@ PlotFn = Callable[[Trainer], Iterable[Plot | AudioClip]]
 
 
 class FigureReport(Extension):
-    """Saves the figures and audio that `plot_fns` yield, on its trigger and when training ends.
+    """Saves the figures and audio that functions yield, on its trigger and when training ends.
+
+    The trainer's trackers receive them too.
 
     Args:
         time_share: a call is skipped if plotting would exceed this fraction of the time.
             1 never skips.
-        board: a TensorBoard extension that also receives them.
+        examples: functions that show utterances. They are also called in the first epoch.
+        formats: further ones beside PNG: "pdf", and "npz" for a plot's arrays.
     """
 
     trigger = (1, "epoch")
@@ -61,55 +72,69 @@ class FigureReport(Extension):
         self,
         plot_fns: Sequence[PlotFn],
         time_share: float = 0.01,
-        board: TensorBoard | None = None,
+        examples: Sequence[PlotFn] = (),
+        formats: Collection[str] = (),
     ) -> None:
-        self._plot_fns = plot_fns
-        self._time_share = time_share
-        self._board = board
+        self._plot_fns, self._examples = [*plot_fns, *examples], examples
+        self._time_share, self._formats = time_share, formats
         self._cost = _SECONDS_ASSUMED
         self._drawn_iteration = 0
 
     def initialize(self, trainer: Trainer) -> None:
-        self._drawn_at = time.monotonic()
+        self._drawn_at, self._lacks_first = time.monotonic(), trainer.updater.epoch == 0
 
     def __call__(self, trainer: Trainer) -> None:
-        if self._cost <= self._time_share * (time.monotonic() - self._drawn_at + self._cost):
-            self._draw(trainer)
+        started = time.monotonic()
+        if self._cost <= self._time_share * (started - self._drawn_at + self._cost):
+            self._draw(trainer, self._plot_fns)
+            self._drawn_iteration, self._drawn_at = trainer.updater.iteration, time.monotonic()
+            self._cost = self._drawn_at - started
+        elif self._lacks_first:
+            self._draw(trainer, self._examples)
+        self._lacks_first = False
 
     def finish(self, trainer: Trainer) -> None:
         if self._drawn_iteration != trainer.updater.iteration:
-            self._draw(trainer)
+            self._draw(trainer, self._plot_fns)
 
-    def _draw(self, trainer: Trainer) -> None:
-        started = time.monotonic()
+    def _draw(self, trainer: Trainer, plot_fns: Sequence[PlotFn]) -> None:
         # Labels hold users' text, in which $ is not mathematics and any script may occur.
-        with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        style = {"text.parse_math": False, "pdf.fonttype": 42}  # publishers refuse Type 3 fonts
+        with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            for plot_fn in self._plot_fns:
-                for made in plot_fn(trainer):
-                    if isinstance(made, AudioClip):
-                        self._save_clip(made, trainer)
-                    else:
-                        self._save_plot(made, trainer)
-        self._drawn_iteration, self._drawn_at = trainer.updater.iteration, time.monotonic()
-        self._cost = self._drawn_at - started
+            for made in (made for plot_fn in plot_fns for made in plot_fn(trainer)):
+                if isinstance(made, AudioClip):
+                    self._save_clip(made, trainer)
+                else:
+                    self._save_plot(made, trainer)
 
     def _save_plot(self, plot: Plot, trainer: Trainer) -> None:
         canvas = FigureCanvasAgg(plot.figure)
         canvas.draw()
         pixels = np.asarray(canvas.buffer_rgba())
         imsave(png := io.BytesIO(), pixels, format="png", pil_kwargs={"compress_level": 1})
-        name = f"{plot.name}{_step_suffix(trainer) * plot.dated}.png"
-        with atomic_open(trainer.out / name) as file:
+        stem = f"{plot.name}{_step_suffix(trainer) * plot.dated}"
+        with atomic_open(trainer.out / f"{stem}.png") as file:
             file.write(png.getvalue())
-        if self._board:
-            self._board.add_png(plot.name, png.getvalue(), pixels.shape, trainer.updater.iteration)
+        if "pdf" in self._formats:
+            with atomic_open(trainer.out / f"{stem}.pdf") as file:
+                plot.figure.savefig(file, format="pdf")
+        if "npz" in self._formats and plot.arrays:
+            with atomic_open(trainer.out / f"{stem}.npz") as file:
+                np.savez_compressed(file, **plot.arrays)
+        for run in _tracked_runs(trainer, plot.dated):
+            run.add_png(plot.name, png.getvalue(), trainer.updater.iteration)
 
     def _save_clip(self, clip: AudioClip, trainer: Trainer) -> None:
         with atomic_open(trainer.out / f"{clip.name}{_step_suffix(trainer)}.wav") as file:
             file.write(clip.wav)
-        if self._board:
-            self._board.add_wav(clip.name, clip.wav, trainer.updater.iteration)
+        for run in _tracked_runs(trainer, True):
+            run.add_wav(clip.name, clip.wav, trainer.updater.iteration)
+
+
+def _tracked_runs(trainer: Trainer, is_sample: bool) -> list[TrackedRun]:
+    trackers = (own for own in trainer.get_all_extensions() if isinstance(own, Tracker))
+    return [own.run for own in trackers if own.run and (own.samples or not is_sample)]
 
 
 def _step_suffix(trainer: Trainer) -> str:
@@ -139,6 +164,20 @@ def curves(name: str, y_keys: Sequence[str], x_key: str) -> PlotFn:
             axes.grid(alpha=0.3)
             axes.legend(fontsize="small")
             yield Plot(name, figure)
+
+    return plot
+
+
+def all_curves(plots: Mapping[str, str]) -> PlotFn:
+    """Plot every value in the log by epoch. `plots` names the plots of some keys."""
+
+    def plot(trainer: Trainer) -> Iterator[Plot | AudioClip]:
+        logged = dict.fromkeys(key for record in log_of(trainer) for key in record)
+        keys: dict[str, list[str]] = {}
+        for key in filter(is_curve, {**plots, **logged}):
+            keys.setdefault(plots.get(key) or plot_of(key), []).append(key)
+        for name, own in keys.items():
+            yield from curves(name, own, "epoch")(trainer)
 
     return plot
 

@@ -19,6 +19,7 @@ audio=$(cd "$corpus/$src/clips" && pwd) awk -F '\t' -v dir="$dir" -v set="$name"
     NR == FNR {
         if ($column["split"] == set || (set == "train" && $column["split"] == "train_covost"))
             translation[path] = $column["translation"]
+        line[path] = FNR
         next
     }
     path in translation {
@@ -26,6 +27,7 @@ audio=$(cd "$corpus/$src/clips" && pwd) awk -F '\t' -v dir="$dir" -v set="$name"
         id = speaker "-" substr(path, 1, length(path) - 4)
         print id, ENVIRON["audio"] "/" path >(dir "/wav.scp")
         print id, speaker >(dir "/utt2spk")
+        print id, line[path] >(dir "/utt2line")
         print id, $column["sentence"] >(dir "/source")
         print id, translation[path] >(dir "/target")
         delete translation[path]

@@ -15,6 +15,7 @@ rm -rf "$dir"
 mkdir -p "$dir"
 columns 1,2,4,5 >"$dir/segments"
 columns 1,3 >"$dir/utt2spk"
+columns 1 | awk '{ print $1, NR }' >"$dir/utt2line"
 columns 2 | sort -u | while read -r recording; do
     printf '%s %s\n' "$recording" "$corpus/$recording.opus"
 done >"$dir/wav.scp"

@@ -36,6 +36,7 @@ tr -d '\r{}:,' <"$stem.yaml" | audio=$(cd "$folder/wav" && pwd) awk -v dir="$dir
     if (seen[id]++) next
     printf "%s %s %.2f %.2f\n", id, talk, start, end >(dir "/segments")
     print id, talk >(dir "/utt2spk")
+    print id, NR >(dir "/utt2line")
 }'
 
 # usage: text_table LANG CASE

@@ -1,0 +1,1 @@
+"""Write to TensorBoard, Weights & Biases and MLflow. This package does not import torch."""
