@@ -109,6 +109,20 @@ def test_the_tutorial(tmp_path):
     assert "train_tc_pytorch_short" in (recipe / "comparison.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.full
+@pytest.mark.usefixtures("forked")
+def test_the_tutorial_for_researchers(tmp_path):
+    shrink_demo(recipe := copy_recipe("demo/st1", tmp_path))
+    (code,) = examples("docs/research.md", "python")
+    assert len(code.splitlines()) < 40
+    (recipe / "gated.py").write_text(code)
+    assert "of audio took" in shell("".join(examples("docs/research.md")), recipe)
+    rows = re.findall(r"^(0\.\d) +& +2 & .*\$\\pm\$", (recipe / "table.tex").read_text(), re.M)
+    assert rows == ["0.2", "0.4"]
+    for run in recipe.glob("exp/*gated*"):
+        assert Run(run / "results").column("validation/main/roughness")[0] > 0
+
+
 def test_the_readme_starts_with_the_commands_that_the_installed_package_is_tested_by():
     shown, tested = (examples(page)[0] for page in ("README.md", "docs/corpus.md"))
     assert [line.partition("  #")[0].strip() for line in shown.splitlines()[1:3]] == (

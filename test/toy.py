@@ -13,6 +13,7 @@ import kaldiio
 import numpy as np
 import pytest
 import torch
+from tensorboardX.proto.event_pb2 import Event
 
 CHECKOUT = Path(__file__).parents[1]
 # Training rounds differently on each kind of CPU, much as if its seed had changed. So a test of a
@@ -175,6 +176,16 @@ def assert_same_result(ours, theirs):
         for output in entry["output"]:
             output.pop("truncated", None)
     assert ours == theirs
+
+
+def read_events(folder):
+    """Return TensorBoard's values with their steps. A record has checksums around its event."""
+    raw, values = b"".join(path.read_bytes() for path in sorted(folder.glob("events.*"))), []
+    while raw:
+        length = int.from_bytes(raw[:8], "little")
+        event, raw = Event.FromString(raw[12 : 12 + length]), raw[16 + length :]
+        values += [(event.step, value) for value in event.summary.value]
+    return values
 
 
 def files_in(folder):

@@ -15,6 +15,7 @@ from espst.base.errors import InputError, first_few
 from espst.base.lines import split_lines
 from espst.base.reading import MAX_LINE, numbered_lines, read_text
 from espst.corpus.entries import Languages
+from espst.corpus.shipped import split_in
 
 Record = tuple[str, dict[str, Any]]  # where it is, and its fields
 
@@ -33,6 +34,11 @@ def find_manifests(corpus: Path, asked: Languages) -> list[Path]:
     if any(path.suffix.lower() == ".srt" for path in files):
         return []
     found = list(filter(_is_manifest, files))
+    # One that is damaged from its first line on must not drop out of the corpus in silence.
+    kinds = {(path.parent, path.suffix) for path in found}
+    alike = (own for own in files if (own.parent, own.suffix) in kinds and split_in(own.name)[0])
+    for path in set(alike) - set(found):
+        next(read_records(path), None)
     if covost := [path for path in found if _COVOST.fullmatch(path.name)]:
         return [_covost_of(covost, asked)]
     for_st = [path for path in found if re.search(r"_st(_|$)", path.stem)]  # fairseq also has _asr

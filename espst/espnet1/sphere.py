@@ -35,8 +35,7 @@ def _read_shortened(path: Path, header: bytes) -> tuple[NDArray[np.int16], int]:
     try:
         with av.open(str(path)) as container:
             blocks = [frame.to_ndarray() for frame in container.decode(audio=0)]
-            return np.concatenate(blocks, axis=1).T.astype(np.int16), container.streams.audio[
-                0
-            ].rate
+            samples = np.concatenate(blocks, axis=1).T.astype(np.int16)
+            return samples, container.streams.audio[0].rate
     except (av.FFmpegError, ValueError):
         raise InputError(f"{path}: cannot be decoded; put LDC's sph2pipe on PATH") from None

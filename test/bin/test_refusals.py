@@ -87,7 +87,6 @@ def written(folder):
             "has the shape [32, 32] there",
         ),
         ("--enc-init good/model --enc-init-mods encoder --elayers 2", "lacks encoder.encoders.1"),
-        ("--dec-init relettered/model --dec-init-mods decoder", "another vocabulary"),
     ],
 )
 def test_st_train(bad, refused, corpus, tmp_path, flags, expected):

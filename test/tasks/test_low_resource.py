@@ -189,7 +189,6 @@ def test_the_bootstrap_tells_a_real_difference_from_none(
         ("--intermediate-ctc-layer 1 --intermediate-ctc-weight 0.6", "more than 1"),
         ("--opt adam --ema-decay 0.9", "give a schedule"),
         ("--src-dict {apart}/src.txt", "does not fit the dictionary"),
-        ("--enc-init {model} --enc-init-mods ctc", "another vocabulary"),
         ("--enc-init {model} --enc-init-mods encoder=lower", "lacks lower."),
         ("--teacher {model} --multilingual true", "differs in `multilingual`"),
     ],

@@ -1,14 +1,11 @@
 """The plots of st_train.py show what they should."""
 
-import struct
-
 import numpy as np
 import pytest
 from matplotlib.image import imread
-from tensorboardX.proto.event_pb2 import Event
 
 from espst.training.extensions.figure_report import FigureReport
-from toy import read_json, same_weights
+from toy import read_events, read_json, same_weights
 
 
 @pytest.fixture
@@ -30,8 +27,9 @@ def labels(texts):
 
 def test_each_plot_shows_the_run(train, figures, corpus):
     run = train("--num-save-attention", 2, "--num-save-ctc", 1, "--plot-time-share", 0, plots=True)
-    files = ["acc", "bleu", "cer", "grad_flow", "loss"]
-    files += ["att_ws/utt00.ep.2", "att_ws/utt01.ep.2", "ctc_prob/utt00.ep.2"]
+    files = ["acc", "bleu", "cer", "grad_flow", "grad_norm", "loss", "lr"]
+    examples = "att_ws/utt00", "att_ws/utt01", "ctc_prob/utt00"
+    files += [f"{name}.ep.{epoch}" for name in examples for epoch in (1, 2)]
     assert set(run.folder.rglob("*.png")) == {run.folder / f"{name}.png" for name in files}
     assert all(imread(run.folder / f"{name}.png").std() > 0.05 for name in files)
 
@@ -72,20 +70,14 @@ def test_named_utterances_at_every_epoch_leave_training_unchanged(train, corpus,
     assert same_weights(run.weights("snapshot.ep.2"), unplotted.weights("snapshot.ep.2"))
 
 
-def read_events(path):
-    """Each record is a length, a checksum, the event and another checksum."""
-    raw = path.read_bytes()
-    while raw:
-        (length,) = struct.unpack_from("<Q", raw)
-        yield Event.FromString(raw[12 : 12 + length])
-        raw = raw[16 + length :]
-
-
 def test_tensorboard_has_the_log_and_the_figures(train, tmp_path):
     run = train("--tensorboard-dir", tmp_path / "board", "--num-save-attention", 1, plots=True)
-    (path,) = (tmp_path / "board").iterdir()
-    values = [(event.step, value) for event in read_events(path) for value in event.summary.value]
+    values = read_events(tmp_path / "board")
     losses = {step: value.simple_value for step, value in values if value.tag == "main/loss"}
     assert losses == pytest.approx(dict(zip([5, 10], run.column("main/loss"), strict=True)))
     images = {value.tag for _, value in values if value.image.width}
     assert {"att_ws/utt00", "ctc_prob/utt00", "grad_flow", "loss"} <= images
+    texts = {value.tag: b"".join(value.tensor.string_val) for _, value in values}
+    assert b"    adim: 32\n" in texts["options/text_summary"]
+    assert b"REF: " in texts["validation/sample/text_summary"]
+    assert "main/grad_norm" in texts
