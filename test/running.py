@@ -79,6 +79,19 @@ def scored(recipe, name):
     return entry, read_json(recipe / entry["result"])["utts"]
 
 
+def sacrebleu_s_test(reference, baseline, other, *flags):
+    """Return what its own command prints: each system's scores, margins and p, and signatures."""
+    command = [sys.executable, "-m", "sacrebleu", reference, "-i", baseline, other, "--paired-bs"]
+    command += ["-m", "bleu", "chrf", "ter", "--format", "text", "--width", "5", *flags]
+    printed = subprocess.check_output(command, encoding="utf-8", env=os.environ | {"NO_COLOR": "1"})
+    pairs = [
+        tuple(map(float, own)) for own in re.findall(r"([\d.]+) \([\d.]+ ± ([\d.]+)\)", printed)
+    ]
+    tests = [None] * 3 + [float(p) for p in re.findall(r"\(p = ([\d.]+)\)", printed)]
+    figures = [[*pair, p] for pair, p in zip(pairs, tests, strict=True)]
+    return figures[:3], figures[3:], re.findall(r"nrefs:\S+", printed)
+
+
 def start_two(command):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

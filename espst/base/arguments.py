@@ -134,6 +134,8 @@ def _converted(text: str, kind: Any) -> Any:
         return Flag(help="", kind=kind, default=kind()).convert(
             _node(text).value if is_quoted else text
         )
+    if is_quoted and kind in (list, tuple):
+        text = _node(text).value
     if len(split_outside_brackets(text)) > 1:
         text = f"[{text}]"
     value = _value(_node(text)) if text[:1] in ("[", "{", "'", '"') else _plain(text)

@@ -157,7 +157,7 @@ def _parquet_rows(path: Path) -> Iterator[Record]:
         with parquet.ParquetFile(path) as file:
             rows = (row for batch in file.iter_batches(64) for row in batch.to_pylist())
             yield from ((f"{path}: row {number}", row) for number, row in enumerate(rows, 1))
-    except ArrowException:
+    except (ArrowException, OSError):
         raise InputError(
             f"{path}: is damaged, or a Git LFS pointer; download it again, or run `git lfs pull`"
         ) from None

@@ -74,9 +74,9 @@ def _conflicts(r: Recipe) -> dict[str, object]:
         "--experiment is for a recipe of one system; give the folder to `espst pack` instead": (
             r["experiment"] and not _uses(r, "decode_and_score", "experiment")
         ),
-        "--set and --sweep are for a recipe of one system; edit the configs, or copy the recipe": (
+        "--set and --sweep need the usual stage 4; edit the configs, or copy the recipe": (
             (r.values_of("set") or r.values_of("sweep"))
-            and not _uses(r, "train_model", "train_flags")
+            and "$train_flags" not in r.functions["train_model"].body
         ),
         "--speeds would change the voices; give it as ''": is_synthesis and r["speeds"],
         "each system has its own config and folder; edit conf/SYSTEM.yaml, or copy the recipe": (

@@ -110,7 +110,8 @@ def test_common_voice_alone_has_one_text(sets, tables, tmp_path):
 
 
 def damage(path, old, new):
-    assert old in (content := path.read_bytes())
+    content = path.read_bytes()
+    assert old in content
     path.write_bytes(content.replace(old, new, 1))
 
 

@@ -2,10 +2,11 @@
 
 import json
 import random
-import subprocess
 import sys
 
 import pytest
+
+from running import sacrebleu_s_test
 
 WORDS = ["the", "Cat", "sat", "on", "a", "mat", ",", "and", "l'été", "was", "«", "long", "»", "."]
 
@@ -41,15 +42,12 @@ def score(espst):
 
 @pytest.mark.usefixtures("write")
 def test_scores_intervals_tests_and_signatures_are_sacrebleu_s(score, espst):
-    metrics = ["-m", "bleu", "chrf", "ter", "--chrf-word-order", "2"]
-    command = [sys.executable, "-m", "sacrebleu", "ref", "-i", "a", "b", "--paired-bs", *metrics]
-    theirs, ours = json.loads(subprocess.check_output(command)), score("ref", "a", "b")
-    table = subprocess.check_output([*command, "-f", "text"], text=True)
-    for name in ("BLEU", "chrF2++", "TER"):
-        for own, other in zip(ours["systems"], theirs, strict=True):
-            expected = [other[name][key] for key in ("score", "ci", "p_value")]
-            assert [*own[name].values()] == pytest.approx(expected)
-        assert f"{ours['signatures'][name]}\n" in table
+    *theirs, signatures = sacrebleu_s_test("ref", "a", "b", "--chrf-word-order", "2")
+    ours = score("ref", "a", "b")
+    for own, expected in zip(ours["systems"], theirs, strict=True):
+        for name, figures in zip(("BLEU", "chrF2++", "TER"), expected, strict=True):
+            assert [*own[name].values()] == pytest.approx(figures, abs=1e-4)
+    assert [*ours["signatures"].values()] == signatures
     assert f"BLEU|{ours['signatures']['BLEU']}" in espst("score", "ref", "a")
 
 

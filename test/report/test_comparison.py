@@ -6,12 +6,11 @@ import json
 import random
 import shutil
 import statistics
-import subprocess
-import sys
 
 import pytest
 
 import toy
+from running import sacrebleu_s_test
 
 WORDS = ["the", "cat", "sat", "on", "a", "mat", "and", "was", "long", "asleep"]
 ODD = "=1+1 & 50% a_b|\\x{"
@@ -52,11 +51,9 @@ def table(espst, tmp_path):
     return read
 
 
-def sacrebleu(baseline, other, *flags):
+def sacrebleu(baseline, other):
     files = [f"{run}/decode_test/hypothesis.txt" for run in (baseline, other)]
-    command = [sys.executable, "-m", "sacrebleu", f"{baseline}/decode_test/reference.txt", "-i"]
-    metrics = ["-m", "bleu", "chrf", "ter", "--ter-case-sensitive", "--paired-bs"]
-    return subprocess.check_output([*command, *files, *metrics, *flags], text=True)
+    return sacrebleu_s_test(f"{baseline}/decode_test/reference.txt", *files, "--ter-case-sensitive")
 
 
 def test_a_row_has_its_seeds_means_and_sacrebleu_s_test(make_run, table, espst, tmp_path):
@@ -69,16 +66,14 @@ def test_a_row_has_its_seeds_means_and_sacrebleu_s_test(make_run, table, espst, 
     assert [*first.values()][:5] == ["0.001", "2", "13.0", "1.4142", "false"]
     assert (second["lr"], second["best"], second["minutes"]) == ("0.002", "true", "1.5")
     assert float(first["weights (M)"]) > 0
-    tests = [json.loads(sacrebleu(*pair)) for pair in zip(low, high, strict=True)]
-    for ours, theirs in (("BLEU", "BLEU"), ("chrF", "chrF2"), ("TER", "TER")):
-        scores = [test[1][theirs]["score"] for test in tests]
-        expected = [statistics.mean(scores), statistics.stdev(scores)]
-        expected.append(max(test[1][theirs]["p_value"] for test in tests))
-        found = [float(second[name]) for name in (ours, f"{ours} deviation", f"p ({ours})")]
-        assert found == pytest.approx(expected, abs=1e-4)
+    tests = [sacrebleu(*pair) for pair in zip(low, high, strict=True)]
+    for index, name in enumerate(("BLEU", "chrF", "TER")):
+        scores, _, p = zip(*(test[1][index] for test in tests), strict=True)
+        expected = [statistics.mean(scores), statistics.stdev(scores), max(p)]
+        found = [float(second[own]) for own in (name, f"{name} deviation", f"p ({name})")]
+        assert found == pytest.approx(expected, abs=2e-4)
     signatures = [line.partition("|")[2] for line in espst("compare", ".").splitlines()[-3:]]
-    printed = sacrebleu(low[0], high[0], "-f", "text")
-    assert all(own.startswith("nrefs:1|") and f"{own}\n" in printed for own in signatures)
+    assert signatures == tests[0][2]
 
 
 def test_text_stays_text_in_every_format(make_run, table, espst, tmp_path):

@@ -6,7 +6,8 @@ import struct
 import pytest
 
 from espst.recipe.tracked_scores import send_test_scores
-from toy import read_json
+from espst.tracking.addresses import reopened
+from toy import STORED, read_json
 
 pytestmark = pytest.mark.full
 
@@ -85,3 +86,13 @@ def test_wandb_gets_one_run(tracked, tmp_path, monkeypatch, samples):
     keys = {key for row in rows for key in row}
     assert "plots/loss" in keys
     assert ("validation/sample" in keys, "plots/att_ws/utt00" in keys) == (samples, samples)
+
+
+def test_a_stored_address_is_read(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    wandb = pytest.importorskip("wandb")
+    (run,) = reopened(STORED)
+    run.close()
+    wandb.teardown()
+    assert run.address == read_json(STORED / "trackers.json")["runs"]["WandbRun"]
