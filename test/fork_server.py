@@ -89,7 +89,8 @@ def answer(client):
     request, files, *_ = socket.recv_fds(client, 1 << 20, len(DESCRIPTORS))
     request += client.makefile("rb").read()
     words, folder, environment, group, numbers = marshal.loads(request)
-    os.setpgid(0, group)
+    with contextlib.suppress(PermissionError):  # a cluster's job has a session of its own
+        os.setpgid(0, group)
     channel = os.dup2(client.detach(), 40)
     for number, file in zip(
         numbers, [os.dup2(f, 41 + i) for i, f in enumerate(files)], strict=True

@@ -80,7 +80,7 @@ def scored(recipe, name):
 
 
 def sacrebleu_s_test(reference, baseline, other, *flags):
-    """Return what its own command prints: each system's scores, margins and p, and signatures."""
+    """Return what its command prints: each system's scores, margins and p, and the signatures."""
     command = [sys.executable, "-m", "sacrebleu", reference, "-i", baseline, other, "--paired-bs"]
     command += ["-m", "bleu", "chrf", "ter", "--format", "text", "--width", "5", *flags]
     printed = subprocess.check_output(command, encoding="utf-8", env=os.environ | {"NO_COLOR": "1"})

@@ -149,6 +149,7 @@ def _suffix(values: Mapping[str, str]) -> str:
     """Seeds come last. A value that cannot stand in a name whole is told apart by a digest."""
     pairs = sorted(values.items(), key=lambda pair: (pair[0] == "seed", pair))
     text = "".join(f"_{k.removeprefix(_ARGUMENT).replace('_', '-')}={v}" for k, v in pairs)
+    text = text.replace(":", ".").replace(",", "+")
     safe = re.sub(r"[^A-Za-z0-9_.=+-]+", "-", text)[:_LONGEST_NAME]
     return (text if safe == text else f"{safe}-{digest_of(text)[:6]}").replace("=", "-")
 

@@ -31,7 +31,7 @@ def test_set_changes_any_option_and_names_the_run(project):
     first = toy.files_in(project.experiment())
     words = ["--set", "seed=1 lr=0.02", "--set", "beam-size=2", "--set=model-args.a=1,2"]
     printed = project.run("--stage", 4, *words)
-    (run,) = project.recipe.glob("exp/*_a_lr-0.02_a-1-2_seed-1-*")
+    (run,) = project.recipe.glob("exp/*_a_lr-0.02_a-1+2_seed-1")
     assert (options(run)["lr"], options(run)["model_args"]) == (0.02, ["a=1,2"])
     assert printed.count("which has the same settings") == 2
     assert (run / "asr/snapshot.ep.2").samefile(project.experiment() / "asr/snapshot.ep.2")
