@@ -27,7 +27,7 @@ _COVOST = re.compile(r"covost_v2\.(?P<source>[\w-]+)_(?P<target>[\w-]+)\.tsv")
 def find_manifests(corpus: Path, asked: Languages) -> list[Path]:
     """Return none for an ordinary table, or for a folder of recordings with subtitles."""
     if not corpus.is_dir():
-        is_json = corpus.name.endswith((".jsonl", ".jsonl.gz", ".json"))
+        is_json = corpus.name.lower().endswith((".jsonl", ".jsonl.gz", ".json"))
         return [corpus] * (is_json or (corpus.suffix != ".csv" and _is_manifest(corpus)))
     files = [path for depth in ("*", "*/*", "*/*/*") for path in sorted(corpus.glob(depth))]
     files = [own for own in files if not re.search(r"(^|/)\.", own.relative_to(corpus).as_posix())]

@@ -33,6 +33,7 @@ _FIELDS = {
     **{name: name for name in ("offset", "duration", "channel")},
     "client_id": "speaker",
 }
+_TIMES = "start", "end", "offset", "duration"
 _SLICE = re.compile(r"(?P<file>.+):(?P<offset>\d+):(?P<length>\d+)")
 _FEATURES = "it holds features, not sound; prepare the corpus with --use-audio-input"
 
@@ -81,8 +82,9 @@ class RecordReader:
         fields = {}
         for heading in sorted(record, key=self._meaning):
             _, name, unit = self._meaning(heading)
-            if (value := record[heading]) not in (None, "") or name == "translation":
-                fields[name] = float(value) * unit if name in ("start", "end") else value
+            value = record[heading] or 0 if name == "offset" else record[heading]
+            if value not in (None, "") or name == "translation":
+                fields[name] = _number(value, heading) * unit if name in _TIMES else value
         if "audio" not in fields or not fields.keys() & {"translation", "transcript", "text"}:
             lacking = "translation" if "audio" in fields else "audio"
             if lacking == "audio" or not any(self._meaning(own)[1] == "text" for own in record):
@@ -135,8 +137,7 @@ class RecordReader:
         if "end" in fields:
             duration = fields["end"] - start
         elif "offset" in fields:
-            start, duration = float(fields["offset"]), fields.get("duration")
-        duration = None if duration is None else float(duration)
+            start, duration = fields["offset"], fields.get("duration")
         if isinstance(audio, Command):
             return f"{audio.text.strip().rstrip('|')} |", start, duration
         if isinstance(audio, Mapping) and audio.get("bytes"):
@@ -194,6 +195,13 @@ def _zip_member(file: Path, offset: int, length: int) -> tuple[str, bytes]:
     with file.open("rb") as archive:
         archive.seek(offset)
         return _zip_names(file).get(offset, ""), archive.read(length)
+
+
+def _number(value: Any, heading: str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        raise ValueError(f"its {heading} {value!r} is no time; write seconds") from None
 
 
 def _agrees(asked: str | None, own: str | None) -> bool:

@@ -69,6 +69,7 @@ class Settings:
         owners: dict[str, dict[str, str]] = {"recipe": {}, "training": {}, "decoding": {}}
         for name, value in sorted(_pairs(r, "set").items()):
             owners[_owner(r, name, value)][name] = value
+        _check_rate(r, owners["training"])
         return cls(**owners)
 
     @property
@@ -93,7 +94,9 @@ class Settings:
             f"{k.removeprefix(_ARGUMENT)}={v}" for k, v in self.training.items() if k not in values
         ]
         if own:
-            earlier = split_arguments(values.get("model_args", _configured_arguments(r)))
+            earlier = split_arguments(
+                values.get("model_args", _configured(r).get("model_args", ""))
+            )
             values["model_args"] = ",".join([*earlier, *own])
         return shlex.join(f"--{name.replace('_', '-')}={value}" for name, value in values.items())
 
@@ -138,11 +141,21 @@ def _effective_flags(task: str) -> Iterator[tuple[str, tuple[str, Flag]]]:
                 yield flag.name, (owner, flag)
 
 
-def _configured_arguments(r: Recipe) -> str:
+def _configured(r: Recipe) -> dict[str, str]:
     configs = [Path(r[name]) for name in ("train_config", "train_config2") if r[name]]
     with quiet():
         values = [read_settings(path, flags(TRAINING[r["task"]])) for path in configs]
-    return next((own["model_args"] for own in values[::-1] if "model_args" in own), "")
+    return {name: value for own in values for name, value in own.items()}
+
+
+def _check_rate(r: Recipe, training: Mapping[str, str]) -> None:
+    """A sweep over a rate that the optimizer does not read would show that it does not matter."""
+    if rates := training.keys() & {"lr", "transformer_lr"}:
+        opt = training.get("opt") or _configured(r).get("opt", "adadelta")
+        own = {"noam": "transformer_lr", "adadelta": "eps"}.get(opt, "lr")
+        if own not in rates:
+            unused, used = (name.replace("_", "-") for name in (min(rates), own))
+            raise InputError(f"--set: opt {opt} has no {unused}; set {used}, or another opt")
 
 
 def _suffix(values: Mapping[str, str]) -> str:

@@ -136,7 +136,7 @@ def attention_figure(
     axes.imshow(image, aspect="auto", interpolation="nearest", vmin=0, vmax=1)
     axes.vlines(np.arange(1, count) * frames - 0.5, -0.5, rows - 0.5, color="white")
     axes.set_yticks(range(0, rows, step), labels[::step], fontsize=8)
-    axes.set_xticks((np.arange(count) + 0.5) * frames, list(panels))
+    axes.set_xticks((np.arange(count) + 0.5) * frames - 0.5, list(panels))
     axes.tick_params(length=0)
     axes.set_xlabel(f"{frames} {columns}, rows scaled to their peak")
     axes.set_title(title, fontsize=10, y=1)

@@ -128,6 +128,7 @@ def damage(path, old, new):
             "dev.yaml:1: it starts at -1",
         ),
         (forms.fairseq, "dev_st.tsv", b".wav:0:", b".npy:0:", "holds features"),
+        (forms.nemo, "dev_manifest.json", b"{", b'{"offset": "n/a", ', "offset 'n/a' is no time"),
         (forms.nemo, "dev_manifest.json", b"}", b"", "dev_manifest.json:1: is not a JSON object"),
         (forms.nemo, "dev_manifest.json", b'"fr"', b'"de"', "translates mdw to de, mdw to fr"),
         (

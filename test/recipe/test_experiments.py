@@ -47,6 +47,7 @@ def test_set_changes_any_option_and_names_the_run(project):
     ("words", "expected"),
     [
         (["--set", "dropuot-rate=0.1"], "did you mean dropout-rate"),
+        (["--set", "opt=noam lr=0.1"], "opt noam has no lr; set transformer-lr"),
         (["--set", "lr"], "expected NAME=VALUE"),
         (["--set", "outdir=x"], "no setting of a run"),
         (["--sweep", "lr=0.1,fast"], "lr: 'fast' is not a number"),
