@@ -27,7 +27,7 @@ def test_a_snapshot_continues_as_it_did(espst, tmp_path):
     log, expected = toy.Run(tmp_path).log, toy.read_json("continued_log.json")
     assert len(log) == 41
     for record, then in zip(log[-2:], expected, strict=True):
-        assert record.keys() == then.keys()
+        assert record.keys() - {"main/grad_norm"} == then.keys()
         for key, value in then.items():
             # Adam magnifies a CPU's rounding in weights with no true gradient, such as a bias
             # before BatchNorm. Those show only in validation's losses.

@@ -75,12 +75,18 @@ class Searcher:
     ) -> list[list[Hypothesis]]:
         """Take the decoder's own result where that has more tokens than CTC has frames for.
 
-        CTC gives such a text no probability, so the joint search garbles it. Only a result that
-        fills much of its frames can be such a one. A decoder that loops reaches the length cap.
+        CTC gives such a text no probability, so the joint search garbles it, or ends it early. A
+        greedy search tells cheaply which translations may be so long; a transcript seldom is. A
+        decoder that loops reaches the length cap.
         """
-        frames = encoded[0].lengths.tolist()
-        needed = [frames_for_ctc(nbest[0].tokens[:-1]) if nbest else 0 for nbest in nbests]
-        tight = [own >= _TIGHT * room for own, room in zip(needed, frames, strict=True)]
+        frames, drafts = encoded[0].lengths.tolist(), [nbests]
+        if self.model.task != "asr":
+            greedy = replace(self.options, beam_size=1, nbest=1)
+            drafts.append(replace(self, options=greedy, ctc_weight=0.0)(*encoded, start=start))
+        tight = [
+            any(nbest and frames_for_ctc(nbest[0].tokens[:-1]) >= _TIGHT * room for nbest in own)
+            for room, *own in zip(frames, *drafts, strict=True)
+        ]
         if not any(tight):
             return nbests
         chosen = torch.tensor(tight)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -61,7 +62,7 @@ def read(path, text=None, encoding="utf-8", asked=(None, None)):
         path.write_bytes(text.encode(encoding))
     return [
         replace(entry, where="")
-        for entry in read_corpus(path, Languages(*asked), TableOptions())[0].entries
+        for entry in read_corpus(path, Languages(*asked), TableOptions(), Path("data"))[0].entries
     ]
 
 
@@ -156,7 +157,10 @@ def test_what_is_left_out_is_said(folder, caplog):
 
 def test_subtitles(folder, caplog):
     (folder / "in/é.fr.srt").write_text(SUBTITLES.replace("\n", "\r\n"), encoding="utf-8-sig")
-    assert read_corpus(folder, Languages(), TableOptions())[0].languages == (None, "fr")
+    assert read_corpus(folder, Languages(), TableOptions(), Path("data"))[0].languages == (
+        None,
+        "fr",
+    )
     assert "b.wav" in caplog.text
     spoken = SUBTITLES.replace("02,000", "00,900").replace("03,000", "01,600")
     (folder / "in/é.mdw.srt").write_text(spoken, encoding="utf-8")

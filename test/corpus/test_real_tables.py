@@ -23,7 +23,9 @@ def read(tmp_path):
 
     def entries(*lines, encoding="utf-8", **options):
         (tmp_path / "t.csv").write_bytes("\n".join(lines).encode(encoding))
-        return read_corpus(tmp_path / "t.csv", Languages(), TableOptions(**options))[0].entries
+        return read_corpus(tmp_path / "t.csv", Languages(), TableOptions(**options), tmp_path)[
+            0
+        ].entries
 
     return entries
 

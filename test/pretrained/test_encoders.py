@@ -1,6 +1,7 @@
 """Real pretrained encoders, from the hub."""
 
 import json
+import tarfile
 
 import numpy as np
 import pytest
@@ -100,6 +101,9 @@ def test_a_frozen_encoder_from_a_folder_gives_what_is_dumped(train, espst, sound
     samples = torch.tensor(soundfile.read(tmp_path / "utt00.wav", dtype="float32")[0])
     dumped = torch.tensor(read_matrix(read_table(tmp_path / "feats.scp")["utt00"]))
     torch.testing.assert_close(encoder(samples.view(-1, 160)), dumped, atol=1e-4, rtol=1e-4)
+    espst("pack", run.folder, "--output", pack := tmp_path / "own.espst")
+    with tarfile.open(pack) as archive:
+        assert not [own for own in archive if bytes(tmp_path) in archive.extractfile(own).read()]
 
 
 def test_refusals(refused, corpus, tmp_path):

@@ -90,6 +90,15 @@ def test_text_stays_text_in_every_format(make_run, table, espst, tmp_path):
     assert "<td>=1+1 &amp; 50% a_b|\\x{</td>" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_a_file_in_the_way_is_kept(make_run, espst, tmp_path):
+    run = make_run("a", 0.3, 1)
+    for command, name in (("report", "report.html"), ("compare", "table.tex")):
+        (tmp_path / name).write_text("mine")
+        kept = name.replace(".", ".previous.1.")
+        assert kept in espst(command, run, "--output", name)
+        assert (tmp_path / kept).read_text() == "mine"
+
+
 def test_refusals(make_run, refused):
     run = make_run("a", 0.3, 1)
     assert "exp/b: no such folder" in refused("compare", run, "exp/b")

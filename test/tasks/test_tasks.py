@@ -115,6 +115,7 @@ def test_the_language_s_token_chooses_the_translation(train, decode, refused, co
     assert all(output["rec_text"].islower() for output in lower)
     assert all(output["rec_text"].removesuffix("<eos>").isupper() for output in upper)
     files = [corpus.json, "--model", model, "--result-label", tmp_path / "r.json"]
+    assert "is multilingual; give --tgt-lang" in refused(*DECODERS["st"], *files)
     assert "has no token <2xx>" in refused(*DECODERS["st"], *files, "--tgt-lang", "<2xx>")
 
 

@@ -61,7 +61,7 @@ def test_the_log_opens_with_the_options_and_parameters_and_shows_a_sample(train)
     statistics = ["loss", "loss_st", "loss_asr", "loss_mt", "acc", "acc_asr", "acc_mt"]
     validated = [*statistics, "bleu", "cer_ctc", "cer", "wer"]
     keys = [f"main/{name}" for name in statistics] + [f"validation/main/{n}" for n in validated]
-    assert set(run.log[0]) == {"epoch", "iteration", "lr", *keys}
+    assert set(run.log[0]) == {"epoch", "iteration", "lr", "main/grad_norm", *keys}
 
 
 def test_the_noam_rate(train):

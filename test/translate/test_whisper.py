@@ -35,7 +35,7 @@ def test_it_hears_speech_and_not_silence(speech):
 
 def test_a_text_that_reaches_the_cap_is_marked(speech, monkeypatch):
     monkeypatch.setattr("espst.translate.whisper_engine._MOST_TOKENS", 2)
-    (segment,) = load(NAME, src_lang="en").translate(*speech).segments
+    (segment,) = load(NAME, src_lang="eng", tgt_lang="en-GB").translate(*speech).segments
     assert (segment.truncated, segment.text[-3:]) == (True, "[\u2026]")
 
 

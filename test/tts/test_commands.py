@@ -188,7 +188,8 @@ def test_validation_writes_pictures_and_sound(tts, tmp_path):
     assert all(values[name].image.width for name in [*names[:2], "alpha"])
     assert 1 != values["validation/main/decoder_alpha"].simple_value > 0
     tts("vocoder", "--num-save-samples", 1, plots=True)
-    assert run.names("*.png") == ["grad_flow.png", "loss.png"]  # the others were moved aside
+    # The others were moved aside.
+    assert run.names("*.png") == ["grad_flow.png", "grad_norm.png", "loss.png", "lr.png"]
     assert len(run.names("audio/*.wav")) == 1
 
 
