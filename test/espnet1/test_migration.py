@@ -38,6 +38,7 @@ run.pl decode.log python3 -m espnet.bin.asr_recog --model exp/model.loss.best --
 CONFIG = """
 model-module: espnet.nets.pytorch_backend.e2e_asr_transformer:E2E
 epoch: 1
+batch-size: 2
 mtlalpha: 1.0
 dlayers: 0
 elayers: 1

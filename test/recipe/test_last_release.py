@@ -69,7 +69,8 @@ def test_its_demo_runs_with_a_stage_of_the_user_s(demo):
 @pytest.mark.full
 @pytest.mark.usefixtures("forked")
 def test_a_recipe_from_its_espst_new_runs(new):
-    assert "use the model" in run(new, *QUICK)
+    run(new, *QUICK)
+    assert (new / "exp/model.espst").is_file()
     assert len(scored(new, "test")[1]) == 1
 
 

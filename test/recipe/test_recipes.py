@@ -102,5 +102,5 @@ def follow_the_page_on_your_own_corpus(page, folder, environment):
     tones.write(folder / "story1.wav", tones.talk(["abcdabcdabc", "dcbadcbadc"], pause=0.5)[0])
     tones.write(folder / "words/12.flac", tones.say("bad"))
     (commands,) = examples(page)
-    assert "use the model" in shell(f"{commands}espst report .", folder, environment)
+    assert "see the run" in shell(f"{commands}espst report .", folder, environment)
     assert "<audio" in (folder / "my-model/report.corpus-examples.html").read_text(encoding="utf-8")

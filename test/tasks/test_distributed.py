@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import toy
-from espst.bin import models
+from espst.bin import launch, models
 from espst.bin.parser import parse
 from espst.tasks.seq2seq_options import StTrainOptions
 from running import finish, start_two
@@ -69,15 +69,15 @@ def test_the_launcher_of_ngpu_trains_and_reports_an_error_once(
 ):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
 
-    def launch(*flags):
+    def train_by_two(*flags):
         words = corpus.train_command(tmp_path, *FEW_PLOTS, *flags)[1:]
         launch.launch(2, models.st_train, parse(StTrainOptions, words, "", "", configs=True))
 
-    launch()
+    train_by_two()
     assert toy.Run(tmp_path).column("iteration") == [3, 6]
     capfd.readouterr()
     with pytest.raises(SystemExit):
-        launch("--train-json", "gone.json")
+        train_by_two("--train-json", "gone.json")
     (message,) = capfd.readouterr().err.splitlines()
     assert message.startswith("st_train.py: error: gone.json: No such file")
 
