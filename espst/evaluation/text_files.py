@@ -128,15 +128,11 @@ def score_files(options: ScoreOptions) -> FileScores:
     more = (_as_many(Path(name), len(every)) for name in options.more_references)
     references = list(map(scored, (every, *more)))
     systems = [scored(_hypotheses(path, every, options)) for path in options.hypotheses]
-    metrics, fold = (
-        protocol.estimates(references, *systems),
-        str if options.case == "tc" else str.lower,
-    )
-    right, *found = ([*map(fold, lines)] for lines in (references[0], *systems))
-    metrics |= bootstrap.of_error_rates(right, found)
+    metrics = protocol.estimates(references, *systems)
+    metrics |= bootstrap.of_error_rates(references[0], systems, cased=options.case == "tc")
     if options.comet and options.source:
         sources = list(itertools.compress(_as_many(options.source, len(every)), every))
         scores = comet.segment_scores(options.comet, sources, references[0], systems, options.ngpu)
         metrics["COMET"] = bootstrap.Estimates(f"model:{options.comet}", bootstrap.of_means(scores))
     names, advice = list(map(str, options.hypotheses)), protocol.spacing_advice(references[0])
-    return FileScores(names, metrics, len(right), len(every), advice)
+    return FileScores(names, metrics, len(references[0]), len(every), advice)

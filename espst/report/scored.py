@@ -66,9 +66,7 @@ class ScoredDecoding:
         if self.protocol:
             found = self.protocol.estimates(self.every_reference, *systems)
             return {name.removesuffix("2"): own for name, own in found.items()}
-        fold = str if self.cased else str.lower
-        right, *outputs = ([*map(fold, lines)] for lines in (self.references, *systems))
-        return of_error_rates(right, outputs)
+        return of_error_rates(self.references, systems, cased=self.cased)
 
     @classmethod
     def read(cls, folder: Path) -> "ScoredDecoding":

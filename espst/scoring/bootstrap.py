@@ -51,8 +51,12 @@ def by_sacrebleu(
     return found
 
 
-def of_error_rates(references: Lines, systems: Sequence[Lines]) -> dict[str, Estimates]:
+def of_error_rates(
+    references: Lines, systems: Sequence[Lines], *, cased: bool = True
+) -> dict[str, Estimates]:
     """Resample the utterances' errors and lengths (Bisani and Ney, 2004), for WER and CER."""
+    if not cased:
+        references, *systems = ([*map(str.lower, lines)] for lines in (references, *systems))
     found = {}
     for name, units in (("WER", error_rates.WORDS), ("CER", error_rates.CHARACTERS)):
         counts = [error_rates.error_counts(own, references, units) or [(0, 0)] for own in systems]

@@ -12,7 +12,7 @@ from espst.training.triggers import unreported
 
 logger = logging.getLogger(__name__)
 
-_BY_DECODING = "bleu", "wer", "cer", "cer_ctc", "per"
+DECODING_SCORES = "bleu", "wer", "cer", "cer_ctc", "per"
 
 
 class Criterion(NamedTuple):
@@ -62,7 +62,7 @@ class Criteria(NamedTuple):
 
 def logged_keys(metrics: Sequence[Metric]) -> list[str]:
     """Return the keys of a task's own values. Only validation decodes."""
-    trained = [own.training_key for own in metrics if own.name not in _BY_DECODING]
+    trained = [own.training_key for own in metrics if own.name not in DECODING_SCORES]
     return [*trained, "main/grad_norm", *(own.validation_key for own in metrics)]
 
 

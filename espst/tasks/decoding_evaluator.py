@@ -14,6 +14,7 @@ from espst.models.seq2seq import Seq2Seq
 from espst.scoring import error_rates
 from espst.scoring.translation import tokenised_bleu
 from espst.search.options import SearchOptions
+from espst.tasks.criteria import DECODING_SCORES
 from espst.tasks.datasets import Datasets
 from espst.tasks.seq2seq_options import ValidationOptions
 from espst.text.dictionary import SPACE
@@ -24,8 +25,6 @@ from espst.training.reporter import report
 from espst.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
-
-_SCORES = "bleu", "wer", "cer", "cer_ctc", "per"
 
 
 def transcript_of(utterance: Utterance, model: Seq2Seq) -> Text:
@@ -59,7 +58,7 @@ class DecodingEvaluator(Evaluator):
             "cer": spells and options.report_cer,
             "wer": spells and options.report_wer,
         }
-        self._scores = [name for name in _SCORES if wanted[name]]
+        self._scores = [name for name in DECODING_SCORES if wanted[name]]
         self._characters = error_rates.CHARACTERS if options.cer_spaces else error_rates.letters
 
     def reported(self) -> list[str]:
