@@ -10,19 +10,73 @@ REFERENCES ?= .references
 export ESPST_REFERENCES := $(abspath $(REFERENCES))
 
 .PHONY: demo test test-full lint install chainer references bench docs
+.PHONY: test-versions test-lowest check-gpu wheels
 
 demo: install
 	cd egs/demo/st1 && ./run.sh
 
+QUICK := --numprocesses auto --maxprocesses 4 --dist worksteal -m "not full"
 test: $(VENV)/.installed-test
-	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist worksteal -m "not full"
+	"$(BIN)/pytest" $(QUICK)
 
 test-full: $(VENV)/.installed-dev chainer references
 	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadgroup -m full
 
+# Prints the requirements of espst and of the extras $(1), but for espst's own extras.
+REQUIREMENTS = "$(BIN)/python" -c 'import tomllib; \
+	own = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	print(*own["dependencies"], *(r for e in "$(1)".split() for r in own["optional-dependencies"][e]), sep="\n")'
+LOWEST = $(call REQUIREMENTS,$(1)) | sed -n 's/>=\([0-9.]*\).*/==\1/p'
+
+# Each is a version of Python, with the lowest versions that pyproject.toml allows or the pinned ones.
+VERSIONS ?= 3.12-lowest 3.13-pinned
+TESTS ?= $(QUICK)
+test-versions: $(VERSIONS:%=.venv-%/.installed)
+	for own in $(VERSIONS); do ".venv-$$own/bin/python" -m pytest $(TESTS) || exit; done
+
+.venv-%/.installed: $(VENV)/.installed-uv
+	micromamba create --quiet --yes --prefix "$(abspath $(@D))" --channel conda-forge \
+		python=$(firstword $(subst -, ,$*))
+	$(if $(findstring lowest,$*),$(call LOWEST,av hf mweralign parquet stoi),cat constraints.txt) >$(@D)/versions.txt
+	"$(BIN)/uv" pip install --quiet --python $(@D) --constraint $(@D)/versions.txt --editable ".[hf,test]"
+	touch $@
+
+$(VENV)/.installed-uv: $(VENV)/.installed
+	$(INSTALL) uv
+	touch $@
+
+# The short form, for CI: the lowest version of all but torch, over the usual environment.
+test-lowest: $(VENV)/.installed-test
+	$(call LOWEST) | grep -v ^torch >"$(VENV)/lowest.txt"
+	"$(BIN)/pip" install --quiet --upgrade --no-deps --target "$(VENV)/lowest" --requirement "$(VENV)/lowest.txt"
+	PYTHONPATH="$(abspath $(VENV))/lowest" "$(BIN)/pytest" $(QUICK) \
+		test/other_systems/test_windows.py test/test_layout.py test/text/test_text.py test/tts/test_text.py
+
+# These two need no network on the machine with the GPU: see docs/systems.md.
+DEVICE ?= cuda
+WHEELS ?= .wheels
+WHEELS_FOR ?= --python-version 3.12 --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64
+wheels: install
+	rm -rf "$(WHEELS)"
+	"$(BIN)/pip" wheel --quiet --no-deps --wheel-dir "$(WHEELS)" --constraint constraints.txt srt
+	$(call REQUIREMENTS) | grep -v ^torch | "$(BIN)/pip" download --quiet --dest "$(WHEELS)" $(WHEELS_FOR) \
+		--only-binary :all: --find-links "$(WHEELS)" --constraint constraints.txt --requirement /dev/stdin \
+		hypothesis pytest
+	for name in numpy h5py $(WITHOUT); do rm "$(WHEELS)/$$name"-*; done  # the check reads no HDF5
+
+check-gpu: export ESPST_TEST_DEVICE := $(DEVICE)
+check-gpu: export PYTHONPATH := $(CURDIR):$(abspath $(WHEELS))/installed
+check-gpu:
+	[ ! -d "$(WHEELS)" ] || [ -d "$(WHEELS)/installed" ] || $(PYTHON) -m pip install --quiet --no-index \
+		--no-deps --no-compile --target "$(WHEELS)/installed" "$(WHEELS)"/*.whl
+	$(PYTHON) -m espst doctor
+	$(PYTHON) -m pytest --quiet test/devices/test_every_task.py test/devices/test_hardware.py
+	$(PYTHON) benchmarks/device_speed.py --device $(DEVICE)
+
 bench: install $(REFERENCES)/espnet1/.installed
 	"$(BIN)/python" benchmarks/against_espnet1.py $(BENCH)
 	"$(BIN)/python" benchmarks/large_json.py
+	"$(BIN)/python" benchmarks/busy_machine.py
 
 docs: install
 	"$(BIN)/python" docs/options.py >docs/options.md

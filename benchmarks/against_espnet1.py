@@ -13,7 +13,17 @@ from statistics import median
 
 import torch
 from made_up import DICTIONARY, write_set
-from measuring import PRODUCTS, Run, matmul_rate, operations, print_heading, print_row, ratio, run
+from measuring import (
+    CONF,
+    PRODUCTS,
+    Run,
+    matmul_rate,
+    operations,
+    print_heading,
+    print_row,
+    ratio,
+    run,
+)
 
 from espst.audio.preprocess import Preprocess
 from espst.base.json_stream import read_json
@@ -23,7 +33,6 @@ from espst.decoding.searcher import Searcher
 from espst.models.loading import load_model
 from espst.search.options import LengthRatios, SearchOptions
 
-CONF = Path(__file__).absolute().with_name("conf")
 TASKS = {"transformer": "st", "conformer": "st", "hybrid": "asr"}
 BATCH, STEPS = 16, 3
 DECODED = {"transformer": 64, "conformer": 24, "hybrid": 24}

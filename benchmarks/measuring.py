@@ -13,6 +13,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 CHECKOUT = Path(__file__).absolute().parents[1]
+CONF = CHECKOUT / "benchmarks/conf"
 REFERENCES = Path(os.environ.get("ESPST_REFERENCES", CHECKOUT / ".references"))
 PRODUCTS = {
     "espnet1": [REFERENCES / "espnet1/bin/python", CHECKOUT / "references/espnet1.py"],

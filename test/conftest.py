@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-pytest.register_assert_rewrite("projects", "running", "stored", "toy")
+pytest.register_assert_rewrite("projects", "running", "side_tasks", "stored", "toy")
 
 import fork_server  # noqa: E402
 import toy  # noqa: E402

@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
@@ -47,10 +46,18 @@ def shell(commands, folder, environment=None):
     return result.stdout
 
 
+def rules_of(system):
+    """Return a PYTHONPATH with which Python follows another system's rules."""
+    folders = str(CHECKOUT / "test/other_systems" / system), os.environ.get("PYTHONPATH")
+    return os.pathsep.join(filter(None, folders))
+
+
 def with_the_disk_full(*words):
     """Return the message of a command that fails, as it can write no file of over 10,000 bytes."""
 
     def limit():
+        import resource  # which Windows lacks
+
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
     command = [sys.executable, "-B", "-m", "espst", *map(str, words)]
@@ -92,8 +99,8 @@ def sacrebleu_s_test(reference, baseline, other, *flags):
     return figures[:3], figures[3:], re.findall(r"nrefs:\S+", printed)
 
 
-def start_two(command):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
+def start_by_torchrun(command, count=2):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", count]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     return subprocess.Popen(
         list(map(str, [*torchrun, "-m", "espst", *command])),
@@ -115,6 +122,6 @@ def assert_two_processes_resume_exactly(command, folder):
     runs = []
     for name, resume in (("unbroken", ""), ("resumed", folder / "unbroken/snapshot.iter.2")):
         flags = ["--outdir", folder / name, "--resume", resume, "--save-interval-iters", 2]
-        runs.append(finish(start_two([*command, *flags, "--epochs", 2]), folder / name))
+        runs.append(finish(start_by_torchrun([*command, *flags, "--epochs", 2]), folder / name))
     assert runs[0].log == runs[1].log
     assert same_weights(*(run.weights("snapshot.iter.6") for run in runs))

@@ -2,7 +2,6 @@
 
 import itertools
 
-import av
 import numpy as np
 import soundfile
 
@@ -61,6 +60,8 @@ def letters_in(path):
 
 def encoded(stream, samples, delay=0):
     """Return the packets of mono samples, which start `delay` seconds in."""
+    import av  # which `make check-gpu` does without
+
     frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "fltp", "mono")
     frame.sample_rate, frame.pts = stream.rate, delay * stream.rate
     return [*stream.encode(frame), *stream.encode()]
@@ -68,6 +69,8 @@ def encoded(stream, samples, delay=0):
 
 def write_video(path, samples, delay):
     """The sound starts `delay` seconds after the picture."""
+    import av
+
     with av.open(path, "w") as container:
         picture = container.add_stream("mpeg4", rate=1, width=16, height=16)
         sound = container.add_stream("aac", rate=48_000, layout="mono") if len(samples) else None

@@ -28,7 +28,7 @@ make_features() {
         espst perturb_speed --speeds "$speeds" "data/$name" "data/${name}_sp"
     done
     for name in "$training" "$valid_set" $test_sets $unpaired; do
-        espst "$extractor" ${frozen:+--model "$frozen" --layers "$pretrained_layers"} --nj "$nj" \
+        espst "$extractor" ${frozen:+--model "$frozen" --layers "$pretrained_layers" --ngpu "$dec_ngpu"} --nj "$nj" \
             "data/$name" "exp/make_fbank/$name" fbank
     done
     filter_by_length --no_feat false

@@ -29,7 +29,7 @@ run_stages() {
     _names=$(espst recipe names -- "$@" <<<"$_recipe")
     while IFS= read -r _line; do printf -v "${_line%%=*}" %s "${_line#*=}"; done <<<"$_names"
     if $is_sweep; then exec espst recipe sweep <<<"$_recipe"; fi
-    local -x ESPST_RUN=$PWD/$state
+    local -x ESPST_RUN=$PWD/$state ESPST_DEVICE=${device:-${ESPST_DEVICE-}}
     if $status; then espst recipe status <<<"$_recipe"; exit; fi
     [ -n "$(trap -p EXIT)" ] || trap '[ ! -s "$state.due" ] || espst recipe stop --pid $$' EXIT
     {

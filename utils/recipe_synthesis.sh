@@ -31,8 +31,7 @@ choose_voice() {  # SYSTEM: sets `expdir` and `model`, and `vocoder` to the run'
 
 judge_speech() {  # NAME FOLDER SET [FLAG]...
     [ -z "$judge" ] || espst score_synthesis "$2" "data/$3/$source_text" --judge "$judge" --src-lang "$src_lang" \
-        --ngpu "${dec_ngpu:-$(($(espst count_gpus) > 0))}" --summary exp/summary.json --set "$(key_of "$1" "$3")" \
-        $judge_flags "${@:4}"
+        --ngpu "$dec_ngpu" --summary exp/summary.json --set "$(key_of "$1" "$3")" $judge_flags "${@:4}"
 }
 
 decode_and_score() {

@@ -1,7 +1,6 @@
 """Compute a data directory's features, and dump them normalised for training."""
 
 import functools
-import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from espst.base.digests import digest, digest_of, digests
 from espst.base.errors import InputError, error_message
 from espst.base.origin import Origin
 from espst.base.parallel import split_evenly
+from espst.base.paths import relative
 from espst.base.writing import copy_file, write_text
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
 from espst.kaldi.feature_store import Problem, StoreOptions, origins_of, store_features
@@ -68,7 +68,7 @@ def _contents(sources: Mapping[_Source, list[_Clip]]) -> list[object]:
 def archive_stem(data: DataDir, folder: Path, config: FeatureExtractor) -> Path:
     """Kaldi's name is for `data/NAME`. Any other directory of that name gets its own archives."""
     name = data.path.resolve().name
-    route = os.path.relpath(data.path, folder)
+    route = relative(data.path, folder)
     is_usual = route in (f"../data/{name}", "..", ".")
     return folder / f"raw_{config.name}_{name}{'' if is_usual else '_' + digest_of(route)[:8]}"
 

@@ -2,7 +2,6 @@
 
 import io
 import re
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -20,6 +19,7 @@ from espst.kaldi.datadir import Segment
 MAX_OVERSHOOT = 0.5  # seconds by which a segment may pass its recording's end, as in Kaldi
 MAX_SAMPLES = 1_000_000_000
 MAX_PIPED_BYTES = 4_000_000_000
+_ENDED_BY_SIGPIPE = 141
 
 _IN_ARCHIVE = re.compile(r"(?P<path>.+):(?P<offset>\d{1,15})")
 
@@ -77,7 +77,7 @@ def _read_command(source: str, channel: int) -> Recording:
                     process.kill()
                     raise InputError(f"`{source}` prints over {MAX_PIPED_BYTES:,} bytes; split it")
         # SIGPIPE means only that a later stage, such as `sox ... trim`, had read enough.
-        if process.returncode not in (0, 128 + signal.SIGPIPE):
+        if process.returncode not in (0, _ENDED_BY_SIGPIPE):
             errors.seek(max(errors.seek(0, 2) - 300, 0))
             said = " ".join(errors.read().decode(errors="replace").split())
             raise InputError(

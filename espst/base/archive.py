@@ -4,13 +4,14 @@ import errno
 import filecmp
 import gzip
 import logging
+import os
 import shutil
 import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from espst.base.errors import InputError
 from espst.base.paths import previous
@@ -54,7 +55,9 @@ def unpacked(path: Path) -> Iterator[Path]:
             _extract(path, Path(folder))
             yield Path(folder)
         except InputError as error:
-            message = str(error).replace(f"{folder}/", f"{path}: ").replace(folder, str(path))
+            message = (
+                str(error).replace(f"{folder}{os.sep}", f"{path}: ").replace(folder, str(path))
+            )
             raise InputError(message) from None
 
 
@@ -81,7 +84,8 @@ def _extract(path: Path, folder: Path) -> None:
 def _copy(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path, path: Path) -> None:
     name = PurePosixPath(member.name)
     plain = (member.isfile() and not member.issparse()) or member.isdir() or member.islnk()
-    if name.is_absolute() or ".." in name.parts or not plain:
+    on_windows = PureWindowsPath(member.name)  # which also knows drives and backslashes
+    if on_windows.anchor or ".." in on_windows.parts or not plain:
         raise InputError(
             f"{path}: holds {member.name!r}, which is not a plain file inside it; "
             "pack the model again"

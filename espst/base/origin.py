@@ -10,7 +10,7 @@ from typing import Any
 
 from espst.base.digests import digests
 from espst.base.formats import check_version
-from espst.base.paths import running_state
+from espst.base.paths import relative, running_state
 from espst.base.writing import write_json
 
 FORMAT = 1
@@ -74,7 +74,7 @@ class Origin:
         """Relative paths count from the record, so that they survive its folder's renaming."""
         folder = self.product.parent
         return {
-            str(path) if path.is_absolute() else os.path.relpath(path, folder): own
+            str(path) if path.is_absolute() else relative(path, folder): own
             for path, own in files.items()
         }
 

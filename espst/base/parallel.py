@@ -9,15 +9,10 @@ from itertools import pairwise
 from typing import TypeVar
 
 from espst.base.errors import InputError
+from espst.base.system import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def split_evenly(items: Sequence[T], parts: int) -> list[Sequence[T]]:

@@ -23,9 +23,23 @@ def recipe_above(path: Path) -> Path | None:
     return next((folder for folder in above if (folder / "path.sh").is_file()), None)
 
 
+def relative(path: str | Path, start: str | Path = ".") -> str:
+    """Return the path from `start` with forward slashes, or the whole one on another drive."""
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:
+        return Path(path).absolute().as_posix()
+
+
+def names_folder(given: str) -> bool:
+    return given.endswith(("/", os.sep)) or Path(given).is_dir()
+
+
 def portable(path: Path, start: Path) -> Path:
     """Return the path from `start` if the two lie in one project, and else the absolute one."""
     path, start = path.parent.resolve() / path.name, start.resolve()
+    if path.drive != start.drive:
+        return path
     common = Path(os.path.commonpath([path, start]))
     is_project = common == start or not (len(common.parts) <= 2 or common == Path.home().resolve())
     return Path(os.path.relpath(path, start)) if is_project else path

@@ -1,12 +1,11 @@
-"""Write files atomically, and lock them against other processes."""
+"""Write files atomically."""
 
-import errno
-import fcntl
 import filecmp
 import itertools
 import json
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,10 +14,11 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from espst.base.background import enqueue_write
-from espst.base.errors import InputError
-from espst.base.paths import previous
+from espst.base.paths import names_folder, previous
+from espst.base.system import copy_group
 
 _PARTIAL = ".partial"
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9])(\..*)?", re.I)
 _serial = itertools.count()
 
 logger = logging.getLogger(__name__)
@@ -43,8 +43,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name[:50]}.{os.getpid()}-{next(_serial)}{_PARTIAL}")
 
     def publish() -> None:
-        with naming_errors(path, partial), partial.open("rb") as written:
-            os.fsync(written.fileno())
+        with naming_errors(path, partial):
+            # Windows syncs only a file that is open for writing, and renames only a closed one.
+            with partial.open("r+b") as written:
+                os.fsync(written.fileno())
             _copy_access(path, partial)
             partial.replace(path)
 
@@ -62,7 +64,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def _copy_access(old: Path, new: Path) -> None:
     """There may be no old file, and some file systems have neither modes nor groups."""
     with suppress(OSError):
-        os.chown(new, -1, old.stat().st_gid)
+        copy_group(old, new)
     with suppress(OSError):
         shutil.copymode(old, new)
 
@@ -124,7 +126,7 @@ def back_up(files: Sequence[Path]) -> Path:
                 with atomic_path(copy) as partial:
                     partial.touch(0o600)
                     shutil.copyfile(file, partial)
-                    _copy_access(file, partial)
+                _copy_access(file, copy)
             break
     return folder
 
@@ -146,25 +148,12 @@ def remove_partial_files(folder: Path) -> None:
 
 def output_file(given: str, name: str) -> Path:
     """Return the file that an `--output` means, which is `name` within it if it is a folder."""
-    return Path(given, name) if given.endswith("/") or Path(given).is_dir() else Path(given)
+    return Path(given, name) if names_folder(given) else Path(given)
 
 
 def safe_file_name(text: str) -> str:
     """Turn any text, such as an utterance id, into one harmless path component."""
     name = "".join(c if c.isalnum() else quote(c, safe="") for c in text)
-    name = "%2E" + name[1:] if name.startswith(".") else name
+    if name.startswith(".") or _WINDOWS_DEVICE.fullmatch(name):
+        name = f"%{ord(name[0]):X}{name[1:]}"
     return name.encode()[:200].decode(errors="ignore")
-
-
-@contextmanager
-def file_lock(path: Path, busy: str) -> Iterator[BinaryIO]:
-    """Open a file to read and append, or refuse with `busy`. The lock ends with the process."""
-    with path.open("a+b") as file:
-        try:
-            # Unlike flock, lockf is not inherited by loader workers, which outlive a kill briefly.
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            if error.errno in (errno.EACCES, errno.EAGAIN):
-                raise InputError(busy) from None
-            logger.warning("%s: this file system has no locks; run one job at a time", path.parent)
-        yield file

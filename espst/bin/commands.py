@@ -15,6 +15,7 @@ EVERYDAY = {
     "Start from your own corpus": {
         "new": "my-model --corpus recordings.csv",
         "check": "data/train",
+        "doctor": "",
     },
     "Use a model": {
         "translate": "--model exp/model.espst talk.wav --output talk.srt",
@@ -35,7 +36,7 @@ EVERYDAY = {
     },
 }
 SECTIONS = {
-    "Corpora and recipes": ("corpora", "recipes", "stages"),
+    "Corpora and recipes": ("corpora", "doctor", "recipes", "stages"),
     "Training and using models": ("models", "translate", "packs"),
     "Scores and results": ("comparing", "results"),
     "Data directories and tables": ("data_dirs", "tables"),
@@ -53,6 +54,7 @@ SECTIONS = {
 }
 COMMANDS = {
     "new": Command("corpora", "Make a recipe for your own corpus"),
+    "doctor": Command("doctor", "Show this machine's devices and cores, and what is missing"),
     "translate": Command("translate", "Translate recordings into text or subtitles"),
     "transcribe": Command("translate", "Transcribe recordings into text or subtitles"),
     "speak": Command("tts", "Turn text into speech"),

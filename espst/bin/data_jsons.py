@@ -10,6 +10,7 @@ from espst.base.options import argument, inert, option
 from espst.base.reading import read_symbols
 from espst.base.writing import to_json, write_text
 from espst.data import json_files
+from espst.devices.options import DeviceOptions
 from espst.text import tokenisers
 from espst.text.dictionary import UNKNOWN, Dictionary
 
@@ -143,7 +144,7 @@ def make_json(options: WholeJsonOptions) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelDumpOptions:
+class ModelDumpOptions(DeviceOptions):
     model: Path = argument("a model in a run's folder")
     nj: int = option("number of archives, which go beside the data.json", 4, low=1)
     set: SetOptions
@@ -157,8 +158,9 @@ def dump_for_model(options: ModelDumpOptions) -> None:
     model, own = options.model, options.set
     config, data = read_model_config(model)[0], DataDir.read(own.datadir)
     texts = [dumping.text_table(model, config, *side) for side in own.sides(config.task)]
-    is_speech = config.task != "mt"
-    feats = dumping.dump_features(model, data, own.out.parent, options.nj) if is_speech else None
+    feats = None
+    if config.task != "mt":
+        feats = dumping.dump_features(model, data, own.out.parent, options.nj, options)
     json_files.write_whole(own.out, own.datadir, feats, texts, None)
 
 

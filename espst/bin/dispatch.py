@@ -59,7 +59,7 @@ def options_of(name: str) -> Any:
 
 def parse_command(name: str, argv: Sequence[str]) -> Any:
     """Return what a command's function takes: its options, or its arguments as they are."""
-    examples = (f"example: espst {name} {own[name]}" for own in EVERYDAY.values() if name in own)
+    examples = (f"example: espst {name} {own[name]}" for own in EVERYDAY.values() if own.get(name))
     description = "\n\n".join([COMMANDS[name].summary, *examples])
     takes_config = name.endswith(("_train.py", "_trans.py", "_recog.py", "_decode.py"))
     cls = options_of(name)
@@ -84,16 +84,6 @@ def _unknown(word: str) -> None:
     raise UsageError(f"unknown command {word!r}{hint}")
 
 
-def _shortage(error: Exception) -> str | None:
-    """Explain an error that comes of the machine's limits, and so may be raised anywhere."""
-    if isinstance(error, RuntimeError) and "DataLoader worker" in str(error):
-        return (
-            "a loader's worker was killed, perhaps for memory or a full /dev/shm; "
-            "resume with fewer --n-iter-processes"
-        )
-    return "memory ran out; check the sizes given" if is_out_of_memory(error) else None
-
-
 def guarded(name: str, work: Callable[[], None]) -> int:
     """Return an exit status. Messages go to standard error, and bad input gets no traceback."""
     handler = _Messages()
@@ -110,9 +100,9 @@ def guarded(name: str, work: Callable[[], None]) -> int:
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        if not (shortage := _shortage(error)):
+        if not is_out_of_memory(error):
             raise
-        print(f"{name}: error: {shortage}", file=sys.stderr)
+        print(f"{name}: error: memory ran out; check the sizes given", file=sys.stderr)
         return 1
     finally:
         logging.getLogger().removeHandler(handler)

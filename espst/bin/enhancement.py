@@ -7,6 +7,7 @@ from typing import ClassVar
 from espst.base.errors import InputError
 from espst.base.options import Overrides, argument, option
 from espst.bin.models import run_training
+from espst.devices.options import DeviceOptions
 from espst.enhancement import noisy_sets
 from espst.enhancement.noise import NoiseOptions, Noises, is_divided
 from espst.enhancement.options import EnhAsrTrainOptions, EnhStTrainOptions, EnhTrainOptions
@@ -27,12 +28,11 @@ def enh_st_train(options: EnhStTrainOptions) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EnhanceOptions:
+class EnhanceOptions(DeviceOptions):
     files: list[Path] = argument("sound or video files, at any rate and of any length")
     model: Path = option("an enhancer or a joint model: its file, folder or pack")
     output: str = option("a .wav or .flac file, or a FOLDER/ for one each", aliases=("-o",))
     track: int | None = option("a video's sound track, from 1; or else its default", None, low=1)
-    ngpu: int = option("1 uses the GPU", 0, low=0, high=1)
 
 
 def enhance(options: EnhanceOptions) -> None:
@@ -41,7 +41,7 @@ def enhance(options: EnhanceOptions) -> None:
 
     sources = plan_outputs(options.files, options.output)
     enhancer = load_enhancer(options.model)
-    enhance_files(enhancer.to(choose_device(options.ngpu)), sources, options.track)
+    enhance_files(enhancer.to(choose_device(options)), sources, options.track)
 
 
 @dataclass(frozen=True, kw_only=True)

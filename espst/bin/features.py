@@ -1,6 +1,6 @@
 """Commands that compute, normalise and store features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from espst.audio import cmvn, extraction
@@ -9,8 +9,8 @@ from espst.audio.fbank import FbankOptions
 from espst.audio.pitch import PitchOptions
 from espst.audio.pitch_features import PitchFeatureOptions
 from espst.base.options import argument, inert, option
-from espst.base.parallel import usable_cores
 from espst.bin.data_dirs import SpeedOptions, perturb_speed
+from espst.devices.options import DeviceOptions
 from espst.kaldi import selection
 from espst.kaldi.config import read_config
 from espst.kaldi.datadir import DataDir
@@ -84,20 +84,22 @@ def make_fbank_pitch(options: MakeFbankPitchOptions) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PretrainedOptions(PlaceOptions):
+class PretrainedOptions(DeviceOptions, PlaceOptions):
     model: str = option("a wav2vec 2.0 or Whisper model, by its name on the hub or its folder")
     layers: int | None = option("how many of its layers; by default all", None, low=1, bare=True)
     store: StoreOptions
 
 
 def make_pretrained(options: PretrainedOptions) -> None:
+    from espst.devices.selection import choose_device
     from espst.pretrained.encoder import encoder_settings
     from espst.pretrained.features import PretrainedExtractor
 
-    data, threads = DataDir.read(options.datadir), max(usable_cores() // options.store.nj, 1)
+    data, device = DataDir.read(options.datadir), choose_device(options)
     encoder_settings(options.model, options.layers)  # refuse a wrong name before the workers start
-    front_end = PretrainedExtractor(options.model, options.layers, threads)
-    extraction.extract(data, options.featdir or data.path / "data", front_end, options.store)
+    front_end = PretrainedExtractor(options.model, options.layers, device, options.store.nj)
+    store = replace(options.store, nj=front_end.processes)
+    extraction.extract(data, options.featdir or data.path / "data", front_end, store)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,16 +1,19 @@
 """Start a process for each GPU of this machine, by torchrun's own agent."""
 
 import logging
+import multiprocessing
 import os
 import sys
 import uuid
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, cast
 
-from torch.distributed.elastic.multiprocessing.api import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 from torch.distributed.launcher.api import LaunchConfig, elastic_launch
 
+from espst.base.signals import forwarding_stops
 from espst.bin.dispatch import guarded
 
 
@@ -19,10 +22,14 @@ def _work(name: str, command: Callable[[Any], None], options: Any) -> None:
         sys.exit(status)
 
 
+def _signal_processes(number: int) -> None:
+    for process in multiprocessing.active_children():
+        with suppress(ProcessLookupError):
+            os.kill(cast(int, process.pid), number)
+
+
 def launch(count: int, command: Callable[[Any], None], options: Any) -> None:
     """Each process reports its own errors, so the agent's accounts of them are left out."""
-    # After a signal, the processes finish any validation before they write their snapshot.
-    os.environ.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", "3600")
     config = LaunchConfig(
         min_nodes=1,
         max_nodes=1,
@@ -34,12 +41,15 @@ def launch(count: int, command: Callable[[Any], None], options: Any) -> None:
         max_restarts=0,
     )
     logging.getLogger("torch.distributed").setLevel(logging.CRITICAL)
+    # In the main thread the agent would take the signals, and kill the processes 30 s after one.
+    # They may need longer, since they finish any validation before they write their snapshot.
     try:
-        elastic_launch(config, _work)(f"{command.__name__}.py", command, options)
-    except SignalException as stop:
-        sys.exit(128 + stop.sigval)
+        with forwarding_stops(_signal_processes), ThreadPoolExecutor(1) as thread:
+            thread.submit(
+                elastic_launch(config, _work), f"{command.__name__}.py", command, options
+            ).result()
     except ChildFailedError as error:
         rank, failure = error.get_first_failure()
         if isinstance(failure.message, dict) or failure.exitcode < 0:  # a crash, not a refusal
             print(f"process {rank} failed: {error}", file=sys.stderr)
-        sys.exit(1)
+        sys.exit(max(failure.exitcode, 1))

@@ -8,6 +8,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from espst.base import system
+
 
 def run(argv: Sequence[str]) -> int:
     """Run a command, and return its exit status."""
@@ -17,10 +19,8 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _enter(*command: str) -> None:
-    if sys.getfilesystemencoding() != "utf-8":
-        # Kaldi's recipes set LC_ALL=C, yet paths and texts are UTF-8. Only a restart can say so.
-        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
-    argv = [*command, *sys.argv[1:]]
+    system.prepare_process()
+    argv = [*command, *system.command_line()]
     if argv and argv[0].endswith((".perl", ".pl")):
         from espst.bin.quick_filters import run_quickly
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from espst.base.archive import is_archive
+from espst.base.errors import InputError
 from espst.base.options import argument, inert, option, updated
 from espst.decoding.options import AsrRecogOptions, DecodeOptions, MtTransOptions, StTransOptions
 from espst.tasks.lm_options import LmTrainOptions
@@ -22,14 +23,16 @@ from espst.training.metrics import Metric
 
 def run_training(command: Callable[[Any], None], options: TaskOptions) -> None:
     from espst.devices.memory import reuse_freed_memory
-    from espst.devices.selection import choose_device
+    from espst.devices.selection import require_gpus
     from espst.tasks.train import train
 
-    ngpu = options.training.run.ngpu or 0
-    if ngpu > 1 and "LOCAL_RANK" not in os.environ:
+    run = options.training.run
+    if (ngpu := run.ngpu or 0) > 1 and "LOCAL_RANK" not in os.environ:
         from espst.bin.launch import launch
 
-        choose_device(ngpu)
+        if run.device_name not in ("auto", "cuda"):
+            raise InputError(f"--ngpu {ngpu} takes the first CUDA GPUs; name no other device")
+        require_gpus(ngpu)
         launch(ngpu, command, options)
         return
     reuse_freed_memory()

@@ -11,6 +11,7 @@ from espst.base.options import argument, inert, option
 from espst.base.paths import running_state
 from espst.base.writing import output_file
 from espst.decoding.options import InferenceOptions
+from espst.devices.options import DeviceOptions
 from espst.packs.manifest import PackManifest
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def pack_model(options: PackModelOptions) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TranslateWavOptions:
+class TranslateWavOptions(DeviceOptions):
     wav: str = argument("the recording")
     models: str | None = option("a model.tar.gz, or a folder in DECODE_DIR/download", None)
     trans_model: Path | None = option("or else a model, beside its model.json", None)
@@ -85,7 +86,6 @@ class TranslateWavOptions:
     decode_config: Path | None = option("its decoding config", None)
     decode_dir: Path = option("where ESPnet1 kept its downloads", Path("decode"))
     detokenize: bool | None = option("undo Moses's tokenisation, as most recipes need", None)
-    ngpu: int = option("1 decodes on the GPU", 0, low=0, high=1)
     do_delta: bool = inert(False)  # the model's width tells
     api: str = inert("v2")
     stage: int = inert(0)
@@ -99,7 +99,7 @@ def translate_wav(options: TranslateWavOptions) -> None:
     from espst.translate.trained_engine import TrainedEngine
 
     with _located(options) as experiment:
-        engine = TrainedEngine(experiment, InferenceOptions(ngpu=options.ngpu))
+        engine = TrainedEngine(experiment, InferenceOptions(device=options.device_name))
     model = SpeechModel(engine, str(options.trans_model or options.models))
     print("Translated text:", model.translate(options.wav).text)
 

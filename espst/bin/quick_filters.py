@@ -2,11 +2,11 @@
 
 import io
 import re
-import signal
 import sys
 from collections.abc import Sequence
 
 from espst.base.lines import split_lines
+from espst.base.system import end_quietly_on_a_closed_pipe
 from espst.text.moses_scripts import FILTERS
 
 _PLAIN_FLAGS = re.compile(r"( -l (?P<language>[a-z]+)| -q| -b| -threads [0-9]+)*")
@@ -23,6 +23,6 @@ def run_quickly(argv: Sequence[str]) -> bool:
         sys.stdin = io.TextIOWrapper(io.BytesIO(raw))
         return False
     lines = FILTERS[argv[0]](split_lines(text), flags["language"] or "en")
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader such as `head` may stop early
+    end_quietly_on_a_closed_pipe()  # a reader such as `head` may stop early
     sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
     return True

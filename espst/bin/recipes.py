@@ -10,6 +10,7 @@ from espst.base.config import entries, read_yaml
 from espst.base.errors import InputError
 from espst.base.options import argument, inert, option
 from espst.bin.parser import parse
+from espst.devices.options import DeviceOptions
 from espst.kaldi import cluster
 from espst.kaldi.launcher import LocalPool, expand
 from espst.recipe.description import UTILS
@@ -104,6 +105,6 @@ def utils_dir(options: NoOptions) -> None:
 
 
 def count_gpus(options: NoOptions) -> None:
-    import torch
+    from espst.devices.selection import CPU, choose_device, gpus
 
-    print(torch.cuda.device_count())
+    print(0 if choose_device(DeviceOptions()) == CPU else len(gpus()))

@@ -52,7 +52,7 @@ def translate(options: TranslateOptions) -> None:
     wav = Path(options.output) if options.output and is_wav(options.output) else None
     writer = _writer(options, None if wav else options.output)
     paths = spoken_paths(options.files, wav, writer)
-    voice = open_voice(options.speak, None, options.run.ngpu)
+    voice = open_voice(options.speak, None, options.run)
     speaker = TranslationSpeaker(voice, voice.speaker(options.speaker), paths)
     _decode_files(options, "translate", writer, speaker.speak)
 

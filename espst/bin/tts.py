@@ -11,6 +11,7 @@ from espst.base.writing import output_file
 from espst.bin.features import PlaceOptions
 from espst.bin.models import run_training
 from espst.decoding.options import InferenceOptions
+from espst.devices.options import DeviceOptions
 from espst.kaldi.config import read_config
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.feature_store import StoreOptions
@@ -39,14 +40,13 @@ def tts_train(options: TtsTrainOptions) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class VoiceOptions:
+class VoiceOptions(DeviceOptions):
     """The voice"""
 
     model: Path = option("a synthesiser: its pack, folder or file")
     vocoder: Path | None = option("one to use instead of the model's own", None, bare=True)
     speaker: str | None = option("whose voice, if it has several", None)
     lang: str | None = option("the language to spell numbers in; by default the model's", None)
-    ngpu: int = option("1 uses the GPU", 0, low=0, high=1)
     speaking: SynthesisOptions
 
 
@@ -61,7 +61,7 @@ def speak(options: SpeakOptions) -> None:
     from espst.tts import speak
 
     own, text = options.voice, " ".join(options.text)
-    voice = speak.open_voice(own.model, own.vocoder, own.ngpu, own.lang)
+    voice = speak.open_voice(own.model, own.vocoder, own, own.lang)
     if text == "-":
         text = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     speak.speak(voice, text, own.speaker, own.speaking, output_file(options.output, _SPEECH))
@@ -84,7 +84,7 @@ def tts_decode(options: TtsDecodeOptions) -> None:
     from espst.tts.vocoder import Vocoder
     from espst.tts.voice import Voice
 
-    own, device = options.voice, choose_device(options.voice.ngpu)
+    own, device = options.voice, choose_device(options.voice)
     with open_with_vocoder(PackManifest(model=own.model, vocoder=own.vocoder)) as experiment:
         path, vocoder = experiment.manifest.model, experiment.manifest.vocoder
         if isinstance(model := load_tts_model(path), Vocoder):

@@ -10,8 +10,8 @@ import numpy as np
 
 from espst.audio.recordings import Recording, is_command, read_source
 from espst.base.errors import InputError, error_message, first_few
-from espst.base.parallel import usable_cores
 from espst.base.reading import read_symbols
+from espst.base.system import usable_cores
 from espst.checking import findings
 from espst.checking.content import FRAMES_A_SECOND, UtteranceChecker
 from espst.checking.options import CheckOptions

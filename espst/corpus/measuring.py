@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from espst.audio.recordings import read_source
 from espst.base.errors import InputError
-from espst.base.parallel import usable_cores
+from espst.base.system import usable_cores
 from espst.corpus.entries import Entry, collecting_errors
 from espst.kaldi.datadir import Segment
 

@@ -14,6 +14,7 @@ from espst.base.digests import digest_of
 from espst.base.errors import InputError, first_few
 from espst.base.formats import check_version
 from espst.base.json_stream import read_json
+from espst.base.paths import relative
 from espst.base.writing import write_text
 from espst.corpus.entries import SPLITS, TRAIN, UNPACKED, Entry
 from espst.corpus.splits import is_word_list, with_splits, wording
@@ -44,9 +45,7 @@ class Row(NamedTuple):
     def of(cls, entry: Entry, corpus: Path) -> "Row":
         folder = corpus if corpus.is_dir() else corpus.parent
         is_unpacked = (audio := Path(entry.audio)).parent.parent.name == UNPACKED
-        recording = entry.id or (
-            audio.name if is_unpacked else os.path.relpath(entry.audio, folder)
-        )
+        recording = entry.id or (audio.name if is_unpacked else relative(entry.audio, folder))
         words = (wording(text).split() for text in (entry.translation, entry.transcript))
         translation, transcript = (digest_of(own) if own else "" for own in words)
         times = entry.start, entry.end or math.inf

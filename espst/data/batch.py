@@ -74,6 +74,11 @@ class Batch(NamedTuple):
         ids = list(itertools.compress(self.ids, chosen.tolist()))
         return self._map(ids, lambda padded: padded.rows(chosen))
 
+    def pinned(self) -> "Batch":
+        return self._map(
+            self.ids, lambda padded: padded._replace(values=padded.values.pin_memory())
+        )
+
     def _map(self, ids: list[str], select: Callable[[Padded], Padded]) -> "Batch":
         extras = {name: select(padded) for name, padded in self.extras.items()}
         return Batch(ids, select(self.speech), select(self.target), select(self.source), extras)

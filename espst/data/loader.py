@@ -1,53 +1,19 @@
 """The resumable loader: fixed batches in an order that depends only on the seed and the epoch."""
 
+import functools
 import logging
-import signal
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset
 
-from espst.base.errors import InputError
 from espst.data.batch import Batch, BatchReader, LoadedBatch
+from espst.data.prefetch import prefetch
 from espst.data.utterances import Utterances
+from espst.devices.selection import CPU
 from espst.training.iterators import EpochIterator
 
 logger = logging.getLogger(__name__)
-
-_STOPS = signal.SIGINT, signal.SIGTERM
-
-
-@dataclass
-class _Epoch(Dataset[LoadedBatch | InputError]):
-    groups: Sequence[Utterances]
-    reader: BatchReader
-    seed: Sequence[int] | None
-
-    def __len__(self) -> int:
-        return len(self.groups)
-
-    def __getitem__(self, index: int) -> LoadedBatch | InputError:
-        try:
-            return self.reader.read(self.groups[index], self.seed)
-        except InputError as error:
-            return error  # raised in a worker, it would come back wrapped in a traceback
-
-
-def _leave_signals_to_the_trainer(_worker: int) -> None:
-    """Keep a worker alive while the trainer ends its iteration and writes a snapshot."""
-    for number in _STOPS:
-        signal.signal(number, signal.SIG_IGN)
-
-
-def _started(loader: Iterable[LoadedBatch | InputError]) -> Iterator[LoadedBatch | InputError]:
-    """Fork the workers with the signals blocked, since one may come before they can ignore it."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
-    try:
-        return iter(loader)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class Loader(EpochIterator):
@@ -57,7 +23,7 @@ class Loader(EpochIterator):
         seed: for the order and the augmentation. None keeps the order and does not augment.
         sorted_epochs: keep the order for this many epochs; -1 always.
         workers: processes that read ahead. They change nothing but the speed.
-        pinned: prepare batches in page-locked memory, ahead of a GPU. That takes a worker.
+        device: where the batches will go. A thread reads ahead of any but the CPU.
     """
 
     def __init__(
@@ -68,15 +34,15 @@ class Loader(EpochIterator):
         seed: int | None = None,
         sorted_epochs: int = 0,
         workers: int = 0,
-        pinned: bool = False,
+        device: torch.device = CPU,
     ) -> None:
         super().__init__()
         self.groups = groups
         self.reader = reader
         self._seed = seed
         self._sorted_epochs = sorted_epochs
-        self._workers = max(workers, int(pinned))
-        self._pinned = pinned
+        self._workers = max(workers, 0)
+        self._device = device
         self._named: set[str] = set()
 
     def __len__(self) -> int:
@@ -87,23 +53,21 @@ class Loader(EpochIterator):
         order = np.arange(len(self.groups))
         if seed and 0 <= self._sorted_epochs <= epoch:
             np.random.default_rng(seed).shuffle(order)
-        remaining = _Epoch([self.groups[i] for i in order[start:]], self.reader, seed)
-        for loaded in _started(self._load(remaining)):
-            if isinstance(loaded, InputError):
-                raise loaded
+        read = functools.partial(self.reader.read, seed=seed)
+        groups = (list(self.groups[index]) for index in order[start:])
+        is_ahead = self._workers or self._device != CPU
+        loading = (
+            prefetch(read, groups, self._workers, self._pin) if is_ahead else map(read, groups)
+        )
+        for loaded in loading:
             for key in loaded.skipped.keys() - self._named:
                 logger.warning("%s: %s %s; skipped", self.reader.path, key, loaded.skipped[key])
                 self._named.add(key)
             yield loaded.batch
 
-    def _load(self, epoch: _Epoch) -> Iterable[LoadedBatch | InputError]:
-        return DataLoader(
-            epoch,
-            batch_size=None,
-            num_workers=self._workers,
-            pin_memory=self._pinned,
-            multiprocessing_context="fork" if self._workers else None,  # shares the utterances
-            worker_init_fn=_leave_signals_to_the_trainer,
-            # Without a generator of its own it would draw from the one that dropout uses.
-            generator=torch.Generator(),
-        )
+    def _pin(self, loaded: LoadedBatch) -> LoadedBatch:
+        """CUDA copies from page-locked memory while it computes."""
+        if loaded.batch is None or self._device.type != "cuda":
+            return loaded
+        with torch.cuda.device(self._device):  # each thread starts with GPU 0
+            return loaded._replace(batch=loaded.batch.pinned())

@@ -4,7 +4,6 @@ Only ESPnet1's layout is cut. A line end cannot lie within a string, so there a 
 ends of entries, and the parts' being valid JSON confirms it.
 """
 
-import multiprocessing
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -15,8 +14,8 @@ import numpy as np
 
 from espst.base.errors import InputError
 from espst.base.json_stream import JsonStream
-from espst.base.parallel import usable_cores
 from espst.base.reading import decode
+from espst.base.system import forks_processes, usable_cores
 from espst.data.utterances import Utterances
 
 PART_SIZE = 8 << 20
@@ -30,12 +29,11 @@ _job: tuple[Path, Reader]  # a worker's own; it inherits this, since a closure c
 
 def read_in_parts(path: Path, read: Reader) -> Utterances | None:
     """Return None unless all went well; reading the file whole then explains any fault."""
-    workers = min(usable_cores(), _MOST_WORKERS)
+    workers = min(usable_cores(), _MOST_WORKERS) if forks_processes() else 1
     cuts = list(_cuts(path)) if workers > 1 and path.is_file() else []
     if len(cuts) < _FEWEST_PARTS:
         return None
-    context = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(workers, context, _take_job, (path, read)) as pool:
+    with ProcessPoolExecutor(workers, None, _take_job, (path, read)) as pool:
         try:
             whole = Utterances.joined(pool.map(_read_part, pairwise([None, *cuts, None])))
         except (InputError, BrokenExecutor):

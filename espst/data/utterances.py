@@ -75,7 +75,7 @@ class Utterance:
 class Utterances:
     """One block of bytes, and a table of numbers about each utterance.
 
-    Python objects would take ten times the memory, and a loader's worker would copy them merely by
+    Python objects would take ten times the memory, and a forked worker would copy them merely by
     counting references. An Utterance is made when it is asked for.
     """
 

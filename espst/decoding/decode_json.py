@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 # These change no result, or name files whose content counts instead.
 _INCIDENTAL = {"batchsize", "verbose", "max_frames", "model", "ensemble", "rnnlm", "check_inputs"}
-_INCIDENTAL |= {"result_label", "trans_json", "recog_json"}
+_INCIDENTAL |= {"result_label", "trans_json", "recog_json", "device"}
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def decode_json(options: DecodeOptions, preprocess: Preprocess | None = None) ->
     result = options.result_label
     if result.resolve() in (options.data_json.resolve(), options.model.resolve()):
         raise InputError(f"{result}: is an input; give another --result-label")
-    precision = Precision(choose_device(options.ngpu), options.dtype)
+    precision = Precision(choose_device(options), options.dtype)
     trained = load_model(options.model, options.task, options.model_conf, options.model_module)
     searcher, dictionary = make_searcher(trained, options), trained.config.dictionary
     reader = _reader(trained, searcher, options, preprocess)
@@ -81,7 +81,7 @@ def decode_json(options: DecodeOptions, preprocess: Preprocess | None = None) ->
     fingerprint = f"{system} {input_digest(data.utterances)}"
     mark = {SHARD: data.shard | {"system": system}} if data.shard else {}
     move_to_device(searcher, precision, options)
-    on_gpu, beam = precision.device.type == "cuda", options.search.beam_size
+    on_gpu, beam = precision.device.type != "cpu", options.search.beam_size
     groups = decoding_groups(data.utterances, options.batchsize, beam, on_gpu)
     # The result is opened first, so that it fails now, if at all, and not after the work.
     with open_journal(result, fingerprint) as journal, atomic_open(result) as file:

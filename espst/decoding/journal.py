@@ -14,7 +14,8 @@ from torch import nn
 
 import espst
 from espst.base.checkpoint import weights_digest
-from espst.base.writing import file_lock, is_stream, naming_errors
+from espst.base.locking import file_lock
+from espst.base.writing import is_stream, naming_errors
 from espst.data.inputs import file_of
 from espst.data.utterances import Utterances
 
@@ -117,14 +118,15 @@ def open_journal(result: Path, fingerprint: str) -> Iterator[Journal]:
     path = journal_path(result)
     path.parent.mkdir(parents=True, exist_ok=True)
     busy = f"{result}: another decoding is writing it; wait, or give another --result-label"
-    with naming_errors(result), file_lock(path, busy) as file:
-        journal = Journal(file, fingerprint)
-        if journal:
-            logger.info("%s: continuing after %d utterances", result, len(journal))
-        try:
-            yield journal
-        except BaseException:
-            if not journal:
-                path.unlink()
-            raise
+    with naming_errors(result), file_lock(path.with_suffix(".lock"), busy):
+        with path.open("a+b") as file:
+            if journal := Journal(file, fingerprint):
+                logger.info("%s: continuing after %d utterances", result, len(journal))
+            try:
+                yield journal
+            except BaseException:
+                if not journal:
+                    file.close()  # Windows removes no file that is open
+                    path.unlink()
+                raise
         path.unlink()

@@ -7,6 +7,7 @@ from typing import ClassVar
 from espst.base.errors import InputError
 from espst.base.options import Overrides, inert, option, unsupported
 from espst.data.options import Limits
+from espst.devices.options import DeviceOptions
 from espst.search.options import SearchOptions
 
 
@@ -34,7 +35,7 @@ class MbrOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SystemOptions:
+class SystemOptions(DeviceOptions):
     """The models, and how they search"""
 
     model: Path = option("a model.*.best, a snapshot, a pack or an experiment's folder")
@@ -43,7 +44,8 @@ class SystemOptions:
         "further models to search with, separated by commas", (), bare=True
     )
     model_module: str | None = option("your own package.module:Class, to allow its import", None)
-    ngpu: int = option("1 decodes on the GPU", 0, low=0, high=1)
+    # As in ESPnet1, whose recipes run dozens of these jobs at once.
+    ngpu: int | None = option("0 means cpu, and 1 cuda", 0, low=0, high=1)
     dtype: str = option(
         "precision", "float32", choices=("float32", "float64", "float16", "bfloat16")
     )
@@ -55,8 +57,8 @@ class SystemOptions:
     mbr_options: MbrOptions
 
     def __post_init__(self) -> None:
-        if self.quantize != "none" and (self.ngpu or self.dtype != "float32"):
-            raise InputError("--quantize int8 is for a CPU; give --ngpu 0, and no --dtype")
+        if self.quantize != "none" and (self.device_name != "cpu" or self.dtype != "float32"):
+            raise InputError("--quantize int8 is for a CPU; give --device cpu, and no --dtype")
         if self.mbr_options.mbr != "none" and self.search.beam_size == 1:
             raise InputError("--mbr needs hypotheses to choose from; give a --beam-size such as 10")
 
@@ -167,14 +169,18 @@ class AsrRecogOptions(DecodeOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InferenceOptions:
+class InferenceOptions(DeviceOptions):
     """Decoding"""
 
     beam_size: int | None = option("instead of the model's own", None, low=1, high=1000)
-    ngpu: int = option("1 decodes on the GPU", 0, low=0, high=1)
     quantize: str = option(
         "int8 is faster on a CPU, but changes some results", "none", choices=("none", "int8")
     )
     src_lang: str | None = option("the language spoken, which Whisper otherwise guesses", None)
     tgt_lang: str | None = option("the language to ask a multilingual model for", None)
     model_module: str | None = option("your own package.module:Class, to allow its import", None)
+
+    @property
+    def device_name(self) -> str:
+        name = super().device_name
+        return "cpu" if name == "auto" and self.quantize != "none" else name

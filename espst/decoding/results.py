@@ -1,7 +1,6 @@
 """ESPnet1's result JSON: write an utterance's entry, and gather a decoding folder's files."""
 
 import logging
-import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Any
 
 from espst.base.errors import InputError, first_few
 from espst.base.origin import Origin, record_of
-from espst.base.paths import previous
+from espst.base.paths import previous, relative
 from espst.data.data_json import SHARD, read_utts, upgrade
 from espst.data.utterances import Utterance
 from espst.search.hypotheses import Hypothesis
@@ -43,7 +42,7 @@ def result_entry(
 
 def decoding_origin(result: Path, models: Sequence[Path]) -> Origin:
     """The paths are relative, so that the record holds when its experiment is moved."""
-    result, *models = (Path(os.path.relpath(path)) for path in (result, *models))
+    result, *models = (Path(relative(path)) for path in (result, *models))
     return Origin.of(result, {}, models)
 
 

@@ -16,7 +16,7 @@ from espst.models.lm import LanguageModel
 from espst.models.loading import LoadedModel, load_language_model, load_model
 from espst.models.seq2seq import Seq2Seq
 from espst.models.st import StModel
-from espst.nets.int8 import quantise
+from espst.nets.int8 import has_int8_kernels, quantise
 from espst.search.hypotheses import Hypothesis
 from espst.text.dictionary import Dictionary
 
@@ -72,9 +72,12 @@ def _steps(preprocess: Preprocess) -> list[object]:
 
 
 def move_to_device(searcher: Searcher, precision: Precision, options: SystemOptions) -> None:
+    if (in_int8 := options.quantize == "int8") and not has_int8_kernels():
+        logger.warning("PyTorch has no int8 kernels for this CPU, so the model stays in float32")
+        in_int8 = False
     for module in searcher.modules:
-        module.to(precision.device, precision.storage)
-        if options.quantize == "int8":
+        precision.prepare(module)
+        if in_int8:
             quantise(module)
 
 

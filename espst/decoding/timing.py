@@ -20,7 +20,7 @@ class Timing(NamedTuple):
     @classmethod
     def of_logs(cls, folder: Path, name: str) -> "Timing":
         """Add up the jobs that logged to `NAME.N.log`."""
-        logs = (path.read_text(errors="replace") for path in folder.glob(f"{name}.*.log"))
+        logs = (path.read_text("utf-8", "replace") for path in folder.glob(f"{name}.*.log"))
         jobs = [found[-1] for text in logs if (found := _LINE.findall(text))]
         if not jobs:
             raise InputError(f"{folder}: no {name}.N.log has a timing; decode with --verbose 1")

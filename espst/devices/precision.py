@@ -1,9 +1,19 @@
 """Mixed precision: map `--train-dtype` to torch.amp's autocast and loss scaling."""
 
+import functools
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import nn
+from torch.nn.utils.rnn import PackedSequence
+
+from espst.base.errors import InputError
+from espst.devices.capabilities import has_bfloat16_rnns, widest_float
+
+logger = logging.getLogger(__name__)
 
 # apex's O3 kept the weights themselves in float16, which makes small updates vanish; it gets
 # float32 weights here, as O1 and O2 do.
@@ -18,6 +28,10 @@ class Precision:
     device: torch.device
     name: str = "float32"
 
+    def __post_init__(self) -> None:
+        if self.name == "float64" and widest_float(self.device) is not torch.float64:
+            raise InputError(f"{self.device} has no float64; use float32, or give --device cpu")
+
     @property
     def storage(self) -> torch.dtype:
         """The type of weights and inputs."""
@@ -25,6 +39,15 @@ class Precision:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, _AUTOCAST.get(self.name), self.name in _AUTOCAST)
+
+    def prepare(self, model: nn.Module) -> None:
+        """Move a model to the device and storage type."""
+        model.to(self.device, self.storage)
+        rnns = [own for own in model.modules() if isinstance(own, nn.RNNBase | nn.RNNCellBase)]
+        if rnns and self.name == "bfloat16" and not has_bfloat16_rnns(self.device):
+            logger.info("%s has no bfloat16 RNNs, so those layers run in float32", self.device)
+            for rnn in rnns:
+                vars(rnn)["forward"] = functools.partial(_in_float32, self.device, rnn.forward)
 
     def grad_scaler(self) -> torch.GradScaler:
         """Loss scaling, which only float16's narrow range needs."""
@@ -47,3 +70,16 @@ class Precision:
         if isinstance(batch, tuple | list):
             return type(batch)(self.place(item) for item in batch)
         return batch
+
+
+def _in_float32(
+    device: torch.device, forward: Callable[..., Any], *inputs: Any, **named: Any
+) -> Any:
+    with torch.autocast(device.type, enabled=False):
+        return forward(*_widened(inputs), **{name: _widened(own) for name, own in named.items()})
+
+
+def _widened(value: Any) -> Any:
+    if isinstance(value, torch.Tensor | PackedSequence):
+        return value.float()
+    return tuple(map(_widened, value)) if isinstance(value, tuple) else value

@@ -1,8 +1,9 @@
-"""Decode several batches in parallel on the CPU, dividing PyTorch's threads among them.
+"""Choose the number of PyTorch's threads, and divide them among batches that are decoded at once.
 
 Beam search is made of many small operations, which gain little from intra-op parallelism.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -10,10 +11,18 @@ from typing import TypeVar
 
 import torch
 
+from espst.base.system import usable_cores
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_AT_ONCE = 4  # more workers would mostly wait for the GIL
+
+
+def limit_threads() -> None:
+    """PyTorch counts the machine's cores, even those beyond a container's quota."""
+    if "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > usable_cores():
+        torch.set_num_threads(usable_cores())
 
 
 def thread_map(

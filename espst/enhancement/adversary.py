@@ -129,6 +129,8 @@ class AdversarialUpdater(Updater):
             grad_clip={"main": grad_clip, NAME: options.gan_grad_clip},
             **settings,
         )
+        if adversary.filterbank:  # which is no part of a model that is only an enhancer
+            adversary.filterbank.to(self.precision.device)
 
     def update_core(self) -> None:
         batches = self.next_batches()

@@ -15,6 +15,7 @@ from espst.base.checkpoint import load_weights
 from espst.base.deferred_errors import deferring_errors
 from espst.base.errors import FailedFiles, InputError
 from espst.base.options import build
+from espst.base.paths import names_folder
 from espst.base.writing import keeping_earlier
 from espst.models.front_end.enhancer import Enhancer
 from espst.models.front_end.joint import FRONT_END
@@ -121,7 +122,7 @@ def enhance_file(enhancer: Enhancer, source: Path, target: Path, track: int | No
 def plan_outputs(files: Sequence[Path], output: str) -> dict[Path, Path]:
     """Map each output file to its input. Refuse outputs that collide or overwrite an input."""
     folder = Path(output)
-    is_file = len(files) == 1 and not (folder.is_dir() or output.endswith("/"))
+    is_file = len(files) == 1 and not names_folder(output)
     if is_file and folder.suffix.lower() not in _FORMATS:
         raise InputError(f"--output: {output} ends in neither .wav nor .flac, nor / for a folder")
     sources: dict[Path, Path] = {}

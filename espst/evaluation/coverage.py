@@ -1,6 +1,5 @@
 """What a score rests on: how many utterances, and how many of them training had seen."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from espst.base.origin import Origin
+from espst.base.paths import relative
 from espst.decoding.results import result_files
 from espst.decoding.transcripts import Transcript
 from espst.models.run_inputs import RunInputs, sentence_digests
@@ -48,6 +48,6 @@ class Coverage(NamedTuple):
 
 def _training_sentences(folder: Path) -> Any:
     """Return their digests, if the decoding's record leads to a run that holds them."""
-    origin = Origin.read(result_files(Path(os.path.relpath(folder)))[0])
+    origin = Origin.read(result_files(Path(relative(folder)))[0])
     runs = filter(None, map(RunInputs.beside, origin.inputs if origin else ()))
     return next((own for run in runs if len(own := run.sentences())), [])

@@ -1,6 +1,5 @@
 """Write the files of scoring: lines of text, .trn files, and the merged result with its record."""
 
-import os
 import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from espst.base.errors import InputError
 from espst.base.origin import Origin, changed_files
+from espst.base.paths import relative
 from espst.base.writing import write_json, write_text
 from espst.decoding.results import MERGED_RESULT, result_files
 from espst.decoding.transcripts import Transcript
@@ -48,7 +48,7 @@ def write_merged(
     folder: Path, utts: Mapping[str, Any], settings: Mapping[str, Any] | None = None
 ) -> None:
     """Write the parts of a decoding as one file, and record that the scores are of them."""
-    folder = Path(os.path.relpath(folder))
+    folder = Path(relative(folder))
     if (results := result_files(folder)) != [folder / MERGED_RESULT]:
         write_json(folder / MERGED_RESULT, {"utts": utts})
     Origin.of(folder / "scores", settings or {}, results).write()

@@ -1,6 +1,5 @@
 """summary.json: a recipe's latest scores for each test set, and each run's own."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from espst.base.digests import digests
 from espst.base.errors import InputError
 from espst.base.json_stream import read_json
 from espst.base.origin import tell_stage
+from espst.base.paths import relative
 from espst.base.writing import write_json
 
 SUMMARY = "summary.json"
@@ -31,7 +31,7 @@ def update_summary(
     entry = {metric: round(value, digits) for metric, value in figures.items()}
     if result.is_file() and path.absolute().parent in result.absolute().parents[2:]:
         run = result.parent.parent
-        _merge(run / SUMMARY, {name: entry | {"result": os.path.relpath(result, run)}})
+        _merge(run / SUMMARY, {name: entry | {"result": relative(result, run)}})
         scores = [*result.parent.glob("result*.txt"), *result.parent.glob("hyp.*")]
         tell_stage({}, digests([run / SUMMARY, result, *scores]))
     _merge(path, {name: entry | {"result": str(result)}})

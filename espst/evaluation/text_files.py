@@ -10,6 +10,7 @@ from espst.base.errors import InputError
 from espst.base.lines import split_lines
 from espst.base.options import argument, option
 from espst.base.reading import read_text
+from espst.devices.options import DeviceOptions
 from espst.text.moses import CASES
 from espst.text.normalise import normalise
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOptions:
+class ScoreOptions(DeviceOptions):
     reference: Path = argument("the right texts, one on each line")
     hypotheses: list[Path] = argument(
         "each system's texts; any others are tested against the first"
@@ -33,7 +34,7 @@ class ScoreOptions:
     )
     comet: str | None = option("a COMET model's name or checkpoint, to score with too", None)
     source: Path | None = option("for COMET, the source texts", None)
-    ngpu: int = option("for COMET, 1 uses the GPU", 0, low=0, high=1)
+    ngpu: int | None = option("for COMET, 0 means cpu, and 1 cuda", 0, low=0, high=1)
     format: str = option("what to print", "text", choices=("text", "json"))
 
     def __post_init__(self) -> None:
@@ -132,7 +133,8 @@ def score_files(options: ScoreOptions) -> FileScores:
     metrics |= bootstrap.of_error_rates(references[0], systems, cased=options.case == "tc")
     if options.comet and options.source:
         sources = list(itertools.compress(_as_many(options.source, len(every)), every))
-        scores = comet.segment_scores(options.comet, sources, references[0], systems, options.ngpu)
+        texts = sources, references[0], systems
+        scores = comet.segment_scores(options.comet, *texts, options.device_name)
         metrics["COMET"] = bootstrap.Estimates(f"model:{options.comet}", bootstrap.of_means(scores))
     names, advice = list(map(str, options.hypotheses)), protocol.spacing_advice(references[0])
     return FileScores(names, metrics, len(references[0]), len(every), advice)

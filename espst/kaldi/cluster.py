@@ -58,6 +58,8 @@ class QueueConfig:
         words = list(self.command)
         for name, value in (self.defaults | dict(options)).items():
             flags = self.rules.get((name, value), self.rules.get((name, "*")))
+            if flags is None and name == "num_threads":
+                continue  # a recipe adds it unasked, and the command may ask for cores itself
             if flags is None:
                 raise InputError(
                     f"{self.source}: has no rule for --{name.replace('_', '-')} {value}; "

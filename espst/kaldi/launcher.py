@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import time
@@ -13,7 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from espst.base.errors import InputError
-from espst.base.parallel import usable_cores
+from espst.base.signals import forwarding_stops
+from espst.base.system import usable_cores
 
 _ARRAY = re.compile(r"(?P<name>[A-Za-z_]\w*)=(?P<first>\d+)(?::(?P<last>\d+))?")
 # Kaldi's recipes pass these as words of their own, and expect a shell to act on them.
@@ -43,7 +43,7 @@ class Job:
 
 def failure(failed: Sequence[Job], total: int) -> str:
     log = failed[0].log
-    tail = log.read_text(errors="replace").splitlines()[2:-1][-_LOG_LINES_SHOWN:]
+    tail = log.read_text("utf-8", "replace").splitlines()[2:-1][-_LOG_LINES_SHOWN:]
     return "\n  ".join([f"{_count(failed, total)} failed; {log} ends:", *tail])
 
 
@@ -84,18 +84,13 @@ class LocalPool:
         width = min(len(jobs), usable_cores(), self.max_jobs or len(jobs))
         share = {"OMP_NUM_THREADS": str(usable_cores() // width)} if width > 1 else {}
         environment = share | dict(os.environ)
-        handlers = {s: signal.signal(s, self._forward) for s in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            with ThreadPoolExecutor(width) as pool:
-                labels = [f"{job.log.stem}: " * (width > 1) for job in jobs]
-                codes = list(pool.map(self._run_one, jobs, labels, [environment] * len(jobs)))
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
+        with forwarding_stops(self._forward), ThreadPoolExecutor(width) as pool:
+            labels = [f"{job.log.stem}: " * (width > 1) for job in jobs]
+            codes = list(pool.map(self._run_one, jobs, labels, [environment] * len(jobs)))
         if failed := [job for job, code in zip(jobs, codes, strict=True) if code]:
             raise InputError(self._failure(failed, len(jobs)))
 
-    def _forward(self, number: int, _frame: object) -> None:
+    def _forward(self, number: int) -> None:
         """Pass a signal on and keep waiting, so that training can write its snapshot."""
         self._stopped = True
         for process in list(self._running):

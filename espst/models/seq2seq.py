@@ -140,7 +140,7 @@ class Seq2Seq(nn.Module, ABC):
     ) -> tuple[Tensor, Tensor]:
         """Return a decoder's loss and accuracy, as means over `counts` of utterances and tokens."""
         logits = decoder(expected.inputs, encoded)
-        accuracy = count_correct(logits, expected).double() / counts[1]
+        accuracy = count_correct(logits, expected) / counts[1]
         return self.network.loss(logits, expected, *counts), accuracy
 
     def recognition_losses(

@@ -68,7 +68,7 @@ class Translator(Seq2Seq):
         expected = self.teacher_forcing(batch)
         logits = self.parts.decoder(expected.inputs, encoded)
         loss = self.network.loss(logits, expected, *counts)
-        statistics = {"loss_att": loss, "acc": count_correct(logits, expected).double() / counts[1]}
+        statistics = {"loss_att": loss, "acc": count_correct(logits, expected) / counts[1]}
         if self.teacher and distil and self.training:
             divergence = self.network.mean(self.teacher.divergence(batch, logits), *counts)
             loss = loss.lerp(divergence, self.teacher.weight)
@@ -95,14 +95,15 @@ def add_token_noise(tokens: Tensor, lengths: Tensor, rate: float) -> tuple[Tenso
     The three are equally likely, and new tokens are drawn from the batch. The first token, which
     may be a language tag, is kept. Returns the new tokens and lengths.
     """
-    host = tokens.cpu()
-    valid = length_mask(lengths, host.shape[1], host.device)
-    pool = host[valid]
-    others = pool[torch.randint(len(pool), host.shape)]
-    draws = torch.rand(host.shape).index_fill_(1, torch.tensor(0), 1.0)
+    # The host moves places about, so that it need not wait for the tokens. Place 0 is padding.
+    places = torch.arange(1, tokens.numel() + 1).view(tokens.shape)
+    valid = length_mask(lengths, places.shape[1], places.device)
+    pool = places[valid]
+    others = pool[torch.randint(len(pool), places.shape)]
+    draws = torch.rand(places.shape).index_fill_(1, torch.tensor(0), 1.0)
     deleted, replaced, followed = ((draws * 3 / rate).floor() == kind for kind in range(3))
-    pairs = torch.stack([others.where(replaced, host), others], dim=2)
+    pairs = torch.stack([others.where(replaced, places), others], dim=2)
     kept = torch.stack([valid & ~deleted, valid & followed], dim=2)
     lengths = kept.sum(dim=(1, 2))
-    rows = pairs[kept].split(lengths.tolist())
-    return pad_sequence(list(rows), batch_first=True).to(tokens.device), lengths
+    chosen = pad_sequence(list(pairs[kept].split(lengths.tolist())), batch_first=True)
+    return F.pad(tokens.flatten(), (1, 0))[chosen.to(tokens.device, non_blocking=True)], lengths

@@ -16,7 +16,8 @@ class BiRnn(nn.Module):
         """Map (batch, time, inputs) to (batch, time, 2 units)."""
         batch, time = x.shape[:2]
         mirrored = (lengths[:, None] - 1 - torch.arange(time)) % time
-        order = (mirrored + time * torch.arange(batch)[:, None]).flatten().to(x.device)
+        order = (mirrored + time * torch.arange(batch)[:, None]).flatten()
+        order = order.to(x.device, non_blocking=True)
 
         def reverse(y: Tensor) -> Tensor:
             return y.flatten(0, 1).index_select(0, order).view(batch, time, -1)

@@ -72,6 +72,17 @@ class Int8Convolution(nn.Module):
         return output
 
 
+def has_int8_kernels() -> bool:
+    """They are missing or incomplete on arm64."""
+    try:
+        with torch.random.fork_rng(devices=[]), torch.no_grad():
+            Int8Linear(nn.Linear(8, 8), unsigned=False)(torch.ones(2, 8))
+            Int8Convolution(nn.Conv2d(8, 8, 3))(torch.ones(1, 8, 5, 5))
+    except (AttributeError, RuntimeError):
+        return False
+    return True
+
+
 def quantise(model: nn.Module) -> None:
     """Replace the linear layers and the subsampling convolution with int8 ones, for inference."""
     # Skip pretrained encoders, whose code may read a layer's weight rather than call the layer.

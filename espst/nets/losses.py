@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from espst.devices.capabilities import widest_float
 from espst.nets.masks import length_mask
 
 
@@ -56,4 +57,5 @@ def prior_loss(logits: Tensor, expected: TeacherForcing, prior: Tensor) -> Tenso
 
 
 def count_correct(logits: Tensor, expected: TeacherForcing) -> Tensor:
-    return ((logits.argmax(dim=-1) == expected.outputs) & expected.mask).sum()
+    correct = (logits.argmax(dim=-1) == expected.outputs) & expected.mask
+    return correct.sum().to(widest_float(logits.device))

@@ -50,8 +50,11 @@ class RnnEncoderShape:
 
 
 def _recur(rnn: nn.Module, x: Tensor, lengths: Tensor) -> Tensor:
-    packed = pack_padded_sequence(x, lengths.cpu(), batch_first=True, enforce_sorted=False)
-    return pad_packed_sequence(rnn(packed)[0], batch_first=True)[0]
+    """Sort on the host, since PyTorch's own sorting waits twice for the device."""
+    lengths, order = lengths.sort(descending=True)
+    order, back = torch.stack([order, order.argsort()]).to(x.device, non_blocking=True)
+    packed = pack_padded_sequence(x.index_select(0, order), lengths, batch_first=True)
+    return pad_packed_sequence(rnn(packed)[0], batch_first=True)[0].index_select(0, back)
 
 
 def _halved(lengths: Tensor) -> Tensor:

@@ -5,6 +5,8 @@ from pathlib import Path
 from espst.audio import extraction
 from espst.base.errors import InputError
 from espst.data.json_files import TextTable
+from espst.devices.options import DeviceOptions
+from espst.devices.selection import choose_device
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir
 from espst.kaldi.feature_store import StoreOptions
 from espst.models.config import ModelConfig
@@ -17,14 +19,18 @@ from espst.text import moses
 from espst.text.tokenisers import load_tokeniser
 
 
-def dump_features(model: Path, data: DataDir, folder: Path, nj: int) -> Path:
+def dump_features(
+    model: Path, data: DataDir, folder: Path, nj: int, options: DeviceOptions
+) -> Path:
     """Write the features into `folder` as the run's stage 1 did, and return their feats.scp."""
     with open_experiment(PackManifest(model=model)) as experiment:
         manifest, pipeline = experiment.manifest, FeaturePipeline.of(experiment)
     if (extractor := pipeline.front_end) is None:
         raise InputError(f"{model}: reads recordings; use data2json.sh with --filetype sound")
     if isinstance(extractor, FrozenEncoder):
-        extractor = PretrainedExtractor(str(manifest.pretrained), manifest.pretrained_layers, 1)
+        encoder = str(manifest.pretrained), manifest.pretrained_layers
+        extractor = PretrainedExtractor(*encoder, choose_device(options), nj)
+        nj = extractor.processes
     tables = {name: own for name, own in data.tables.items() if name not in FEATURE_TABLES}
     (raw := DataDir(folder / "raw", tables)).write(raw.path)
     store = StoreOptions(nj=nj, compress=not experiment.config.reads_samples)

@@ -66,6 +66,7 @@ class Experiment:
         files = self.manifest
         values = self.decoding() | ({"beam_size": run.beam_size} if run.beam_size else {})
         values |= {"model": files.model, "ensemble": files.ensemble, "rnnlm": files.rnnlm}
-        values |= {"model_module": run.model_module, "ngpu": run.ngpu, "quantize": run.quantize}
+        values |= {"model_module": run.model_module, "quantize": run.quantize}
+        values |= {"device": run.device_name}
         values |= dict.fromkeys(("model_conf", "rnnlm_conf", "dtype", "nbest"))
         return build(SystemOptions, values)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
@@ -19,6 +20,7 @@ from espst.audio.segmentation import DurationPrior
 from espst.base.errors import InputError
 from espst.data.data_json import DataJson
 from espst.data.utterances import Utterances
+from espst.devices.selection import CPU
 from espst.kaldi.config import read_config
 from espst.kaldi.matrices import Matrix
 from espst.models.run_inputs import RunInputs
@@ -49,13 +51,13 @@ class FeaturePipeline:
     preprocess: Preprocess
 
     @classmethod
-    def of(cls, experiment: Experiment) -> "FeaturePipeline":
+    def of(cls, experiment: Experiment, device: torch.device = CPU) -> "FeaturePipeline":
         """No file records pitch or deltas, but only one choice gives the model's width."""
         manifest, width = experiment.manifest, experiment.config.features
         stats = cmvn.read_statistics(manifest.cmvn) if manifest.cmvn else None
         for path in experiment.preprocess.files():
             cmvn.read_statistics(path)  # a fault here would pass for a wrong width below
-        for front_end in _extractors(experiment):
+        for front_end in _extractors(experiment, device):
             for deltas in (False, True):
                 features = cls(front_end, stats, deltas, experiment.preprocess)
                 if features._gives(width):
@@ -87,7 +89,7 @@ class FeaturePipeline:
         return self.preprocess(add_deltas(features) if self.deltas else features)
 
 
-def _extractors(experiment: Experiment) -> Iterator[FeatureExtractor | None]:
+def _extractors(experiment: Experiment, device: torch.device) -> Iterator[FeatureExtractor | None]:
     manifest = experiment.manifest
     if not is_normalised(experiment):
         yield None if experiment.preprocess.takes_sound else WaveformExtractor()
@@ -97,7 +99,7 @@ def _extractors(experiment: Experiment) -> Iterator[FeatureExtractor | None]:
             FrozenEncoder.read(Path(manifest.pretrained))
             if stored
             else FrozenEncoder.fetch(manifest.pretrained, manifest.pretrained_layers)
-        )
+        ).to(device)
     else:
         yield from _filterbanks(manifest)
 

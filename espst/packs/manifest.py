@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import espst
 from espst.base.errors import InputError
@@ -27,8 +27,9 @@ class Root:
     def find(self, path: object) -> Path:
         if not self.is_archive:
             return self.folder / str(path)
-        parts = Path(str(path)).parts  # tar drops the same ones from the names that it stores
-        return self.folder.joinpath(*(part for part in parts if part.strip("/") not in ("", "..")))
+        own = PureWindowsPath(str(path))  # which takes either slash, and knows drives
+        parts = own.parts[bool(own.drive or own.root) :]
+        return self.folder.joinpath(*(part for part in parts if part != ".."))  # as tar does
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from espst.audio.sound import Samples
 from espst.base import checkpoint
 from espst.base.digests import digest
 from espst.base.errors import InputError, first_few
+from espst.base.system import usable_cores
 from espst.kaldi.matrices import Matrix
 from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
 from espst.pretrained.loading import UNUSED_WEIGHT
@@ -54,18 +55,24 @@ class FrozenEncoder(WaveformExtractor):
             )
         self._encoder.load_state_dict(weights, strict=False)
 
+    def to(self, device: torch.device) -> "FrozenEncoder":
+        self._encoder.to(device)
+        return self
+
     def write(self, path: Path) -> None:
         content = {"description": self._settings, "model": self._encoder.state_dict()}
         checkpoint.save(path, content)
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
-        rows = super().__call__(samples, rate, rng)
+        rows, device = super().__call__(samples, rate, rng), next(self._encoder.parameters()).device
         with torch.inference_mode():
-            features: Matrix = self._encoder(torch.tensor(rows)).numpy()
+            features: Matrix = self._encoder(torch.tensor(rows).to(device)).cpu().numpy()
         return features
 
 
-_fetch_once = functools.cache(FrozenEncoder.fetch)
+@functools.cache
+def _fetch_once(model: str, layers: int | None, device: torch.device) -> FrozenEncoder:
+    return FrozenEncoder.fetch(model, layers).to(device)
 
 
 @dataclass(frozen=True)
@@ -74,8 +81,14 @@ class PretrainedExtractor(WaveformExtractor):
 
     model: str
     layers: int | None
-    threads: int
+    device: torch.device
+    nj: int
     name = FrozenEncoder.name
+
+    @property
+    def processes(self) -> int:
+        """Each would hold its own copy of the model, so a GPU gets only one."""
+        return self.nj if self.device.type == "cpu" else 1
 
     @property
     def settings(self) -> dict[str, object]:
@@ -83,5 +96,5 @@ class PretrainedExtractor(WaveformExtractor):
         return {"pretrained": self.model, "pretrained_layers": self.layers, "content": content}
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
-        torch.set_num_threads(self.threads)
-        return _fetch_once(self.model, self.layers)(samples, rate, rng)
+        torch.set_num_threads(max(usable_cores() // self.processes, 1))
+        return _fetch_once(self.model, self.layers, self.device)(samples, rate, rng)

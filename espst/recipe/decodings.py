@@ -14,22 +14,24 @@ from espst.base.origin import Origin, record_of, tell_stage
 from espst.base.user_code import class_sources, user_classes
 from espst.data.json_files import split_json
 from espst.decoding.results import MERGED_RESULT, merge_results, result_files
+from espst.devices.options import DeviceOptions
 from espst.models.config import MODEL_JSON, ModelConfig
-from espst.recipe.jobs import Job, gpus_or_default, launch
+from espst.recipe.jobs import Job
+from espst.recipe.launching import Launcher
 from espst.recipe.moving_aside import move_decoding_aside
 
 logger = logging.getLogger(__name__)
 
 _INCIDENTAL = {"verbose", "ngpu", "result_label", "out", "trans_json", "recog_json", "json"}
+_INCIDENTAL |= {"device"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecodingOptions:
+class DecodingOptions(DeviceOptions):
     json: Path = argument("the data.json to decode")
     folder: Path = argument("the folder for the results and logs")
     command: list[str] = argument("after --, a decoding command without its data and result")
     cmd: str = option("the launcher, with its own options", "run.pl")
-    ngpu: int | None = option("0 or 1; by default one if there is one", None, low=0, high=1)
     nj: int = option("jobs, on a CPU", 1, low=1)
 
     @property
@@ -74,12 +76,12 @@ def _is_finished(folder: Path) -> bool:
 
 
 def _launch(options: DecodingOptions, own_class: str | None) -> None:
-    folder, gpus = options.folder, gpus_or_default(options.ngpu)
-    flags = ["--ngpu", str(gpus), *(["--model-module", own_class] if own_class else [])]
+    folder, launcher = options.folder, Launcher(options.cmd, options)
+    flags = [*launcher.device_flags(), *(["--model-module", own_class] if own_class else [])]
     if options.is_synthesis:
-        launch(options.cmd, gpus, [folder / "decode.log", *options.words(options.json), *flags])
+        launcher.launch([folder / "decode.log", *options.words(options.json), *flags])
         return
-    count = 1 if gpus else options.nj
+    count = options.nj if launcher.is_on_cpu else 1
     split_json(options.json, count)
     journals = {folder / f".data.{number + 1}.json.journal" for number in range(count)}
     for pattern in ("data.*.json", ".data.*.journal", "log/decode.*.log"):
@@ -87,7 +89,7 @@ def _launch(options: DecodingOptions, own_class: str | None) -> None:
             unfinished.unlink()
     part = options.json.parent / f"split{count}utt/{options.json.stem}.JOB.json"
     array = f"JOB=1:{count}", folder / "log/decode.JOB.log"
-    launch(options.cmd, gpus, [*array, *options.words(part), *flags])
+    launcher.launch([*array, *options.words(part), *flags])
     for log in sorted(folder.glob("log/decode.*.log")):
         lines = log.read_text("utf-8", "replace").splitlines(keepends=True)
         sys.stderr.writelines(line for line in lines if line.startswith("WARNING"))

@@ -2,9 +2,6 @@
 
 import itertools
 import os
-import shlex
-import signal
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +10,6 @@ from typing import Any
 from espst.audio.preprocess import Preprocess
 from espst.base.options import flatten
 from espst.base.user_code import class_sources, user_classes
-from espst.base.writing import write_text
 from espst.data.data_json import DataJson
 from espst.kaldi.tables import files_named
 from espst.models.config import MODEL_JSON
@@ -54,38 +50,3 @@ class Job:
         if steps := values.get("preprocess_conf"):
             yield from Preprocess.read(Path(steps)).files()
         yield from (file for name in user_classes(values) for file in class_sources(name))
-
-
-def gpus_or_default(ngpu: int | None) -> int:
-    """Return one if there is one, unless a number was given."""
-    if ngpu is not None:
-        return ngpu
-    import torch
-
-    return min(torch.cuda.device_count(), 1)
-
-
-def launch(launcher: str, gpus: int, words: Sequence[object]) -> None:
-    run_command([*shlex.split(launcher), "--gpu", str(gpus), *map(str, words)])
-
-
-def launch_array(launcher: str, gpus: int, stem: Path, commands: Sequence[Sequence[str]]) -> None:
-    """Write each command as `STEM.N.sh`, and run those as one array job, with logs beside them."""
-    for number, command in enumerate(commands, 1):
-        write_text(Path(f"{stem}.{number}.sh"), f"exec {shlex.join(command)}\n")
-    one_at_a_time = ["--max-jobs-run", 1] if gpus and launcher.startswith("run.pl") else []
-    array = f"JOB=1:{len(commands)}", f"{stem}.JOB.log", "bash", f"{stem}.JOB.sh"
-    launch(launcher, gpus, [*one_at_a_time, *array])
-
-
-def run_command(words: Sequence[str]) -> None:
-    """A signal is passed on, so that training can save itself."""
-    process = subprocess.Popen(words)
-    stops = signal.SIGINT, signal.SIGTERM
-    handlers = {s: signal.signal(s, lambda number, _: process.send_signal(number)) for s in stops}
-    try:
-        if status := process.wait():
-            raise SystemExit(status if status > 0 else 128 - status)  # it has said why
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

@@ -3,7 +3,6 @@
 run.sh opens the two files, so a lock lasts as long as the shell or any command that it started.
 """
 
-import fcntl
 import itertools
 import logging
 import math
@@ -16,6 +15,7 @@ import psutil
 
 from espst.base.errors import InputError
 from espst.base.paths import RUNNING_RECIPE
+from espst.base.system import try_flock
 from espst.recipe.description import Recipe
 
 logger = logging.getLogger(__name__)
@@ -24,18 +24,16 @@ _DATA, _EXPERIMENT = 8, 9  # run.sh's file descriptors
 _SECONDS_FOR_WORKERS = 5
 
 
-def _try_lock(descriptor: int, kind: int) -> bool:
+def _try_lock(descriptor: int, exclusive: bool) -> bool:
     try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
+        return try_flock(descriptor, exclusive)
     except OSError:
         logger.warning("exp: this file system has no locks; run one ./run.sh at a time")
-    return True
+        return True
 
 
 def lock_experiment(recipe: Recipe) -> None:
-    if not _try_lock(_EXPERIMENT, fcntl.LOCK_EX):
+    if not _try_lock(_EXPERIMENT, exclusive=True):
         raise InputError(
             f"another {recipe.script} is running {recipe['expdir']}; wait for it, which "
             f"`{recipe.script} --status` follows, or give another --tag"
@@ -44,14 +42,14 @@ def lock_experiment(recipe: Recipe) -> None:
 
 def lock_data(exclusive: bool) -> None:
     """Any number of experiments may read the data, but none while a stage writes it."""
-    if not _try_lock(_DATA, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH):
+    if not _try_lock(_DATA, exclusive):
         doing = "using the data that this stage would change" if exclusive else "preparing the data"
         raise InputError(f"another run.sh is {doing}; wait for it, or work in a copy of the recipe")
 
 
 def is_locked(recipe: Recipe) -> bool:
-    with Path(f"{recipe['state']}.lock").open("a+") as file:
-        return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+    with Path(f"{recipe['state']}.lock").open("a+b") as file:
+        return not _try_lock(file.fileno(), exclusive=False)
 
 
 def stop_jobs(shell: int) -> None:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from espst.base.config import entries, read_yaml
 from espst.base.errors import InputError
+from espst.base.options import build
 from espst.base.paths import STATE
+from espst.devices.options import DeviceOptions
 from espst.recipe.description import Recipe
 from espst.recipe.settings import Settings, sweep_points
 
@@ -37,6 +39,7 @@ def _check_options(recipe: Recipe) -> None:
     for name in _WHOLE:
         if not re.fullmatch(r"-?[0-9]+" + "|" * name.endswith("ngpu"), recipe[name]):
             raise InputError(f"{flag_of(name)} takes a whole number, not {recipe[name]!r}")
+    build(DeviceOptions, {"device": recipe["device"]})
     for name, choices in _CHOICES.items():
         is_read = name in ("task", "on_change") or _uses(recipe, "train_model", name, built_in=True)
         if is_read and (wrong := [word for word in recipe[name].split() if word not in choices]):
@@ -89,7 +92,7 @@ def derive_names(recipe: Recipe) -> Names:
     """Return the variables to set. Each step can use those of the steps before it."""
     names: Names = {}
     steps = _sets, _features, _texts, _dictionaries, _training, _experiment, _settings, _earlier_run
-    for step in steps:
+    for step in (_devices, *steps):
         names |= step(recipe.with_variables(names))
     if broken := [value for value in names.values() if "\n" in value]:
         raise InputError(f"{broken[0]!r}: a name cannot hold a line break; correct the options")
@@ -98,6 +101,11 @@ def derive_names(recipe: Recipe) -> Names:
 
 def _if(condition: object, text: str) -> str:
     return text if condition else ""
+
+
+def _devices(r: Recipe) -> Names:
+    dec_ngpu = r["dec_ngpu"] or (r["ngpu"] and str(min(int(r["ngpu"]), 1)))
+    return {"dec_ngpu": dec_ngpu, "device": r["device"] or _if(r["ngpu"] == dec_ngpu == "0", "cpu")}
 
 
 def _sets(r: Recipe) -> Names:

@@ -13,6 +13,7 @@ import jinja2
 from espst.audio.recordings import is_command
 from espst.base.errors import InputError, first_few
 from espst.base.paths import portable
+from espst.base.system import for_bash, is_windows
 from espst.base.writing import write_text
 from espst.corpus.entries import TEST, TRAIN, VALID, Entry, Languages, set_names
 from espst.corpus.measuring import MeasuredEntry, measure
@@ -58,7 +59,8 @@ def _write_recipe(
     _check_validation(measured, plan.transcribed, corpus)
     source = (languages.source or "src") if plan.transcribed else ""
     values = {"plan": plan, "limits": fitted_limits(measured, plan.speeds), "table": table}
-    values |= {"corpus": portable(corpus, folder), "programs": Path(sys.executable).parent}
+    values |= {"corpus": for_bash(portable(corpus, folder)), "on_windows": is_windows()}
+    values |= {"programs": Path(sys.executable).parent}
     values |= {"source": source, "target": languages.target or "tgt"}
     values |= {"test_sets": (names := set_names(entries))[2:]}
     parts = ("train", "asr", "mt") if plan.transcribed else ("train",)
@@ -69,7 +71,8 @@ def _write_recipe(
     script.chmod((mode := script.stat().st_mode) | (mode & 0o444) >> 2)
     sets = {name: [one for one in measured if one.entry.set_name == name] for name in names}
     left_out = {name: [one for one in sets[name] if not is_usable(one)] for name in (TRAIN, VALID)}
-    return _render("choices", values | {"sets": sets, "left_out": left_out, "folder": folder})
+    values |= {"sets": sets, "left_out": left_out, "folder": for_bash(folder)}
+    return _render("choices", values)
 
 
 def _refuse_commands(entries: Sequence[Entry]) -> None:

@@ -19,7 +19,8 @@ LAST_DATA_STAGE = 2
 
 # These change no result. The files of the sets count in place of their names.
 _INCIDENTAL = re.compile(
-    r"(stop_)?stage|status|force|set|sweep|dict_side|(dec_)?(ngpu|nj)|verbose|\w+_cmd|resume\w*|on_change|_\w*"
+    r"(stop_)?stage|status|force|set|sweep|dict_side|(dec_)?(ngpu|nj)|device|verbose|\w+_cmd"
+    r"|resume\w*|on_change|_\w*"
     r"|BASH\w*|EPOCH\w*|S?RANDOM|SECONDS|LINENO|FUNCNAME|PIPESTATUS|PPID|IFS|PATH|TMPDIR|OLDPWD"
 )
 _NOT_FOR_DATA = {"test_sets", "sets", "dumped_sets"}

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from espst.base.digests import digest_of
 from espst.base.paths import STATE
+from espst.devices.options import DeviceOptions
 from espst.recipe.description import Recipe
-from espst.recipe.jobs import gpus_or_default, launch_array, run_command
+from espst.recipe.launching import Launcher, run_command
 from espst.recipe.names import name_recipe
 from espst.recipe.settings import Settings, set_flags, sweep_points
 from espst.recipe.stage_records import is_current
@@ -72,9 +73,11 @@ def _run_here(point: Recipe, first: int, last: int) -> None:
 
 
 def _launch(points: Sequence[Recipe]) -> None:
-    gpus = gpus_or_default(int(points[0]["ngpu"]) if points[0]["ngpu"] else None)
-    own = "--ngpu", str(gpus), *_WITHIN_A_JOB
+    first = points[0]
+    ngpu = int(first["ngpu"]) if first["ngpu"] else None
+    launcher = Launcher(first["cuda_cmd"], DeviceOptions(device=first["device"] or None, ngpu=ngpu))
+    own = *launcher.device_flags(), *_WITHIN_A_JOB
     stem = Path(STATE.parent, "sweep", digest_of([point["expdir"] for point in points])[:8], "run")
     for number, point in enumerate(points, 1):
         print(f"== training {point['expdir']}; its log is {stem}.{number}.log", flush=True)
-    launch_array(points[0]["cuda_cmd"], gpus, stem, [[*_command(p, 4, 5), *own] for p in points])
+    launcher.launch_array(stem, [[*_command(p, 4, 5), *own] for p in points])

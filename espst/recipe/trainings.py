@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING
 
 from espst.base.digests import digest, digests
 from espst.base.errors import InputError
-from espst.base.options import option, updated
+from espst.base.options import flatten, option, updated
 from espst.base.origin import tell_stage
+from espst.devices.options import DeviceOptions
 from espst.recipe import moving_aside
-from espst.recipe.jobs import Job, gpus_or_default, launch, launch_array
+from espst.recipe.jobs import Job
+from espst.recipe.launching import Launcher
 from espst.recipe.run_contents import hold_for_packing
 from espst.tasks.history import snapshots_in
 
@@ -26,12 +28,12 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class QueueOptions:
+class QueueOptions(DeviceOptions):
     """Running"""
 
     cmd: str = option("the launcher, with its own options", "run.pl --echo true --append true")
     log: Path = option("the path of the logs, before .log or .N.log")
-    ngpu: int | None = option("GPUs for each; by default one if there is one", None, low=0)
+    ngpu: int | None = option("GPUs for each; by default one if one works", None, low=0)
     resume: str | None = option("a snapshot, or none; by default each run continues", None)
     on_change: str | None = option(
         "as in st_train.py; by default restart, or refuse a snapshot", None
@@ -112,13 +114,14 @@ def _make_room(run: Path, planned: Sequence[tuple[Job, "Outcome"]]) -> None:
 
 
 def _launch(jobs: Sequence[Job], options: QueueOptions) -> None:
-    gpus = gpus_or_default(options.ngpu)
-    commands = [[*job.words, "--ngpu", str(gpus), *_board_flags(job)] for job in jobs]
+    launcher = Launcher(options.cmd, options)
+    commands = [[*job.words, *launcher.device_flags(), *_board_flags(job)] for job in jobs]
+    workers = max(flatten(job.options).get("n_iter_processes", 0) for job in jobs)
     print(*map(shlex.join, commands), sep="\n", flush=True)
     if len(commands) == 1:
-        launch(options.cmd, gpus, [f"{options.log}.log", *commands[0]])
+        launcher.launch([f"{options.log}.log", *commands[0]], workers)
     else:
-        launch_array(options.cmd, gpus, options.log, commands)
+        launcher.launch_array(options.log, commands, workers)
 
 
 def _board_flags(job: Job) -> list[str]:

@@ -1,6 +1,7 @@
 """COMET scores, by its own command. Its package needs an older numpy, so it is installed apart."""
 
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -22,9 +23,11 @@ def segment_scores(
     sources: Sequence[str],
     references: Sequence[str],
     systems: Sequence[Sequence[str]],
-    gpus: int,
+    device: str,
 ) -> list[list[float]]:
     """Return each system's score for each segment, in percent."""
+    gpus, index = int(device != "cpu"), device.partition(":")[2]
+    environment = os.environ | ({"CUDA_VISIBLE_DEVICES": index} if index else {})
     with tempfile.TemporaryDirectory() as folder:
         files = [f"{folder}/{number}.txt" for number in range(2 + len(systems))]
         for file, lines in zip(files, (sources, references, *systems), strict=True):
@@ -32,9 +35,9 @@ def segment_scores(
         result = Path(folder, "scores.json")
         texts = "-s", files[0], "-r", files[1], "-t", *files[2:]
         flags = f"--model={model}", f"--gpus={gpus}", f"--to_json={result}", "--quiet"
-        run = subprocess.run([_COMMAND, *texts, *flags], capture_output=True, errors="replace")
+        run = subprocess.run([_COMMAND, *texts, *flags], capture_output=True, env=environment)
         if run.returncode or not result.exists():
-            said = run.stderr.strip().rpartition("\n")[2]
+            said = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise InputError(f"--comet: {_COMMAND} failed with {model}: {said}")
         scores = json.loads(result.read_bytes())
     return [[100 * segment["COMET"] for segment in scores[file]] for file in files[2:]]

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from espst.devices.capabilities import widest_float
 from espst.search.scorer import BeamSelection
 
 # As in ESPnet1, an impossible prefix gets a finite score, so that the search always has a result.
@@ -18,10 +19,14 @@ class CtcPrefixScorer:
     """Prefix scores for a batch's beams, from CTC log-posteriors (utterances, time, vocabulary).
 
     The forward variables are (utterances, beam, time + 1), where index t has read t frames. They
-    are float64, since they are differences of sums over the whole utterance.
+    are float64, since they are differences of sums over the whole utterance. So they are on the
+    host if the device has no float64.
     """
 
     def __init__(self, log_probs: Tensor, lengths: Tensor, end: int) -> None:
+        if widest_float(log_probs.device) is not torch.float64:
+            log_probs = log_probs.cpu()
+        self._device = log_probs.device
         self._by_token = log_probs.mT.contiguous()
         self._lengths = lengths.to(log_probs.device, non_blocking=True)
         self._end = end
@@ -33,6 +38,7 @@ class CtcPrefixScorer:
 
     def advance(self, tokens: Tensor) -> None:
         """Append tokens (utterances, beam). The first call, with the start symbols, adds none."""
+        tokens = tokens.to(self._device)
         if self._last is None:
             self._last = torch.full_like(tokens, -1)
             return
@@ -48,6 +54,9 @@ class CtcPrefixScorer:
 
     def gains(self, candidates: Tensor) -> Tensor:
         """Return the change in score if each of candidates (utterances, beam, count) came next."""
+        return self._gains(candidates.to(self._device)).to(candidates.device)
+
+    def _gains(self, candidates: Tensor) -> Tensor:
         assert self._last is not None
         either = torch.logaddexp(self._after_blank, self._after_token)
         emitted = self._emissions(candidates.flatten(1)).unflatten(1, candidates.shape[1:])
@@ -75,8 +84,8 @@ class CtcPrefixScorer:
 
     def select(self, selection: BeamSelection) -> None:
         assert self._last is not None
-        utterances = selection.utterances
-        rows = utterances[:, None], selection.parents
+        utterances = selection.utterances.to(self._device)
+        rows = utterances[:, None], selection.parents.to(self._device)
         self._after_blank, self._after_token = self._after_blank[rows], self._after_token[rows]
         self._score, self._last = self._score[rows], self._last[rows]
         if len(utterances) < len(self._lengths):

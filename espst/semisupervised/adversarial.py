@@ -50,7 +50,7 @@ def interpolates(first: Tensor, second: Tensor) -> Tensor:
     """Interpolate randomly between pairs of sentences, one from each batch, for the penalty."""
     rows, places = min(len(first), len(second)), max(first.shape[1], second.shape[1])
     first, second = (F.pad(x[:rows], (0, 0, 0, places - x.shape[1])) for x in (first, second))
-    return first.lerp(second, torch.rand(rows, 1, 1).to(first))
+    return first.lerp(second, torch.rand(rows, 1, 1).to(first, non_blocking=True))
 
 
 def gradient_penalty(score: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:

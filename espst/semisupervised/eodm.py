@@ -74,8 +74,8 @@ class NgramLoss(nn.Module):
         return -(self.frequencies * (expected + _FLOOR).log()).sum()
 
     def remember(self, counts: Tensor) -> None:
-        if counts.isfinite().all():
-            self.earlier.add_(counts.to(self.earlier)).mul_(self._memory)
+        updated = (self.earlier + counts.to(self.earlier)) * self._memory
+        self.earlier.copy_(updated.where(counts.isfinite().all(), self.earlier))
 
 
 def read_loss(path: Path, dictionary: Dictionary, memory: float) -> NgramLoss:
@@ -128,5 +128,4 @@ class EodmUpdater(Updater):
             group.update(settings, lr=self._options.unpaired_weight * settings["lr"])
         self._counts = [torch.zeros_like(self._loss.earlier)]
         self.learn(NAME, self.next_batches(SPEECH))
-        own = torch.stack(self._counts).sum(dim=0).cpu()
-        self._loss.remember(torch.stack(distributed.all_gather(own)).sum(dim=0))
+        self._loss.remember(distributed.all_reduce(torch.stack(self._counts).sum(dim=0)))

@@ -71,7 +71,7 @@ def _add_named(trainer: Trainer, task: Task, options: TrainOptions) -> None:
 
 
 def _updater(task: Task, options: TrainOptions) -> Updater:
-    device = choose_device(options.run.ngpu)
+    device = choose_device(options.run)
     _prepare_layers(task, options.update)
     optimizer, schedule = make_optimizer(
         task.model.to(device), task.layers(), options.optimizer, task.width, task.total_updates

@@ -128,7 +128,7 @@ class Datasets:
             seed=run.seed,
             sorted_epochs=self.batches.sortagrad,
             workers=self.batches.n_iter_processes,
-            pinned=choose_device(run.ngpu).type == "cuda",
+            device=choose_device(run),
         )
 
     def fixed_loader(self, data: DataJson) -> Loader:

@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
 
 def dry_run(options: TaskOptions) -> Outcome:
     """Raises InputError where the training would refuse its inputs."""
-    options = updated(options, {"ngpu": 0})  # a cluster's login node has none
+    options = updated(options, {"device": "cpu"})  # a cluster's login node has none
     with quiet():
         outcome = _outcome(options)
         if outcome.action == "replace":

@@ -6,16 +6,17 @@ from typing import ClassVar
 
 from espst.base.arguments import split_calls
 from espst.base.options import ignored, inert, internal, option
+from espst.devices.options import DeviceOptions
 from espst.training.options import OptimizerOptions, UpdateOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions:
+class RunOptions(DeviceOptions):
     """The run"""
 
     outdir: Path = option("folder for models, snapshots, the log and plots", free=True)
     ngpu: int | None = option(
-        "GPUs, with a process for each; by default one if there is one", None, low=0, free=True
+        "CUDA GPUs, with a process for each; by default one if one works", None, low=0, free=True
     )
     seed: int = option("seed of the weights, order and augmentation", 1, low=0, high=2**32 - 1)
     resume: str | None = option(

@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from espst.base.errors import InputError
-from espst.base.writing import file_lock, remove_partial_files
+from espst.base.locking import file_lock
+from espst.base.writing import remove_partial_files
 from espst.models.run_inputs import RUN_INPUTS
 from espst.tasks.history import read_log
 from espst.tracking.addresses import ADDRESSES
@@ -24,19 +25,17 @@ def locked(folder: Path) -> Iterator[None]:
     if not distributed.is_main_process():
         yield
         return
-    created, lock = [own for own in (folder, *folder.parents) if not own.exists()], folder / ".lock"
+    created = [own for own in (folder, *folder.parents) if not own.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     busy = f"{folder}: another run is writing here; wait for it, or give another --outdir"
-    with file_lock(lock, busy):
-        remove_partial_files(folder)
-        try:
+    try:
+        with file_lock(folder / ".lock", busy):
+            remove_partial_files(folder)
             yield
-        finally:
-            with suppress(OSError):
-                if [*folder.iterdir()] == [lock]:  # a run that was refused leaves nothing behind
-                    lock.unlink()
-                    for own in created:
-                        own.rmdir()
+    finally:
+        with suppress(OSError):  # only a run that was refused has left them empty
+            for own in created:
+                own.rmdir()
 
 
 def run_files(folder: Path, plot_files: Iterable[str]) -> list[Path]:

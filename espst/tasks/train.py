@@ -24,7 +24,7 @@ def train(options: TaskOptions) -> None:
     """No file of an earlier run changes until every input has been accepted."""
     run, is_main = options.training.run, distributed.is_main_process
     with (
-        distributed.process_group(choose_device(run.ngpu)),
+        distributed.process_group(choose_device(run)),
         messages.report_errors_once(),
         locked(run.outdir),
     ):

@@ -4,7 +4,6 @@ It needs the dictionary alone, and takes its randomness from the caller, so that
 the same text. SentencePiece's own sampler has one hidden generator for the whole process.
 """
 
-import functools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -21,7 +20,7 @@ class SubwordSampler:
     def __init__(self, dictionary: Dictionary, rate: float) -> None:
         self._dictionary = dictionary
         self._rate = rate
-        self.splits = functools.cache(self._find_splits)
+        self._splits: dict[int, list[list[int]]] = {}  # unlike functools.cache, it can be pickled
 
     def __call__(self, ids: Iterable[int], rng: np.random.Generator) -> list[int]:
         return list(self._sample(ids, rng))
@@ -32,6 +31,11 @@ class SubwordSampler:
                 yield from self._sample(splits[rng.integers(len(splits))], rng)
             else:
                 yield index
+
+    def splits(self, index: int) -> list[list[int]]:
+        if index not in self._splits:
+            self._splits[index] = self._find_splits(index)
+        return self._splits[index]
 
     def _find_splits(self, index: int) -> list[list[int]]:
         piece = self._dictionary.tokens[index]

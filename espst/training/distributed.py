@@ -1,4 +1,4 @@
-"""Collective operations for a data-parallel job. With one process they return at once.
+"""Collective operations for a data-parallel job. With no process group they return at once.
 
 All processes must call them in the same order, except for the rank and world size queries.
 """
@@ -18,8 +18,12 @@ from torch.nn.parallel import DistributedDataParallel
 T = TypeVar("T")
 
 
+def _has_group() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
 def world_size() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    return dist.get_world_size() if _has_group() else 1
 
 
 def rank() -> int:
@@ -32,12 +36,10 @@ def is_main_process() -> bool:
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[None]:
-    """Initialise the process group, if torchrun started several processes."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    """Initialise the process group, even of one process if torchrun started that."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 and "TORCHELASTIC_RUN_ID" not in os.environ:
         yield
         return
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
     # CPU tensors (counts and statistics) use gloo even in a GPU job, so they never wait for a GPU.
     dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
     yield
@@ -61,6 +63,13 @@ def all_reduce_sum(values: Mapping[str, Any]) -> dict[str, Any]:
     return dict(sums)
 
 
+def all_reduce(tensor: Tensor) -> Tensor:
+    """Sum a contiguous tensor over all processes, in place and on its device."""
+    if _has_group():
+        dist.all_reduce(tensor)
+    return tensor
+
+
 def broadcast(content: T) -> T:
     """Send rank 0's tensors and plain values to all, so that only rank 0 needs to read files."""
     if world_size() == 1:
@@ -78,8 +87,9 @@ def shared_seed() -> int:
 
 def broadcast_buffers(model: nn.Module) -> None:
     """Copy rank 0's buffers, such as BatchNorm statistics, to all; they are the ones saved."""
-    for buffer in model.buffers() if world_size() > 1 else ():
-        dist.broadcast(buffer, 0)
+    for buffer in model.buffers() if _has_group() else ():
+        dist.broadcast(shared := buffer.contiguous(), 0)  # NCCL takes no other layout
+        buffer.copy_(shared)
 
 
 class _Holder(nn.Module):
@@ -113,7 +123,7 @@ class GradientAllReduce:
 
 def all_reduces_for(parameters: Mapping[str, list[Tensor]]) -> dict[str, GradientAllReduce]:
     """Make an all-reduce per optimizer. Those with the same weights must share its hooks."""
-    if world_size() == 1:
+    if not _has_group():
         return {}
     distinct = {frozenset(own): own for own in parameters.values()}
     made = {weights: GradientAllReduce(own) for weights, own in distinct.items()}

@@ -12,9 +12,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from espst.base.errors import InputError
+from espst.devices.capabilities import widest_float
 from espst.devices.memory import batch_size
 from espst.devices.precision import Precision
 from espst.training import distributed
@@ -32,11 +34,23 @@ class StatisticSums:
     def add(self, observation: Observation, weight: float) -> None:
         for key, value in observation.items():
             if is_scalar(value):
-                value = value.double().reshape(()) if isinstance(value, Tensor) else float(value)
-                self._sums[key] = self._sums.get(key, 0.0) + weight * value
+                self._sums[key] = self._sums.get(key, 0.0) + weight * _widened(value)
+
+    def fetch_with(self, other: Tensor) -> float:
+        """Bring the sums and one more scalar to the host, in one wait. Return that scalar."""
+        keys = [k for k, own in self._sums.items() if getattr(own, "device", None) == other.device]
+        *sums, value = torch.stack([*(self._sums[k] for k in keys), _widened(other)]).tolist()
+        self._sums.update(zip(keys, sums, strict=True))
+        return float(value)
 
     def over_all_processes(self) -> dict[str, float]:
         return distributed.all_reduce_sum({key: float(value) for key, value in self._sums.items()})
+
+
+def _widened(scalar: Any) -> Any:
+    if isinstance(scalar, Tensor):
+        return scalar.to(widest_float(scalar.device)).reshape(())
+    return float(scalar)
 
 
 class Objective:

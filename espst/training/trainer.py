@@ -210,7 +210,7 @@ class Trainer:
             "observation": scalars(self.observation),
             "elapsed_time": self.elapsed_time,
             "stop_reason": self.stop_reason,
-            "random": random_state(),
+            "random": random_state(self.updater.precision.device),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -228,7 +228,7 @@ class Trainer:
         self.observation = dict(state["observation"])
         self._earlier_time = state["elapsed_time"]
         self.stop_reason = state.get("stop_reason")
-        set_random_state(state["random"])
+        set_random_state(state["random"], self.updater.precision.device)
 
     def _unclaimed(self, state: Mapping[str, Any]) -> list[str]:
         """List the parts whose state is in the snapshot, but which this run cannot load."""

@@ -18,7 +18,7 @@ from espst.training.iterators import EpochIterator, LoaderIterator
 from espst.training.objective import Objective, StatisticSums
 from espst.training.optimizers import OptimizerState, Schedule
 from espst.training.options import TRAIN_DTYPES
-from espst.training.randomness import seed_everything
+from espst.training.randomness import random_state, seed_everything, set_random_state
 from espst.training.reporter import report
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ class Updater:
         first = self._models.get("main", next(iter(self._models.values())))
         self.precision = Precision(torch.device(device or next(first.parameters()).device), dtype)
         for module in self._models.values():
-            module.to(self.precision.device, self.precision.storage)
+            self.precision.prepare(module)
         functions: dict[str, Callable[..., Any]] = _by_name(loss_func or {})
         schedules: dict[str, Schedule] = _by_name(schedule or {})
         optimizers: dict[str, Optimizer] = _by_name(optimizer)
@@ -154,7 +154,7 @@ class Updater:
             restore_buffers()
             statistics = StatisticSums()
             batches[index : index + 1] = split_batch(batches[index])
-        if self._clip_and_step(name):
+        if self._clip_and_step(name, statistics):
             report(statistics.over_all_processes())
         else:
             restore_buffers()
@@ -172,7 +172,7 @@ class Updater:
             self._backward(name, loss, is_last=number == count)
         if not count or number < count:
             self._backward(name, None, is_last=True)
-        return self._clip_and_step(name)
+        return self._clip_and_step(name, StatisticSums())
 
     def _accumulate(
         self, name: str, batches: list[Any], totals: Mapping[str, int], statistics: StatisticSums
@@ -203,7 +203,7 @@ class Updater:
         elif loss is not None:
             loss.backward()
 
-    def _clip_and_step(self, name: str) -> bool:
+    def _clip_and_step(self, name: str, statistics: StatisticSums) -> bool:
         """Apply the accumulated gradient if it is finite, and return whether it was."""
         state = self._optimizers[name]
         parameters = [p for p in state.parameters() if p.grad is not None]
@@ -213,7 +213,7 @@ class Updater:
             if self._grad_noise and gradients:
                 _add_noise(gradients, state.steps)
             total_norm = torch.nn.utils.get_total_norm(gradients)
-            norm = float(total_norm)  # this waits for the device
+            norm = statistics.fetch_with(total_norm)  # an update's only wait for the device
             if is_finite := math.isfinite(norm):
                 if 0 < state.grad_clip < norm:
                     torch.nn.utils.clip_grads_with_norm_(parameters, state.grad_clip, total_norm)
@@ -270,10 +270,12 @@ def noise_deviation(step: int) -> float:
 
 def _add_noise(gradients: list[Tensor], step: int) -> None:
     """Every process must add the same noise, or their weights would drift apart."""
-    generator = torch.Generator(gradients[0].device).manual_seed(distributed.shared_seed())
+    seed, device = distributed.shared_seed(), gradients[0].device
+    state = random_state(device)
+    torch.manual_seed(seed)
     for gradient in gradients:
-        noise = torch.empty_like(gradient).normal_(generator=generator)
-        gradient.add_(noise, alpha=noise_deviation(step))
+        gradient.add_(torch.randn_like(gradient), alpha=noise_deviation(step))
+    set_random_state(state, device)
 
 
 def _count_skipped_step(state: OptimizerState) -> None:

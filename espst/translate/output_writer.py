@@ -12,6 +12,7 @@ from tqdm import tqdm
 from espst.annotations import subtitles
 from espst.annotations.result import Result
 from espst.base.errors import InputError
+from espst.base.paths import names_folder
 from espst.base.writing import keeping_earlier, to_json
 
 SUFFIXES = {"text": ".txt", "json": ".json"} | {name: f".{name}" for name in subtitles.WRITERS}
@@ -30,7 +31,7 @@ class OutputWriter:
     def plan(cls, format: str | None, output: str | None, files: Sequence[str]) -> "OutputWriter":
         path = Path(output) if output and output != "-" else None
         by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
-        is_folder = bool(path and (path.is_dir() or str(output).endswith("/")))
+        is_folder = bool(path and names_folder(str(output)))
         suffix = path.suffix.lower() if path and not is_folder else ""
         if suffix and suffix not in by_suffix and (not format or (path and path.is_file())):
             raise InputError(

@@ -40,12 +40,12 @@ class TrainedEngine:
     def __init__(self, experiment: Experiment, run: InferenceOptions) -> None:
         manifest, decoding = experiment.manifest, experiment.decoding()
         self._options = options = experiment.system_options(run)
-        self._precision = Precision(choose_device(options.ngpu))
+        self._precision = Precision(choose_device(options))
         self._trained = trained = load_model(manifest.model, None, allowed=run.model_module)
         self._model, config = trained.model, trained.config
         self._searcher = make_searcher(trained, options)
         move_to_device(self._searcher, self._precision, options)
-        self._features = FeaturePipeline.of(experiment)
+        self._features = FeaturePipeline.of(experiment, self._precision.device)
         self.duration_prior = duration_prior(experiment, self._features)
         self._asked = run.tgt_lang or str(decoding.get("tgt_lang", "false"))
         source_dictionary = config.source or config.dictionary
@@ -86,7 +86,7 @@ class TrainedEngine:
         def decode(group: Utterances) -> dict[int, Segment]:
             return self._decode({int(key): clips[int(key)] for key in group.ids()}, task)
 
-        groups = decoding_groups(utterances, 0, beam, device.type == "cuda")
+        groups = decoding_groups(utterances, 0, beam, device.type != "cpu")
         for _, segments in thread_map(decode, groups, device):
             yield from segments.items()
 

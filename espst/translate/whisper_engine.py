@@ -41,7 +41,7 @@ class WhisperEngine:
     def __init__(self, name: str, run: InferenceOptions) -> None:
         if run.quantize != "none":
             raise InputError("--quantize is not for Whisper; remove it")
-        transformers, self._run, self._device = import_transformers(), run, choose_device(run.ngpu)
+        transformers, self._run, self._device = import_transformers(), run, choose_device(run)
         with loading_errors(name):
             config = known_config(read_settings(name, ("whisper",)))
         self._processor = load(transformers.WhisperProcessor, name, EXTRACTOR, TOKENISER)

@@ -79,7 +79,7 @@ class AutoregressiveTts(Synthesiser):
 
     def decoder_loss(self, decoded: DecoderOutput, inputs: TextInput, mel: Padded) -> Loss:
         own, steps = self.options.autoregressive, mel.lengths // self.reduction
-        weights = decoded.attention[:, self.guided]
+        weights = self._guided_maps(decoded)
         penalties = guided_attention_penalty(
             steps, inputs.lengths, weights, own.guided_attention_sigma
         )
@@ -91,6 +91,11 @@ class AutoregressiveTts(Synthesiser):
             parts["loss_stop"] = stop_loss(logits, steps, own.stop_pos_weight)
             total = total + own.stop_loss_weight * parts["loss_stop"]
         return total, parts | {"loss_attention": guided_attention_loss}
+
+    def _guided_maps(self, decoded: DecoderOutput) -> Tensor:
+        """Indexing by the list itself would wait for the device."""
+        maps = torch.tensor(self.guided).to(decoded.attention.device, non_blocking=True)
+        return decoded.attention.index_select(1, maps)
 
     def generate(self, inputs: TextInput, options: SynthesisOptions) -> tuple[DecoderOutput, bool]:
         """Generate one utterance. Return its steps, and whether it hit the length cap."""
@@ -104,7 +109,7 @@ class AutoregressiveTts(Synthesiser):
                 cache.window = (places >= place - 1) & (places <= place + reach)
             steps.append(step := self.decode(self.prenet(frame), memory, cache))
             frame = self.mel_logits(step)[:, -1:].sigmoid()
-            place = max(place, int(step.attention[0, self.guided, 0].sum(dim=0).argmax()))
+            place = max(place, int(self._guided_maps(step)[0, :, 0].sum(dim=0).argmax()))
             steps_at_end += place == len(places) - 1
             cache.position += 1
             done = self._is_done(step, steps_at_end)

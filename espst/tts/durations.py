@@ -52,7 +52,7 @@ class DurationTeacher:
             for key, own, frames, tokens in zip(batch.ids, peaks, *sizes, strict=True):
                 self._known.setdefault(key, self._count(own, frames, tokens + 1))
         rows = pad_sequence([self._known[key] for key in batch.ids], batch_first=True)
-        return rows.to(batch.speech.values.device)
+        return rows.to(batch.speech.values.device, non_blocking=True)
 
     def _count(self, peaks: Tensor, frames: int, tokens: int) -> Tensor:
         theirs = self._model.reduction

@@ -30,7 +30,7 @@ def guided_attention_penalty(steps: Tensor, tokens: Tensor, like: Tensor, sigma:
         like: attention's weights, (batch, maps, steps, tokens).
     """
     rows, columns = (
-        ((torch.arange(size) + 0.5) / lengths[:, None]).to(like.device)
+        ((torch.arange(size) + 0.5) / lengths[:, None]).to(like.device, non_blocking=True)
         for size, lengths in zip(like.shape[2:], (steps, tokens), strict=True)
     )
     distances = rows[:, None, :, None] - columns[:, None, None]

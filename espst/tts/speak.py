@@ -8,6 +8,7 @@ from pathlib import Path
 from espst.annotations.result import Result
 from espst.base.errors import InputError, first_few
 from espst.base.writing import is_stream, keeping_earlier
+from espst.devices.options import DeviceOptions
 from espst.devices.selection import choose_device
 from espst.packs.discovery import open_with_vocoder
 from espst.packs.manifest import PackManifest
@@ -21,11 +22,13 @@ logger = logging.getLogger(__name__)
 _SUFFIX = ".spoken.wav"
 
 
-def open_voice(model: Path, vocoder: Path | None, ngpu: int, language: str | None = None) -> Voice:
+def open_voice(
+    model: Path, vocoder: Path | None, options: DeviceOptions, language: str | None = None
+) -> Voice:
     with open_with_vocoder(PackManifest(model=model, vocoder=vocoder)) as experiment:
         own = experiment.manifest
         voice = Voice.load(own.model, own.vocoder, language or own.src_lang)
-    return voice.to(choose_device(ngpu))
+    return voice.to(choose_device(options))
 
 
 def is_wav(name: str | Path) -> bool:

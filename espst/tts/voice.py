@@ -94,9 +94,9 @@ class Voice:
     @torch.inference_mode()
     def _piece(self, tokens: list[int], speaker: int, options: SynthesisOptions) -> Speech:
         model, device = self.model, next(self.model.parameters()).device
-        text = Padded(torch.tensor([tokens], device=device), torch.tensor([len(tokens)]))
+        text = Padded(torch.tensor([tokens]).to(device), torch.tensor([len(tokens)]))
         spoken = model.synthesise(
-            model.text_input(text, torch.tensor([speaker], device=device)), options
+            model.text_input(text, torch.tensor([speaker]).to(device)), options
         )
         linear = self.vocoder.convert(spoken.mel) if self.vocoder else spoken.linear
         return Speech(model.spectra.griffin_lim(linear, options), spoken.capped)

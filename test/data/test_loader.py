@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 
@@ -11,7 +12,6 @@ from espst import InputError
 from espst.audio.logmel import LogMel
 from espst.audio.preprocess import Preprocess
 from espst.audio.specaugment import TimeMask
-from espst.data import loader as loader_module
 from espst.data.batch import Batch, BatchReader, Padded
 from espst.data.batching import training_groups
 from espst.data.data_json import DataJson
@@ -93,16 +93,38 @@ def test_a_pickled_npy_is_refused(tmp_path):
         features(tmp_path / "a.npy", "npy")
 
 
-def test_a_worker_survives_a_signal_that_comes_as_it_starts(corpus, monkeypatch):
-    def signalled_first(worker):
-        os.kill(os.getpid(), signal.SIGTERM)
-        start(worker)
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_loading_goes_on_when_a_worker_ends(loader, number, caplog):
+    expected, before = take(loader(), 5), set(multiprocessing.active_children())
+    batches = take(own := loader(workers=1), 1)
+    (worker,) = set(multiprocessing.active_children()) - before
+    os.kill(worker.pid, number)
+    batches += take(own, 4)
+    own.finalize()
+    assert all(map(torch.equal, *([b.speech.values for b in side] for side in (batches, expected))))
+    assert ("going on without it" in caplog.text) == (number == signal.SIGKILL)
 
-    start = loader_module._leave_signals_to_the_trainer
-    monkeypatch.setattr(loader_module, "_leave_signals_to_the_trainer", signalled_first)
-    utterances = DataJson.read(corpus.json).utterances
-    loader = Loader([utterances], BatchReader(corpus.json, Preprocess()), workers=1)
-    assert [batch.ids for batch in loader.batches(0, 0)] == [utterances.ids()]
+
+def test_workers_need_no_shared_memory(loader, monkeypatch):
+    monkeypatch.setattr(torch.UntypedStorage, "_new_using_fd_cpu", None)
+    monkeypatch.setattr(torch.UntypedStorage, "_share_fd_cpu_", None)
+    parent, read = os.getpid(), BatchReader.read
+
+    def read_in_a_worker(*arguments, **named):
+        assert os.getpid() != parent
+        return read(*arguments, **named)
+
+    monkeypatch.setattr(BatchReader, "read", read_in_a_worker)
+    batches = list(loader(workers=2).batches(0, 0))
+    assert sum(len(batch.ids) for batch in batches) == 20
+    assert not any(batch.speech.values.is_shared() for batch in batches)
+
+
+def test_a_gpu_is_fed_by_a_thread_and_no_process(loader):
+    before = multiprocessing.active_children()
+    batches = loader(device=torch.device("meta")).batches(0, 0)
+    assert next(batches).ids == take(loader(), 1)[0].ids
+    assert multiprocessing.active_children() == before
 
 
 def test_extras_are_split_and_moved_with_their_batch():

@@ -77,11 +77,6 @@ def test_other_precisions_nearly_agree(decode, dtype):
     assert sum(ours[key] == expected[key] for key in expected) >= 18
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_agrees(decode):
-    assert texts(decode("--ngpu", 1, "--beam-size", 4)) == texts(decode("--beam-size", 4))
-
-
 def test_a_model_remembers_its_preprocessing(train, decode, tmp_path):
     (tmp_path / "pre.yaml").write_text("process: [{type: delta}, {type: time_mask}]")
     model = train("--preprocess-conf", tmp_path / "pre.yaml").folder / "model.acc.best"

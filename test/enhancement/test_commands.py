@@ -1,6 +1,5 @@
 """Training and using enhancers, on the language of tones."""
 
-import json
 import shutil
 
 import numpy as np
@@ -11,72 +10,19 @@ import torch
 import tones
 import toy
 from espst import load
-from espst.bin import main
 from espst.enhancement.noise import synthetic_noises
 from espst.enhancement.scores import si_sdr
 from espst.kaldi.datadir import DataDir
-from espst.kaldi.tables import read_table
 from espst.models.loading import load_model
 from running import assert_two_processes_resume_exactly, examples, versions
+from side_tasks import enh_command, make_sound_sets, succeed
 
-SMALL = ["--enhancer-layers", 1, "--enhancer-units", 16, "--ngpu", 0, "--seed", toy.SEED]
 GAN = ["--gan-weight", 0.5, "--gan-units", 8]
-SPECAUG = "process:\n- {type: time_mask, T: 5}\n- {type: time_warp, max_time_warp: 3}\n"
-
-
-def succeed(*words):
-    assert main.run(list(map(str, words))) == 0
 
 
 @pytest.fixture(scope="module")
 def sets(corpus, tmp_path_factory):
-    """The toy corpus's sentences as sound: `clean`, its twin `noisy`, and their JSONs."""
-    folder, utts = tmp_path_factory.mktemp("sets"), toy.read_json(corpus.json)["utts"]
-    said = {key: entry["output"][1]["text"].split() for key, entry in utts.items()}
-    sounds = {
-        key: tones.write(folder / f"{key}.wav", tones.say(said[key])[2400:-2400]) for key in said
-    }
-    tables = {"wav.scp": sounds, "utt2spk": dict.fromkeys(utts, "s")}
-    DataDir(folder, tables).write(folder / "clean")
-    tones.write(folder / "noise/train/hiss.flac", tones.hiss(3, 0.1, 22_050), 22_050)
-    succeed("mix_noise", folder / "clean", folder / "noisy", "--noise", folder / "noise")
-    for name in ("clean", "noisy"):
-        succeed("make_waveforms", "--nj", 1, folder / name)
-        places, counts = (read_table(folder / name / t) for t in ("feats.scp", "utt2num_frames"))
-        for task in ("st", "asr"):
-            own = toy.read_json(corpus.json_for(task))
-            for key, entry in own["utts"].items():
-                entry["input"] = [{"feat": places[key], "shape": [int(counts[key]), 160]}]
-            (folder / f"{name}.{task}.json").write_text(json.dumps(own))
-    (folder / "fbank.conf").write_text(f"--num-mel-bins={toy.WIDTH}\n")
-    (folder / "specaug.yaml").write_text(SPECAUG)
-    return folder
-
-
-def command(sets, corpus, task, out, *flags, data="clean"):
-    common = [*SMALL, "--fbank-config", sets / "fbank.conf"]
-    common += ["--noise", sets / "noise"] * (data == "clean")
-    if task == "enh":
-        own = ["--train-data", sets / data, "--valid-data", sets / data, "--outdir", out]
-        return [
-            "enh_train.py",
-            *own,
-            *common,
-            "--batch-size",
-            4,
-            "--lr",
-            0.02,
-            "--epochs",
-            2,
-            *flags,
-        ]
-    name, *own = corpus.train_command(out, task=task)
-    jsons = [
-        word
-        for kind in ("train", "valid")
-        for word in (f"--{kind}-json", sets / f"{data}.{task}.json")
-    ]
-    return [f"enh_{name}", *own, *jsons, *common, *flags]
+    return make_sound_sets(corpus, tmp_path_factory.mktemp("sets"))
 
 
 @pytest.fixture
@@ -84,7 +30,7 @@ def train(espst, sets, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(toy.DRAW, lambda *_: None)
 
     def run(task, *flags, out="out", data="clean"):
-        printed = espst(*command(sets, corpus, task, tmp_path / out, *flags, data=data))
+        printed = espst(*enh_command(sets, corpus, task, tmp_path / out, *flags, data=data))
         return toy.Run(tmp_path / out, printed)
 
     return run
@@ -92,7 +38,7 @@ def train(espst, sets, corpus, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def enhancer(sets, corpus):
-    succeed(*command(sets, corpus, "enh", sets / "enh", "--epochs", 12, "--patience", 0))
+    succeed(*enh_command(sets, corpus, "enh", sets / "enh", "--epochs", 12, "--patience", 0))
     return sets / "enh/model.loss.best"
 
 
@@ -192,7 +138,9 @@ def test_every_scheme_resumes_exactly(train, sets, tmp_path, task, flags):
 @pytest.mark.full
 def test_two_processes_with_a_discriminator(sets, corpus, tmp_path):
     flags = [*GAN, "--num-save-attention", 0, "--num-save-ctc", 0, "--num-save-spectra", 0]
-    assert_two_processes_resume_exactly(command(sets, corpus, "asr", tmp_path, *flags), tmp_path)
+    assert_two_processes_resume_exactly(
+        enh_command(sets, corpus, "asr", tmp_path, *flags), tmp_path
+    )
 
 
 def test_the_discriminator_learns_and_the_enhancer_heeds_it(train):
@@ -269,7 +217,7 @@ def test_any_family_trains_without_an_enhancer_too(train, family):
 
 def test_refusals(refused, sets, corpus, enhancer, trained, tmp_path):
     def refusal(task, *flags, data="clean"):
-        return refused(*command(sets, corpus, task, tmp_path / "out", *flags, data=data))
+        return refused(*enh_command(sets, corpus, task, tmp_path / "out", *flags, data=data))
 
     assert "give --noise, or" in refusal("enh", data="noisy")
     assert "holds no recordings" in refusal("enh", "--noise", tmp_path)

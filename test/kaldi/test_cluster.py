@@ -44,6 +44,9 @@ def test_kaldi_s_config_chooses_the_flags(espst, refused, submitted, tmp_path):
     espst("slurm.pl", "--num-threads", 3, "a.log", "true")
     assert submitted()[:5] == ["--export=PATH", "-p", "cpu", "--cpus-per-task", "3"]
     assert "has no rule for --mem 1G" in refused("slurm.pl", "--mem", "1G", "a.log", "true")
+    (tmp_path / "conf/slurm.conf").write_text("command sbatch -c 8\n")
+    espst("slurm.pl", "--num-threads", 3, "a.log", "true")  # as a recipe adds
+    assert submitted()[:3] == ["-c", "8", "--parsable"]
     (tmp_path / "conf/slurm.conf").write_text("command sbatch\noption gpu\n")
     assert "conf/slurm.conf:2: expected" in refused("slurm.pl", "a.log", "true")
 

@@ -72,6 +72,7 @@ def test_a_sweep_is_one_array_job_and_goes_on_after_a_stop(project, tmp_path):
     assert stages_run(printed) == [6] * 4
     assert "--model-module own:Own RECORDING" in printed
     first, second = (project.recipe / "submitted").read_text().splitlines()
+    assert "--cpus-per-task=4" in first
     assert "--array=1-4" in first
     assert "--array=1-1" in second
     runs = sorted(project.recipe.glob("exp/train_*"))

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import toy
-from espst.bin import main
 from running import assert_two_processes_resume_exactly, examples, versions
+from side_tasks import make_unpaired, semi_command
 
 METHODS = ["adversarial", "eodm"]
 COMPRESSION = ["--upper-layers", 1, "--ctc-compression", "true", "--mtlalpha", 1]
@@ -17,23 +17,7 @@ COMPRESSION = ["--upper-layers", 1, "--ctc-compression", "true", "--mtlalpha", 1
 
 @pytest.fixture(scope="module")
 def unpaired(corpus, tmp_path_factory):
-    """Speech with no outputs, under other ids; and text and bigrams of each side."""
-    folder, utts = tmp_path_factory.mktemp("unpaired"), toy.read_json(corpus.json)["utts"]
-    speech = {f"alone-{key}": entry | {"output": []} for key, entry in utts.items()}
-    (folder / "speech.json").write_text(json.dumps({"utts": speech}))
-    for index, side in enumerate(["translation", "transcript"]):
-        lines = (entry["output"][index]["token"] for entry in utts.values())
-        (text := folder / f"{side}.txt").write_text("\n".join(lines))
-        assert main.run(["count_ngrams", str(text), f"{folder}/{side}.2", "--order", "2"]) == 0
-    return folder
-
-
-def command(corpus, unpaired, out, method, *flags, task="asr", side="transcript"):
-    name, *own = corpus.train_command(out, task=task)
-    own += ["--method", method, "--unpaired-json", unpaired / "speech.json"]
-    own += ["--unpaired-text", unpaired / f"{side}.txt", "--ngrams", unpaired / f"{side}.2"]
-    own += ["--text-side", side, "--unpaired-batch-size", 7, "--text-batch-size", 9]
-    return [f"semi_{name}", *own, "--gan-units", 8, *flags]
+    return make_unpaired(corpus, tmp_path_factory.mktemp("unpaired"))
 
 
 @pytest.fixture
@@ -42,7 +26,9 @@ def semi(espst, corpus, unpaired, tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             if not plots:
                 patch.setattr(toy.DRAW, lambda *_: None)
-            printed = espst(*command(corpus, unpaired, tmp_path / out, method, *flags, **choices))
+            printed = espst(
+                *semi_command(corpus, unpaired, tmp_path / out, method, *flags, **choices)
+            )
         return toy.Run(tmp_path / out, printed)
 
     return run
@@ -69,7 +55,7 @@ def test_every_stream_resumes_exactly(semi, method, flags, choices):
 @pytest.mark.parametrize("method", METHODS)
 def test_two_processes(corpus, unpaired, tmp_path, method):
     flags = ["--num-save-attention", 0, "--num-save-ctc", 0]
-    own = command(corpus, unpaired, tmp_path, method, *flags)
+    own = semi_command(corpus, unpaired, tmp_path, method, *flags)
     assert_two_processes_resume_exactly(own, tmp_path)
 
 
@@ -172,7 +158,7 @@ def test_the_copies_of_a_recording_share_the_label_that_most_agree_on(espst, ref
 
 def test_refusals(refused, semi, decode, trained, corpus, unpaired, tmp_path):
     def refusal(method, *flags, **choices):
-        return refused(*command(corpus, unpaired, tmp_path / "out", method, *flags, **choices))
+        return refused(*semi_command(corpus, unpaired, tmp_path / "out", method, *flags, **choices))
 
     def ngrams(text):
         (tmp_path / "ngrams").write_text(text)

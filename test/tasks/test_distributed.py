@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -11,14 +13,16 @@ import toy
 from espst.bin import launch, models
 from espst.bin.parser import parse
 from espst.tasks.seq2seq_options import StTrainOptions
-from running import finish, start_two
+from running import finish, start_by_torchrun
 
 FEW_PLOTS = ["--num-save-attention", 0, "--num-save-ctc", 0]
 
 
 @pytest.fixture
 def start(corpus, tmp_path):
-    return lambda out, *flags: start_two(corpus.train_command(tmp_path / out, *FEW_PLOTS, *flags))
+    return lambda out, *flags: start_by_torchrun(
+        corpus.train_command(tmp_path / out, *FEW_PLOTS, *flags)
+    )
 
 
 def test_two_processes_match_one_on_the_doubled_batch(start, train, corpus, tmp_path):
@@ -80,6 +84,28 @@ def test_the_launcher_of_ngpu_trains_and_reports_an_error_once(
         train_by_two("--train-json", "gone.json")
     (message,) = capfd.readouterr().err.splitlines()
     assert message.startswith("st_train.py: error: gone.json: No such file")
+
+
+LAUNCH = """
+import sys
+from espst.bin import dispatch, launch, models
+launch.launch(2, models.st_train, dispatch.parse_command(sys.argv[1], sys.argv[2:]))
+"""
+
+
+@pytest.mark.full
+def test_the_launcher_of_ngpu_passes_a_signal_on_and_waits(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", "0")
+    words = corpus.train_command(tmp_path, *FEW_PLOTS, "--epochs", 10_000)
+    job = subprocess.Popen(
+        [sys.executable, "-c", LAUNCH, *words], stderr=subprocess.PIPE, text=True
+    )
+    while not (tmp_path / "snapshot.ep.1").exists() and job.poll() is None:
+        time.sleep(0.05)
+    job.terminate()
+    assert job.communicate(timeout=120)[1].count("stopped by SIGTERM") == 1
+    assert job.returncode == 128 + signal.SIGTERM
 
 
 NOTING_MODEL = """

@@ -10,7 +10,7 @@ import toy
 from espst.base import user_code
 from espst.base.arguments import split_arguments, typed
 from espst.models.loading import load_model
-from running import finish, start_two
+from running import finish, start_by_torchrun
 
 CODE = """
 import json
@@ -108,7 +108,7 @@ def test_an_added_term_and_statistic_have_the_weight_that_they_show(train):
 
 def test_the_update_is_the_same_however_its_batch_is_divided(train, sixteen, corpus, tmp_path):
     smooth = [*sixteen, "--model-module", "mine:Smooth"]
-    job = start_two(corpus.train_command(tmp_path / "two", *smooth, "--batch-size", 8))
+    job = start_by_torchrun(corpus.train_command(tmp_path / "two", *smooth, "--batch-size", 8))
     whole = train(*smooth, "--batch-size", 16, out="whole")
     others = [
         train(*smooth, "--batch-size", 4, "--accum-grad", 4, out="accumulated"),

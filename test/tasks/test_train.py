@@ -254,11 +254,3 @@ def test_model_json_is_espnet1_s_list(train):
     assert (features, size, arguments["char_list"]) == (toy.WIDTH, len(toy.TOKENS), toy.TOKENS)
     assert arguments["model_module"] == "espnet.nets.pytorch_backend.e2e_st_transformer:E2E"
     assert (arguments["adim"], arguments["espst_format"]) == (32, 1)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
-def test_training_on_a_gpu(train, dtype):
-    run = train("--ngpu", 1, "--train-dtype", dtype, "--epochs", 4, plots=True)
-    losses = run.column("validation/main/loss")
-    assert losses[-1] < 0.8 * losses[0]

@@ -12,77 +12,21 @@ from tensorboardX.proto.event_pb2 import Event
 
 import tones
 import toy
-from espst.bin import main
-from espst.kaldi.datadir import DataDir
 from running import assert_two_processes_resume_exactly, examples, versions
+from side_tasks import SPECTRA, VOICE_CONFIG, make_voice_data, succeed, tts_command
 
 KINDS = ["transformer", "fastspeech", "deepvoice3", "vocoder"]
-SPECTRA = "--fs=8000\n--n-fft=400\n--n-shift=200\n--n-mels=24\n--eps=1e-4\n"
-CONFIG = f"""
-seed: {toy.SEED}
-adim: 32
-aheads: 2
-eprenet-layers: 0
-elayers: 1
-eunits: 32
-duration-chans: 32
-dprenet-units: 32
-dlayers: 1
-dunits: 32
-postnet-layers: 2
-postnet-chans: 32
-converter-layers: 1
-converter-chans: 32
-cbhg-kernels: 2
-cbhg-highways: 1
-conv-kernel: 3
-speaker-dim: 2
-reduction-factor: 5
-dropout-rate: 0.02
-binary-divergence-weight: 0.7  # tones are sparse, so L1 would be content with silence
-batch-size: 8
-opt: muon
-lr: 0.01
-schedulers: lr=trapezoid
-epochs: 1
-ngpu: 0
-"""
-
-
-def succeed(*words):
-    assert main.run(list(map(str, words))) == 0
-
-
-def command(folder, kind, out, *flags):
-    sets = ["--train-json", folder / "data.json", "--valid-json", folder / "data.json"]
-    own = ["--dict", folder / "dict.txt"]
-    teacher = ["--teacher", folder / "transformer/model.loss.best"] * (kind == "fastspeech")
-    settings = ["--config", folder / "train.yaml", "--model-module", kind, "--outdir", out]
-    return ["tts_train.py", *sets, *own, *teacher, *settings, *flags]
 
 
 @pytest.fixture(scope="module")
 def voices(tmp_path_factory):
-    """The data, and a folder for each kind. The speaker `soft` is 20 dB below `loud`."""
-    folder, tables = tmp_path_factory.mktemp("voices"), {"wav.scp": {}, "utt2spk": {}, "text": {}}
-    for number, letters in enumerate(tones.sentences(48)):
-        speaker, gain = (("loud", 1), ("soft", 0.1))[number % 2]
-        key = f"{speaker}-{letters}"
-        wav = tones.write(folder / f"{key}.wav", gain * tones.say(letters)[3200:-1200])
-        for table, value in zip(tables.values(), (wav, speaker, letters), strict=True):
-            table[key] = value
-    DataDir(folder, tables).write(data := folder / "data")
-    (folder / "spectra.conf").write_text(SPECTRA)
-    (folder / "train.yaml").write_text(CONFIG)
-    succeed("make_spectra", "--nj", 1, "--spectra-config", folder / "spectra.conf", data)
-    succeed("make_dict", data / "text", "--bpemode", "char", "--out", folder / "dict.txt")
-    files = ["--feat", data / "feats.scp", "--out", folder / "data.json", data, folder / "dict.txt"]
-    succeed("data2json.sh", *files)
+    """The data, and a folder for each kind."""
+    folder = make_voice_data(tmp_path_factory.mktemp("voices"), 48)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(toy.DRAW, lambda *_: None)
         for kind, epochs in zip(KINDS, (60, 30, 90, 4), strict=True):
             once = ["--epochs", epochs, "--save-interval-iters", 1000]
-            succeed(*command(folder, kind, folder / kind, *once))
+            succeed(*tts_command(folder, kind, folder / kind, *once))
     return folder
 
 
@@ -92,7 +36,9 @@ def tts(espst, voices, tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             if not plots:
                 patch.setattr(toy.DRAW, lambda *_: None)
-            return toy.Run(tmp_path / out, espst(*command(voices, kind, tmp_path / out, *flags)))
+            return toy.Run(
+                tmp_path / out, espst(*tts_command(voices, kind, tmp_path / out, *flags))
+            )
 
     return run
 
@@ -159,7 +105,7 @@ def test_validation_may_reuse_training_s_ids(tts, voices, tmp_path):
 @pytest.mark.parametrize("kind", ["fastspeech", "deepvoice3"])
 def test_two_processes(voices, tmp_path, kind):
     flags = ["--num-save-samples", 1, "--train-part", "seq2seq" if kind == "deepvoice3" else "both"]
-    assert_two_processes_resume_exactly(command(voices, kind, tmp_path, *flags), tmp_path)
+    assert_two_processes_resume_exactly(tts_command(voices, kind, tmp_path, *flags), tmp_path)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -270,7 +216,7 @@ def test_a_translation_is_spoken(espst, refused, voices, tmp_path, monkeypatch):
 
 def test_training_refuses(refused, voices, corpus, tmp_path):
     def refusal(kind, *flags):
-        return refused(*command(voices, kind, tmp_path / "out", *flags))
+        return refused(*tts_command(voices, kind, tmp_path / "out", *flags))
 
     def written(name, text):
         (tmp_path / name).write_text(text)
@@ -307,7 +253,7 @@ def test_the_examples_in_the_docs(page, espst, voices, tmp_path, monkeypatch):
     (tmp_path / "conf").mkdir()
     (tmp_path / "conf/spectra.conf").write_text(SPECTRA)
     for kind in ("transformer", "vocoder"):
-        (tmp_path / f"conf/{kind}.yaml").write_text(f"{CONFIG}model-module: {kind}")
+        (tmp_path / f"conf/{kind}.yaml").write_text(f"{VOICE_CONFIG}model-module: {kind}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(toy.DRAW, lambda *_: None)
     monkeypatch.setattr("espst.kaldi.feature_store.map_in_processes", lambda f, x: [*map(f, x)])

@@ -84,7 +84,7 @@ class EnhancingFrontEnd(nn.Module):
             for step in self.augmentations:
                 own = step(own, random)
             row[:length] = own
-        place = torch.from_numpy(places).to(values.device)
+        place = torch.from_numpy(places).to(values.device, non_blocking=True)
         after_zeros = nn.functional.pad(values, (0, 0, 1, 1))  # masked positions have index 0
         below, above = (after_zeros.gather(1, place.long() + step) for step in (0, 1))
         return torch.lerp(below, above, place.frac().to(values.dtype))

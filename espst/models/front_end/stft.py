@@ -44,8 +44,10 @@ class Waveforms(NamedTuple):
 
     def with_spectrum(self, spectrum: Tensor) -> "Waveforms":
         """Return the inverse STFT of `spectrum`, cut to these waveforms' lengths."""
-        size = self.samples.shape[1]
-        samples = torch.istft(spectrum.mT, SIZE, HOP, window=_window(self.samples))[:, :size]
+        # torch.istft would wait for the device, to check that the windows overlap enough. Two of
+        # these cover each sample, and their squares add up to 1.
+        size, frames = self.samples.shape[1], torch.fft.irfft(spectrum) * _window(self.samples)
+        samples = (frames[:, :-1, HOP:] + frames[:, 1:, :HOP]).flatten(1)[:, :size]
         return self._replace(samples=samples * length_mask(self.lengths, size, samples.device))
 
 

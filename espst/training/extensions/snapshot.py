@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from espst.base.background import wait_for_writes
+from espst.base.signals import STOPS
 from espst.training import distributed
 from espst.training.extension import Extension
 from espst.training.snapshots import write_snapshot
@@ -69,7 +70,7 @@ class SnapshotOnSignal(Extension):
         self._handlers: dict[int, Any] = {}
 
     def initialize(self, trainer: Trainer) -> None:
-        self._handlers = {s: signal.signal(s, self._note) for s in (signal.SIGINT, signal.SIGTERM)}
+        self._handlers = {s: signal.signal(s, self._note) for s in STOPS}
 
     def _note(self, number: int, _frame: object) -> None:
         if self._received is None:

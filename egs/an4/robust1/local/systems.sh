@@ -57,7 +57,7 @@ enhance_set() {
     choose_system "$1"
     rm -rf "$copy"
     subset_data_dir.sh --utt-list "data/$2/utt2spk" "data/$2" "$copy"
-    espst enhance --model "$model" "data/$2"/wav/*.wav --output "$copy/wav/"
+    espst enhance --ngpu "$dec_ngpu" --model "$model" "data/$2"/wav/*.wav --output "$copy/wav/"
     sed "s| data/$2/| $copy/|" "data/$2/wav.scp" >"$copy/wav.scp"
     score_sound "$1" "$2" "$copy"
 }
