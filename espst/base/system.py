@@ -8,9 +8,6 @@ import io
 import os
 import sys
 
-# An idle OpenMP thread spins for milliseconds by default. If another program wants a core too, that
-# keeps the very thread that it is waiting for from running.
-_BRIEF_SPINNING = {"GOMP_SPINCOUNT": "5000", "KMP_BLOCKTIME": "0"}
 _CGROUPS = "/sys/fs/cgroup"
 _OWN_CGROUPS = "/proc/self/cgroup"
 _INTEL_PERFORMANCE_CORES = "/sys/devices/cpu_core/cpus"
@@ -30,8 +27,9 @@ def prepare_process() -> None:
             stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
     # The libraries read these when they are imported.
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # MPS has no CTC loss
-    for name, value in _BRIEF_SPINNING.items() if "OMP_WAIT_POLICY" not in os.environ else ():
-        os.environ.setdefault(name, value)
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # On macOS and Windows an idle thread would spin for 200 ms, even on a busy machine.
+        os.environ.setdefault("KMP_BLOCKTIME", "1")
 
 
 def command_line() -> list[str]:
@@ -89,11 +87,15 @@ def for_bash(path: os.PathLike[str]) -> str:
     )
 
 
+def allowed_cores() -> set[int]:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
+
+
 @functools.cache
 def usable_cores() -> int:
     """Count the fast cores that this process may run on, up to its share of their time."""
-    has_affinity = hasattr(os, "sched_getaffinity")
-    allowed = os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
+    allowed = allowed_cores()
     fast = len(allowed & _performance_cores()) or len(allowed)
     return max(min([fast, *_cpu_quotas()]), 1)
 

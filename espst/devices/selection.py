@@ -9,7 +9,7 @@ import torch
 
 from espst.base.errors import InputError
 from espst.devices.options import DeviceOptions
-from espst.devices.threads import limit_threads
+from espst.devices.threads import prepare_threads
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ CPU = torch.device("cpu")
 
 def choose_device(options: DeviceOptions) -> torch.device:
     """Return the device, ready for use. Under torchrun, a GPU is that of LOCAL_RANK."""
-    limit_threads()
+    prepare_threads()
     name, rank = options.device_name, int(os.environ.get("LOCAL_RANK", 0))
     device = _best_device(rank) if name == "auto" else _named_device(options, rank)
     if device.type == "cuda":

@@ -12,6 +12,7 @@ from typing import TypeVar
 import torch
 
 from espst.base.system import usable_cores
+from espst.devices.spinning import spin_only_when_alone
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,10 +20,11 @@ R = TypeVar("R")
 _MOST_AT_ONCE = 4  # more workers would mostly wait for the GIL
 
 
-def limit_threads() -> None:
+def prepare_threads() -> None:
     """PyTorch counts the machine's cores, even those beyond a container's quota."""
     if "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > usable_cores():
         torch.set_num_threads(usable_cores())
+    spin_only_when_alone(torch.get_num_threads())
 
 
 def thread_map(

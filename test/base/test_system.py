@@ -1,13 +1,15 @@
-"""Counting cores, and what a command sets up before it imports its libraries."""
+"""Counting cores, sharing them with other programs, and describing the machine."""
 
 import os
 import sys
+import time
 
+import psutil
 import pytest
 import torch
 
 from espst.base import system
-from espst.devices import threads
+from espst.devices import spinning, threads
 
 
 @pytest.mark.parametrize(
@@ -46,17 +48,29 @@ def test_torch_gets_no_more_threads_than_that_unasked(monkeypatch, variables, ex
     monkeypatch.setattr(threads, "usable_cores", lambda: 3)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
     monkeypatch.setattr(torch, "set_num_threads", (chosen := []).append)
-    threads.limit_threads()
+    monkeypatch.setattr(threads, "spin_only_when_alone", lambda _: None)
+    threads.prepare_threads()
     assert chosen == expected
 
 
-@pytest.mark.parametrize("variables", [{}, {"OMP_WAIT_POLICY": "active"}])
-def test_idle_threads_soon_sleep_unless_the_user_has_chosen(monkeypatch, variables):
-    monkeypatch.setattr(os, "environ", dict(variables))
-    monkeypatch.setattr(sys, "stdout", None)
-    monkeypatch.setattr(sys, "stderr", None)
-    system.prepare_process()
-    assert ("GOMP_SPINCOUNT" in os.environ) == (not variables)
+@pytest.mark.skipif(not spinning._gnu_openmp(), reason="this PyTorch has another OpenMP")
+def test_a_spare_team_is_held_only_while_the_machine_is_busy(monkeypatch):
+    def wait_for_further_threads(count):
+        for _ in range(1000):
+            if len({own.id for own in psutil.Process().threads()} - before) == count:
+                return counts.append(count)
+            time.sleep(0.01)
+
+    def load():
+        for free, count in ((2.0, 0), (1.1, team), (1.3, team), (1.9, 0)):
+            yield free
+            wait_for_further_threads(count)
+
+    before, counts = {own.id for own in psutil.Process().threads()}, []
+    team = len(system.allowed_cores()) + 1
+    monkeypatch.setattr(spinning, "free_cores", load)
+    spinning._watch(threads=2)
+    assert counts == [0, team, team, 0]
 
 
 def test_doctor_says_how_to_install_what_is_missing(espst, monkeypatch):
