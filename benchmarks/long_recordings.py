@@ -14,32 +14,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
+from joined_speech import joined, write_wav
 from sacrebleu import corpus_bleu
 
-from espst.audio.recordings import read_source, resample
+from espst.audio.recordings import read_source
 from espst.audio.sound import Samples
 from espst.kaldi.datadir import DataDir
 from espst.report.scored import ScoredDecoding
 
-RATE = 16_000
-PAUSES = 0.5, 1.5  # seconds
-
-
-def joined(data: DataDir) -> tuple[Samples, list[float]]:
-    """Return the utterances with pauses between them, and when each pause ends."""
-    random, parts, ends = np.random.default_rng(0), [], [0.0]
-    for _, segment in sorted(data.segments().items()):
-        clip = read_source(data.table("wav.scp")[segment.recording]).cut(segment)
-        pause = np.zeros(round(random.uniform(*PAUSES) * RATE), np.float32)
-        parts += [resample(*clip, RATE), pause]
-        ends.append(ends[-1] + (len(parts[-2]) + len(pause)) / RATE)
-    return np.concatenate(parts), ends[1:]
-
 
 def translate(model: Path, samples: Samples) -> Any:
     with tempfile.NamedTemporaryFile(suffix=".wav") as file:
-        soundfile.write(file.name, samples.clip(-32768, 32767).astype(np.int16), RATE)
+        write_wav(Path(file.name), samples)
         command = ["espst", "translate", "--model", str(model), "--format", "json", file.name]
         return json.loads(subprocess.check_output(command))[0]
 
@@ -50,7 +36,11 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--minutes", type=float, default=60, help="repeat the set to last so long")
     arguments = parser.parse_args()
-    samples, ends = joined(DataDir.read(arguments.data))
+    data = DataDir.read(arguments.data)
+    parts = (segment for _, segment in sorted(data.segments().items()))
+    samples, (_, *ends) = joined(
+        read_source(data.table("wav.scp")[s.recording]).cut(s) for s in parts
+    )
     copies, started = max(math.ceil(arguments.minutes * 60 / ends[-1]), 1), time.monotonic()
     result = translate(arguments.model, np.tile(samples, copies))
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6

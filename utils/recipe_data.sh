@@ -35,9 +35,7 @@ make_features() {
     if $fine_tune; then list_features; else dump_features; fi
 }
 
-list_features() {
-    for name in $dumped_sets; do mkdir -p "$(dump_of "$name")"; cp "data/$name/feats.scp" "$(dump_of "$name")"; done
-}
+list_features() { for name in $dumped_sets; do mkdir -p "$(dump_of "$name")"; cp "data/$name/feats.scp" "$_"; done; }
 
 dump_features() {
     [ -z "$inputs_from" ] || espst copy_cmvn "$inputs_from" "data/$training/cmvn.ark"

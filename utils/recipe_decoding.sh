@@ -9,7 +9,8 @@ choose_model() {  # [FLAG]... FOLDER...: averages each one's snapshots. Sets `mo
 choose_models() {  # those of `expdir`, which then holds all that decoding and packing need
     choose_model --n-models "$n_models" "$expdir/results"
     espst update_pack_yaml "$expdir" --model "$model" --ensemble "$others" --rnnlm "${lmdir:+$lmdir/rnnlm.model.best}" \
-        --decode-config "$decode_config" --detokenize "$tokenised" --src-lang "$src_lang" --tgt-lang "$tgt_lang"
+        --decode-config "$decode_config" --detokenize "$tokenised" --src-lang "$src_lang" --tgt-lang "$tgt_lang" \
+        --valid "data/$valid_set"
 }
 
 decode() {  # JSON FOLDER [FLAG]...
@@ -32,6 +33,7 @@ decode_and_score() {
             --src-text "${source_text:+data/$name/$source_text}" "$model" "data/$name" "$(json_of "$name")"
         decode "$(json_of "$name")" "$(decoding_of "$name")"
         score "$name" "$(decoding_of "$name")"
+        [ -z "$asr_config" ] || espst score_transcripts --ngpu "$dec_ngpu" "data/$name" "$(decoding_of "$name")"
     done
 }
 

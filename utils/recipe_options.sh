@@ -25,8 +25,9 @@ unpaired_set=       # a folder in data/ of speech with no text
 unpaired_text=      # a table of text with no speech, which the dictionary and language model cover too
 src_lang=           # the transcripts' language; empty if there are none
 tgt_lang=           # the translations'; in ASR too, the dictionary covers them
-src_case=lc.rm      # tc (as written), lc (lower case) or lc.rm (also without punctuation)
-tgt_case=tc         # the same for the translations
+src_case=lc.rm      # tc (as written) or lc (lower case); tc.rm and lc.rm also drop punctuation
+src_letters=        # the marks that are letters in the transcripts, and so are not dropped
+tgt_case=tc         # tc, lc or lc.rm, for the translations
 tokenised=true      # the texts are tokenised as Moses does; false if they are as people write
 
 speeds=             # such as "0.9 1.0 1.1", to train on a copy at each speed

@@ -18,7 +18,7 @@ queue_system() {  # SYSTEM TASK NUMBER [FLAG]...: the same for exp/SYSTEM, by th
 run_queued() {  # LOG_NAME [FLAG]...: runs those that are not finished, side by side, and empties the queue
     espst run_trainings --cmd "$cuda_cmd" --ngpu "$ngpu" --resume "$resume" --on-change "$on_change" \
         --log "$expdir/$1" --decode-config "$decode_config" --detokenize "$tokenised" --src-lang "$src_lang" \
-        --tgt-lang "$tgt_lang" "${@:2}" -- ${queued[@]+"${queued[@]}"}
+        --tgt-lang "$tgt_lang" --src-case "$src_case" --src-letters "$src_letters" "${@:2}" -- ${queued[@]+"${queued[@]}"}
     queued=()
 }
 
@@ -28,11 +28,10 @@ tokens_of() {  # SET [FURTHER_TABLE]: prints the outputs as tokens, one sentence
 }
 
 train_language_model() {
-    local train=$lmdir/train.txt valid=$lmdir/valid.txt
-    mkdir -p "$lmdir"; tokens_of "$train_set" "$unpaired_text" >"$train"
-    tokens_of "$valid_set" >"$valid"
+    mkdir -p "$lmdir"; tokens_of "$train_set" "$unpaired_text" >"$lmdir/train.txt"
+    tokens_of "$valid_set" >"$lmdir/valid.txt"
     espst run_trainings --cmd "$cuda_cmd" --ngpu "$ngpu" --log "$lmdir/train" -- lm_train.py --config "$lm_config" \
-        --outdir "$lmdir" --seed "$seed" --dict "$dict" --train-label "$train" --valid-label "$valid"
+        --outdir "$lmdir" --seed "$seed" --dict "$dict" --train-label "$lmdir/train.txt" --valid-label "$lmdir/valid.txt"
 }
 
 pretrain() {  # a recogniser, and a text translator for each model of the ensemble

@@ -19,6 +19,7 @@ class Segment:
         transcript: for a translation, the source-language CTC transcript, if the model gives one.
         words: CTC-aligned words of `transcript`, or of `text` if that is None; empty without CTC.
         truncated: the model had not finished at the cap on the length, so `text` is cut short.
+        speaker: as named by the tier or the table that gave the segment, if one did.
     """
 
     start: float
@@ -28,3 +29,4 @@ class Segment:
     transcript: str | None = None
     words: tuple[Word, ...] = ()
     truncated: bool = False
+    speaker: str | None = None

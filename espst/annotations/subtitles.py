@@ -25,7 +25,8 @@ class Cue(NamedTuple):
 
 
 def cues(segments: Sequence[Segment], duration: float) -> list[Cue]:
-    found = [cue for segment in segments for cue in _cues_of(segment)]
+    spoken = sorted((own for own in segments if own.text), key=lambda own: own.start)
+    found = [cue for segment in spoken for cue in _cues_of(segment)]
     limits = [*(cue.start for cue in found[1:]), duration]
     return [
         cue._replace(end=max(cue.end, min(cue.start + _SHORTEST, limit)))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espst.audio.vad import DIGITAL_SILENCE, FRAME, decibels, speech_regions
+from espst.audio.energy_vad import DIGITAL_SILENCE, FRAME, decibels
+from espst.audio.vad import Activity
 from espst.kaldi.matrices import Matrix
 
 LONGEST = 28.0  # seconds; recipes train on up to 30, which is also Whisper's window
@@ -43,13 +44,13 @@ class Span(NamedTuple):
     last: int
 
 
-def find_spans(power: Matrix, lengths: DurationPrior) -> list[Span]:
+def find_spans(activity: Activity, lengths: DurationPrior) -> list[Span]:
     """Choose cuts by dynamic programming, trading pause length against the duration prior.
 
     A fixed pause threshold fails, as one speaker's hesitation outlasts another's sentence break.
     """
-    levels = decibels(power)
-    regions = [part for own in speech_regions(power) for part in _parts(own, levels)]
+    levels = decibels(activity.power)
+    regions = [part for own in activity.regions for part in _parts(own, levels)]
     atoms = _with_margins(regions, levels)
     pauses = [(after.start - before.end) * FRAME for before, after in pairwise(atoms)]
     gains = [0.0, *(_PAUSE_WEIGHT * math.log(max(p, FRAME) / _EVEN_PAUSE) for p in pauses)]
@@ -93,3 +94,10 @@ def _live(levels: Matrix) -> int:
     """Count the frames up to and including the first two consecutive ones of digital silence."""
     dead = np.flatnonzero(np.maximum(levels[:-1], levels[1:]) < DIGITAL_SILENCE)
     return int(dead[0]) + 2 if len(dead) else len(levels)
+
+
+def spans_within(activity: Activity, lengths: DurationPrior, first: int, last: int) -> list[Span]:
+    """As `find_spans`, for the frames from `first` to before `last`."""
+    inside = ((max(a, first) - first, min(b, last) - first) for a, b in activity.regions)
+    part = Activity(activity.power[first:last], [(a, b) for a, b in inside if a < b])
+    return [Span(*(first + frame for frame in span)) for span in find_spans(part, lengths)]

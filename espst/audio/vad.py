@@ -1,83 +1,67 @@
-"""Energy-based voice activity detection (VAD).
+"""Voice activity detection (VAD): find the stretches of a recording that are speech."""
 
-It needs no model and is language-independent. Music and non-stationary noise count as speech.
-"""
-
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from espst.audio.sound import Samples
+from espst.audio.energy_vad import FRAME, frame_powers, runs, speech_regions
+from espst.audio.silero import CHUNK_SECONDS, SileroStream
+from espst.audio.sound import FULL_SCALE, Samples, gain
 from espst.kaldi.matrices import Matrix
 
-FRAME = 0.02  # seconds
-DIGITAL_SILENCE = (
-    -90.0
-)  # dBFS; anything quieter is digital silence, below any microphone's noise floor
+Region = tuple[int, int]  # its start and exclusive end frame
 
-_BAND = 200, 4000  # Hz; above hum and rumble, and below hiss
-_INAUDIBLE = -65.0
-_FAINT = -45.0
-_BELOW_PEAK = 30.0
+_ONSET, _OFFSET = 0.5, 0.35  # probabilities
 # Durations, in frames.
-_SMOOTHING, _PEAK_REACH, _FLOOR_REACH = 2, 75, 100
-_CLOSURE, _CLICK, _BREATH, _SYLLABLES = 4, 4, 12, 30
+_BRIDGED, _SHORTEST, _REACH = 5, 8, 15
 
 
-def frame_size(rate: int) -> int:
-    return round(rate * FRAME)
+class Activity(NamedTuple):
+    """Each frame's power (frames,), which is 1 at full scale, and the regions of speech."""
+
+    power: Matrix
+    regions: list[Region]
 
 
-def frame_powers(blocks: Iterable[Samples], rate: int) -> Matrix:
-    """Return the mean power (frames,) of each whole frame in the speech band."""
-    size, rest = frame_size(rate), np.zeros(0, np.float32)
-    window, frequencies = np.hanning(size), np.fft.rfftfreq(size, 1 / rate)
-    band = (_BAND[0] <= frequencies) & (frequencies <= _BAND[1])
-    found = [np.zeros(0)]
-    for block in blocks:
-        frames, rest = np.split(np.r_[rest, block], [(len(rest) + len(block)) // size * size])
-        spectra = np.fft.rfft(frames.reshape(-1, size) * window)[:, band]
-        found.append(np.square(np.abs(spectra)).sum(axis=1))
-    return np.concatenate(found) * 2 / (size * float(np.square(window).sum()))
+def detect_speech(blocks: Iterable[Samples], rate: int, vad: str) -> Activity:
+    """`vad` is "silero" or "energy". The blocks may be on either scale."""
+    silero, peak = SileroStream(rate) if vad == "silero" else None, 0.0
+
+    def heard() -> Iterator[Samples]:
+        nonlocal peak
+        for block in blocks:
+            peak = max(peak, float(np.abs(block).max(initial=0)))
+            if silero:
+                silero.feed(block)
+            yield block
+
+    power = frame_powers(heard(), rate) * (gain(peak) / FULL_SCALE) ** 2
+    loud = speech_regions(power)
+    if silero is None or not len(power):
+        return Activity(power, loud)
+    probabilities, seconds = silero.finish(), round(rate * FRAME) / rate
+    times = (np.arange(len(power)) + 0.5) * seconds / CHUNK_SECONDS - 0.5
+    by_frame = np.interp(times, np.arange(len(probabilities)), probabilities)
+    return Activity(power, _refined(by_frame, loud))
 
 
-def decibels(power: Matrix) -> Matrix:
-    return 10 * np.log10(np.maximum(power, 1e-12))
+def _refined(probabilities: Matrix, loud: Sequence[Region]) -> list[Region]:
+    """Silero says what is speech, but is late at both ends. Loudness knows the edges better."""
+    is_loud, speech = np.zeros((2, len(probabilities)), bool)
+    for start, end in loud:
+        is_loud[start:end] = True
+    for start, end in runs(probabilities > _OFFSET, _BRIDGED).tolist():
+        if end - start >= _SHORTEST and probabilities[start:end].max() > _ONSET:
+            near = slice(max(start - _REACH, 0), end + _REACH)
+            speech[near] |= is_loud[near]
+            inside = np.flatnonzero(is_loud[start:end])
+            is_heard = len(inside) > (end - start) / 2
+            speech[start:end] |= is_loud[start:end] if is_heard else True
+    return [(start, end) for start, end in runs(speech).tolist()]
 
 
-def _neighbours(values: Matrix, reach: int) -> Matrix:
-    """Return a view (frames, 2 reach + 1) of each frame's neighbours."""
-    return sliding_window_view(np.pad(values, reach, mode="edge"), 2 * reach + 1)
-
-
-def runs(active: NDArray[np.bool_], bridged: int = 0) -> NDArray[np.intp]:
-    """Return the starts and ends (runs, 2) of true runs, merged across gaps up to `bridged`."""
-    edges = np.flatnonzero(np.diff(active, prepend=False, append=False))
-    closed = 1 + 2 * np.flatnonzero(edges[2::2] - edges[1:-1:2] <= bridged)
-    return np.delete(edges, np.r_[closed, closed + 1]).reshape(-1, 2)
-
-
-def speech_regions(power: Matrix) -> list[tuple[int, int]]:
-    """Return each speech region's start and exclusive end frame. Full-scale power is 1."""
-    if not len(power):
-        return []
-    levels, smooth = decibels(power), decibels(_neighbours(power, _SMOOTHING).mean(axis=1))
-    peak = _neighbours(smooth, _PEAK_REACH).max(axis=1)
-    # Digital silence is left out of the estimate of the noise floor.
-    live = _neighbours(levels, _SMOOTHING + 1).min(axis=1) > DIGITAL_SILENCE
-    floor = _neighbours(np.where(live, smooth, peak), _FLOOR_REACH).min(axis=1)
-    contrast = peak - floor
-    threshold = np.maximum(floor + np.clip(0.3 * contrast, 2, 10), peak - _BELOW_PEAK)
-    active = (np.minimum(levels, smooth) > threshold) & (levels > _INAUDIBLE)
-    active &= contrast > np.where(peak < _FAINT, 12, 5)
-    stretches = runs(active, _CLOSURE).tolist()
-    return [(a, b) for a, b in stretches if _sounds_like_speech(smooth[a:b], peak[a:b].max())]
-
-
-def _sounds_like_speech(levels: Matrix, peak: float) -> bool:
-    """Reject clicks (too short), breaths (short and weak) and machine noise (too steady)."""
-    if len(levels) >= _SYLLABLES:
-        return bool(np.ptp(levels[_CLOSURE:-_CLOSURE]) > 3)
-    return len(levels) > (_CLICK if levels.max() > peak - 15 else _BREATH)
+def suitable_vad(clips: Sequence[tuple[Samples, int]]) -> str:
+    """Silero does not take whistling, drumming or some singing for speech; loudness does."""
+    heard = sum(bool(detect_speech([samples], rate, "silero").regions) for samples, rate in clips)
+    return "silero" if heard >= 0.7 * len(clips) else "energy"

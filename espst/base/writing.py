@@ -14,6 +14,7 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from espst.base.background import enqueue_write
+from espst.base.errors import InputError
 from espst.base.paths import names_folder, previous
 from espst.base.system import copy_group
 
@@ -157,3 +158,16 @@ def safe_file_name(text: str) -> str:
     if name.startswith(".") or _WINDOWS_DEVICE.fullmatch(name):
         name = f"%{ord(name[0]):X}{name[1:]}"
     return name.encode()[:200].decode(errors="ignore")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Refuse a folder with files. A block that fails leaves things as they were."""
+    if (existed := folder.exists()) and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: is not empty, and would be overwritten; give a new folder")
+    try:
+        yield folder
+    except BaseException:
+        for written in list(folder.glob("*")) if existed else filter(Path.exists, [folder]):
+            (shutil.rmtree if written.is_dir() else Path.unlink)(written)
+        raise

@@ -3,16 +3,18 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from espst.base.errors import InputError
-from espst.base.options import argument, option
+from espst.base.options import Overrides, argument, option
 from espst.bin.streams import print_lines
 from espst.checking.directory import check_directory
 from espst.checking.json_file import check_json
 from espst.checking.options import CheckOptions
-from espst.corpus.entries import SPLITS, Languages
-from espst.corpus.spreadsheet import TableOptions
+from espst.corpus.entries import SPLITS, UNNAMED, Languages
+from espst.corpus.options import ReadingOptions
 from espst.text.moses import CASES
+from espst.text.spelling import SOURCE_CASES, Spelling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,16 +22,21 @@ class CorpusOptions:
     """Corpus"""
 
     corpus: Path = option(
-        "a table, a folder with SRT files, or a corpus as another toolkit ships it"
+        "ELAN files or TextGrids, a table, recordings with texts, or another toolkit's corpus"
     )
     src_lang: str | None = option("the code of the language spoken, such as mdw", None)
     tgt_lang: str | None = option("that of the translations, such as fr", None)
-    table: TableOptions
+    more: list[Path] | None = argument("after --corpus, further ELAN files or TextGrids", None)
+    reading: ReadingOptions
 
     def __post_init__(self) -> None:
         for flag, code in (("--src-lang", self.src_lang), ("--tgt-lang", self.tgt_lang)):
             if code and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,30}", code):
                 raise InputError(f"{flag}: {code!r} is no language code; give one such as fr")
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.corpus, *(self.more or ())]
 
     @property
     def languages(self) -> Languages:
@@ -47,33 +54,45 @@ def new(options: NewOptions) -> None:
     from espst.recipe.new import make_recipe
 
     own = options.source
-    print(make_recipe(options.dir, own.corpus, own.languages, own.table, options.pipes), end="")
+    print(make_recipe(options.dir, own.paths, own.languages, own.reading, options.pipes), end="")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
+    OVERRIDES: ClassVar[Overrides] = {"tasks": {"default": ("st",), "help": "st, asr, or both"}}
     dir: Path = argument("where to write train, valid and test")
-    src_case: str = option("lc.rm drops case, and the marks around words", "lc.rm", choices=CASES)
-    tgt_case: str = option("likewise; tc keeps them", "tc", choices=CASES)
+    src_case: str = option(
+        "lc drops case, .rm the marks around words", "lc.rm", choices=SOURCE_CASES
+    )
+    src_letters: str = option("marks that are letters, and so stay", "", dashed=True)
+    tgt_case: str = option("likewise; tc keeps both", "tc", choices=CASES)
     source: CorpusOptions
 
 
 def make_data(options: DataOptions) -> None:
     from espst.corpus.data_sets import Side, write_sets
-    from espst.corpus.reading import read_for_recipe
+    from espst.corpus.reading import read_corpus, with_stored_splits
+    from espst.corpus.stored_splits import splits_file, write_rows
 
-    corpus = options.source.corpus.resolve()
-    if any(corpus.is_relative_to(options.dir.resolve() / name) for name in SPLITS):
-        raise InputError(f"{corpus}: would be overwritten; keep the corpus outside {options.dir}")
-    asked = options.source.languages
-    entries, languages = read_for_recipe(
-        options.source.corpus, asked, options.source.table, options.dir
+    own, asked = options.source, options.source.languages
+    if any(own.corpus.resolve().is_relative_to(options.dir.resolve() / name) for name in SPLITS):
+        raise InputError(
+            f"{own.corpus}: would be overwritten; keep the corpus outside {options.dir}"
+        )
+    if "asr" in own.reading.tasks and not asked.source:
+        raise InputError("--tasks asr needs the transcripts' language; give --src-lang")
+    corpus = read_corpus(own.paths, asked, own.reading, options.dir)
+    corpus = corpus._replace(
+        languages=Languages(asked.source, asked.target or corpus.languages.target)
     )
-    source = Side(options.src_case, asked.source) if asked.source else None
-    target = Side(options.tgt_case, asked.target or languages.target or "tgt")
-    if source == target:
+    entries, rows = with_stored_splits(corpus, own.corpus, own.reading.tasks, options.dir)
+    spelling = Spelling(options.src_case, options.src_letters)
+    source = Side(spelling, asked.source) if asked.source else None
+    target = Side(Spelling(options.tgt_case), corpus.languages.target or UNNAMED)
+    if source and source.table == target.table:
         raise InputError("the transcripts and translations would share a file; change --src-lang")
-    write_sets(entries, options.dir, source, target)
+    write_rows(splits_file(options.dir), rows)
+    write_sets(entries, options.dir, source, target if own.reading.translates else None)
 
 
 def check(options: CheckOptions) -> None:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from espst.base.errors import InputError
 from espst.base.options import Overrides, argument, option
+from espst.base.writing import new_folder
 from espst.bin.models import run_training
 from espst.devices.options import DeviceOptions
 from espst.enhancement import noisy_sets
@@ -53,7 +54,7 @@ class MakeNoiseOptions:
 
 
 def make_noise(options: MakeNoiseOptions) -> None:
-    with noisy_sets.new_folder(options.dir) as folder:
+    with new_folder(options.dir) as folder:
         if options.recordings:
             noisy_sets.write_divided_noise(Noises.read(options.recordings, NoiseOptions()), folder)
         elif options.speech:
@@ -79,7 +80,7 @@ def mix_noise(options: MixOptions) -> None:
             f"{noise}: holds the noise of both training and the test; "
             f"give one set's, such as {noise / 'test'}"
         )
-    with noisy_sets.new_folder(options.noisy) as folder:
+    with new_folder(options.noisy) as folder:
         noises = Noises.read(noise, options.mixing)
         noisy_sets.write_noisy(DataDir.read(options.clean), folder, noises, options.seed)
 

@@ -36,6 +36,7 @@ def pack(options: PackOptions) -> None:
 def _pack(
     given: PackManifest, output: Path, model_module: str | None = None, extras: Sequence[Path] = ()
 ) -> None:
+    from espst.evaluation.pack_scores import scores_to_pack
     from espst.packs.discovery import open_with_vocoder
     from espst.packs.packing import write_pack
 
@@ -47,7 +48,8 @@ def _pack(
             from espst.tts.voice import Voice
 
             Voice.load(experiment.manifest.model, experiment.manifest.vocoder)  # they must fit
-        write_pack(experiment, output, model_module, extras, keep_earlier=bool(running_state()))
+        scores = scores_to_pack(experiment, given)
+        write_pack(experiment, output, model_module, extras, bool(running_state()), scores)
 
 
 @dataclass(frozen=True, kw_only=True)

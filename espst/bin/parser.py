@@ -83,7 +83,12 @@ def parse(
         # An unknown flag's value is taken for an argument, which would hide the real mistake.
         _refuse_unknown([w for w in words if w[:2] == "--" and not _declared(parser, w)], known)
         raise
-    _refuse_unknown(unknown, known)
+    listed = [f.name for f in known.values() if f.positional and typing.get_origin(f.kind) is list]
+    if listed and unknown and not any(word.startswith("-") for word in unknown):
+        # argparse takes arguments only in one run, but `--corpus *.eaf` makes a second.
+        setattr(values, listed[0], [*(getattr(values, listed[0]) or ()), *unknown])
+    else:
+        _refuse_unknown(unknown, known)
     given = frozenset(name for name, value in vars(values).items() if value is not None)
     options = build(cls, vars(values) | {"given": given})
     for flag in changed(options) if any(flag.ignored for flag in known.values()) else ():

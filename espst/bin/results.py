@@ -18,6 +18,7 @@ from espst.evaluation.score_files import LineFilter, line_filter, write_trn
 from espst.evaluation.summary import update_summary
 from espst.kaldi.tables import write_table
 from espst.text.moses import CASES
+from espst.text.spelling import SOURCE_CASES
 
 _NO_DICTIONARY = "not needed: the results hold the tokens themselves"
 _FOLDER = "folder with data.1.json, data.2.json and so on, or with data.json"
@@ -86,7 +87,7 @@ class ScliteOptions(ScoreOptions):
 
     dict: Path | None = argument(_NO_DICTIONARY, None)
     wer: bool = option("score words as well as tokens", False)
-    case: str = option("tc counts a difference of case as an error", "lc", choices=CASES)
+    case: str = option("tc counts a difference of case as an error", "lc", choices=SOURCE_CASES)
     remove_blank: bool = unsupported(True)
     num_spkrs: int = unsupported(1)
 
@@ -112,7 +113,8 @@ def _score_levels(options: ScliteOptions, levels: Sequence[tuple[recognition.Lev
 
 def score_sclite(options: ScliteOptions) -> None:
     tokens, words = (
-        replace(own, cased=options.case == "tc") for own in (recognition.TOKENS, recognition.WORDS)
+        replace(own, cased=options.case.startswith("tc"))
+        for own in (recognition.TOKENS, recognition.WORDS)
     )
     _score_levels(options, [(tokens, words)])
 

@@ -16,7 +16,7 @@ from espst.bin.dispatch import parse_command
 from espst.bin.streams import print_lines
 from espst.recipe import decodings, trainings
 from espst.recipe.jobs import Job
-from espst.recipe.run_contents import hold_for_packing
+from espst.recipe.run_contents import hold_for_packing, vad_for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,11 +73,19 @@ class PackNotes:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrainingNotes(PackNotes):
+    """What `espst pack` could not tell from a run's files"""
+
+    src_case: str | None = option("how the transcripts are spelt", None)
+    src_letters: str | None = option("the marks that are letters in them", None, dashed=True)
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainingsOptions:
     commands: list[str] | None = argument("after --, the trainings, with `;` between them", None)
     flags: str = option("further ones for each, as in a shell", "", dashed=True)
     queue: trainings.QueueOptions
-    notes: PackNotes
+    notes: TrainingNotes
 
 
 def run_trainings(options: TrainingsOptions) -> None:
@@ -117,9 +125,13 @@ class PackYamlOptions:
     ensemble: tuple[str, ...] = option("further ones, separated by commas", ())
     rnnlm: Path | None = option("a language model, which is copied into the folder", None)
     vocoder: Path | None = option("a vocoder, likewise", None)
+    valid: Path | None = option("a data directory, by whose sound to choose the VAD", None)
     notes: PackNotes
 
 
 def update_pack_yaml(options: PackYamlOptions) -> None:
     models = {name: getattr(options, name) for name in ("model", "ensemble", "rnnlm", "vocoder")}
-    hold_for_packing(options.run, models | vars(options.notes))
+    hold_for_packing(
+        options.run,
+        models | vars(options.notes) | {"vad": options.valid and vad_for(options.valid)},
+    )

@@ -9,12 +9,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from espst.base.errors import first_few
+from espst.corpus.folders import folded
 
 _FROM_A_ROOT = re.compile(r"[A-Za-z]:/|/")
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 class AudioFinder:
@@ -24,7 +21,6 @@ class AudioFinder:
         self._folder = folder
         self._listing = functools.cache(self._list)
         self._elsewhere: dict[str, Path] = {}
-        self._repeats = 0
 
     def find(self, name: str) -> Path:
         """Raises ValueError unless there is exactly one file that the name can mean."""
@@ -45,16 +41,10 @@ class AudioFinder:
             )
         return self._elsewhere.setdefault(name, found[0])
 
-    def repeated(self, name: str) -> str:
-        self._repeats += 1
-        return name
-
     def remarks(self) -> Iterator[str]:
         if self._elsewhere:
             pairs = [f"{path} for {name}" for name, path in self._elsewhere.items()]
             yield f"{len(pairs)} recordings were found under other paths: {first_few(pairs, 2)}"
-        if self._repeats:
-            yield f"{self._repeats} rows name no recording, and take that of the row above"
 
     def _candidates(self, slashed: str) -> Iterator[Path]:
         """Try any letter case, each ending of an absolute path, and a bare name one folder down."""
@@ -75,9 +65,7 @@ class AudioFinder:
             yield from filter(Path.is_file, [folder])
             return
         steps = (
-            [folder / ".."]
-            if parts[0] == ".."
-            else self._listing(folder).get(_folded(parts[0]), [])
+            [folder / ".."] if parts[0] == ".." else self._listing(folder).get(folded(parts[0]), [])
         )
         for step in steps:
             yield from self._spelt(step, parts[1:])
@@ -86,5 +74,5 @@ class AudioFinder:
     def _list(folder: Path) -> dict[str, list[Path]]:
         names: dict[str, list[Path]] = {}
         for path in folder.glob("*"):
-            names.setdefault(_folded(path.name), []).append(path)
+            names.setdefault(folded(path.name), []).append(path)
         return names

@@ -11,21 +11,32 @@ from espst.corpus.entries import UNMARKED, Corpus, Entry, Languages
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir
 from espst.kaldi.tables import Table
 from espst.text import moses
+from espst.text.spelling import SOURCE_CASES
 
-_TEXT = re.compile(r"text(?:\.(tc|lc|lc\.rm))?(?:\.(?!(?:tc|lc|rm)$)([A-Za-z][\w-]*))?")
+_TEXT = re.compile(r"text(?:\.(tc|lc|[lt]c\.rm))?(?:\.(?!(?:tc|lc|rm)$)([A-Za-z][\w-]*))?")
 _SPACED_STOP = re.compile(r" [.,](?: |$)")
 _OFFSET = re.compile(r":\d+$")
 
 
-def read_directory(folder: Path, asked: Languages) -> Corpus:
+def read_directory(folder: Path, asked: Languages, translates: bool) -> Corpus:
     data = DataDir.read(folder)
     data.tables.setdefault("utt2spk", {key: key for key in data.segments()})
     texts = _texts(data)
     data.validate(ignore=[*FEATURE_TABLES, *(n for n in data.tables if n.startswith("text"))])
-    languages = asked.among(texts, folder)
-    translations, transcripts = (_plain(texts, mark) for mark in languages[::-1])
-    sources = {key: _located(source, folder) for key, source in data.table("wav.scp").items()}
-    entries = [
+    languages = asked.among(texts, folder, translates)
+    return Corpus(_entries(data, *(_plain(texts, mark) for mark in languages)), languages)
+
+
+def read_transcribed(folder: Path, language: str) -> list[Entry]:
+    """Read a recipe's own set, for the transcripts in that language."""
+    data = DataDir.read(folder)
+    return _entries(data, plain_text(data, language), {}) if "wav.scp" in data.tables else []
+
+
+def _entries(data: DataDir, transcripts: Table, translations: Table) -> list[Entry]:
+    folder = data.path
+    sources = {key: located(source, folder) for key, source in data.table("wav.scp").items()}
+    return [
         Entry(
             where=f"{folder}: {key}",
             audio=sources[segment.recording],
@@ -39,7 +50,6 @@ def read_directory(folder: Path, asked: Languages) -> Corpus:
         )
         for key, segment in data.segments().items()
     ]
-    return Corpus(entries, languages)
 
 
 def plain_text(data: DataDir, language: str) -> Table:
@@ -51,12 +61,14 @@ def plain_text(data: DataDir, language: str) -> Table:
 def _texts(data: DataDir) -> dict[str, Table]:
     """Return each language's text, in the casing that keeps the most."""
     named = [match for name in data.tables if (match := _TEXT.fullmatch(name))]
-    named.sort(key=lambda match: -moses.CASES.index(match[1]) if match[1] else 1)
+    named.sort(key=lambda match: -SOURCE_CASES.index(match[1]) if match[1] else 1)
     texts = {match[2] or UNMARKED: data.tables[match[0]] for match in named}
     if not texts:
         raise InputError(f"{data.path}: has no `text`; write the translations into it")
-    if any(match[2] and data.tables[match[0]] == texts.get(UNMARKED) for match in named):
-        del texts[UNMARKED]  # recipes copy one language's there
+    marked = [data.tables[match[0]] for match in named if match[2]]
+    lines = texts.get(UNMARKED, {}).items()
+    if marked and all(any(own.get(key) == text for own in marked) for key, text in lines):
+        texts.pop(UNMARKED, None)  # recipes copy a language's there
     return texts
 
 
@@ -68,7 +80,7 @@ def _plain(texts: dict[str, Table], mark: str | None) -> Table:
     return {key: moses.detokenise(text, mark or "en") for key, text in table.items()}
 
 
-def _located(source: str, folder: Path) -> str:
+def located(source: str, folder: Path) -> str:
     """Paths count from the recipe that made the directory, which is usually above it."""
     folder = folder.absolute()
     if is_command(source):

@@ -9,36 +9,30 @@ from typing import NamedTuple
 
 from espst.audio.recordings import is_command
 from espst.base.paths import portable, running_state
-from espst.corpus.entries import TRAIN, Entry, set_names
+from espst.corpus.entries import TRAIN, VALID, Entry, set_names
 from espst.kaldi.datadir import ORDER_TABLE, DataDir
 from espst.kaldi.tables import Table
-from espst.text.normalise import split_at_spaces
+from espst.text.spelling import Spelling
 
-_APOSTROPHES = "'\u2019"
 _LONGEST_NAME = 80
 
 
 class Side(NamedTuple):
     """How the transcripts or the translations are stored."""
 
-    case: str
+    spelling: Spelling
     language: str
 
     @property
     def table(self) -> str:
-        return f"text.{self.case}.{self.language}"
+        return f"text.{self.spelling.case}.{self.language}"
 
 
-def apply_case(text: str, case: str) -> str:
-    """`lc.rm` drops the marks around words. Those within them may be letters of an orthography."""
-    if case != "lc.rm":
-        return text if case == "tc" else text.lower()
-    punctuation = {c for c in set(text) if unicodedata.category(c)[0] == "P"}
-    marks = "".join(punctuation - set(_APOSTROPHES)) + "\u00a0\u202f"
-    return " ".join(filter(None, (word.strip(marks) for word in split_at_spaces(text.lower()))))
-
-
-def write_sets(entries: Sequence[Entry], folder: Path, source: Side | None, target: Side) -> None:
+def write_sets(
+    entries: Sequence[Entry], folder: Path, source: Side | None, target: Side | None
+) -> None:
+    if target:  # a translator cannot be validated on what has no translation
+        entries = [entry for entry in entries if entry.translation or entry.split != VALID]
     sources = sorted({entry.audio for entry in entries})
     stems = (_slug("piped" if is_command(s) else Path(s).stem) for s in sources)
     recordings = dict(zip(sources, _distinct(stems), strict=True))
@@ -48,15 +42,24 @@ def write_sets(entries: Sequence[Entry], folder: Path, source: Side | None, targ
     for name in set_names(entries):
         own = {key: e for key, e in zip(ids, ordered, strict=True) if e.set_name == name}
         tables = _audio_tables(own, recordings)
-        # The length filter goes by `text` alone, and so keeps what has no transcript.
-        tables["text"] = {key: apply_case(e.translation, target.case) for key, e in own.items()}
-        tables[target.table] = tables["text"]
-        if source:
-            tables[source.table] = {k: apply_case(own[k].transcript, source.case) for k in own}
+        tables |= _text_tables(own, source, target)
         if name != TRAIN:
             in_order = sorted(own, key=lambda key: lines[own[key]])
             tables[ORDER_TABLE] = {key: str(number) for number, key in enumerate(in_order, 1)}
         DataDir(folder / name, tables).write(folder / name)
+
+
+def _text_tables(
+    entries: Mapping[str, Entry], source: Side | None, target: Side | None
+) -> dict[str, Table]:
+    """The length filter goes by `text` alone, and so keeps what has either of the two texts."""
+    tables = {
+        side.table: {key: side.spelling(getattr(entry, name)) for key, entry in entries.items()}
+        for name, side in (("translation", target), ("transcript", source))
+        if side
+    }
+    texts = {key: [table[key] for table in tables.values()] for key in entries}
+    return tables | {"text": {key: next(filter(None, own), "") for key, own in texts.items()}}
 
 
 def _audio_tables(entries: Mapping[str, Entry], recordings: Mapping[str, str]) -> dict[str, Table]:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from espst.audio.recordings import is_command
 from espst.base.errors import ErrorHandler, InputError, first_few
 from espst.text.languages import base_language
 
 SPLITS = TRAIN, VALID, TEST = "train", "valid", "test"
 UNPACKED = "unpacked_audio"  # the folder in data/ for audio that a corpus holds inside its files
 UNMARKED = ""  # the language of a text whose file names none
+UNNAMED = "tgt"  # what a recipe calls the language of such translations
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), TRAIN),
@@ -35,7 +37,7 @@ class Entry:
 
     where: str
     audio: str
-    translation: str
+    translation: str = ""
     transcript: str = ""
     speaker: str = ""
     start: float = 0.0
@@ -50,6 +52,11 @@ class Entry:
         return self.test_set or self.split
 
     @property
+    def output(self) -> str:
+        """What a model learns to write for it."""
+        return self.translation or self.transcript
+
+    @property
     def clip(self) -> tuple[str, float, float, int]:
         return self.audio, self.start, self.end or -1, self.channel
 
@@ -60,10 +67,12 @@ class Languages(NamedTuple):
     source: str | None = None
     target: str | None = None
 
-    def among(self, marks: Collection[str], corpus: Path) -> "Languages":
+    def among(self, marks: Collection[str], corpus: Path, translates: bool = True) -> "Languages":
         """Choose from the languages that a corpus's files are marked with."""
         if (respelt := Languages(*(_as_marked(code, marks) for code in self))) != self:
-            return respelt.among(marks, corpus)
+            return respelt.among(marks, corpus, translates)
+        if not translates or {*marks} == {self.source}:
+            return Languages(self._spoken(marks, corpus), None)
         others = sorted(set(marks) - {self.source})
         target = self.target if self.target in marks else None
         if target is None and len(others) == 1 and not (self.target and others[0]):
@@ -84,6 +93,12 @@ class Languages(NamedTuple):
                 f"{corpus}: has texts in {found}, but not {self.source}; correct --src-lang"
             )
         return Languages(rest[0] if len(rest) == 1 else None, target)
+
+    def _spoken(self, marks: Collection[str], corpus: Path) -> str:
+        own = [mark for mark in (self.source, UNMARKED) if mark in marks][:1] or sorted(marks)
+        if own[1:]:
+            raise InputError(f"{corpus}: has texts in {first_few(own)}; give --src-lang")
+        return str(own[0])
 
 
 def _as_marked(code: str | None, marks: Collection[str]) -> str | None:
@@ -129,3 +144,11 @@ def collecting_errors() -> Iterator[ErrorHandler]:
 
 def set_names(entries: Iterable[Entry]) -> list[str]:
     return [*SPLITS, *sorted({entry.test_set for entry in entries} - {""})]
+
+
+def refuse_commands(entries: Iterable[Entry]) -> None:
+    if piped := next((entry for entry in entries if is_command(entry.audio)), None):
+        raise InputError(
+            f"{piped.where}: its audio is the shell command {piped.audio!r}; read wav.scp, and if "
+            "you trust its commands, give --pipes true"
+        )

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from espst.base.errors import InputError, suggestion
 from espst.text.normalise import normalise
 
-REQUIRED = "audio", "translation"
 TIMES = "start", "end"
-COLUMNS = (*REQUIRED, "transcript", "speaker", *TIMES, "split")
+COLUMNS = ("audio", "translation", "transcript", "speaker", *TIMES, "split")
 
 _SYNONYMS = {
     "audio": r"(audio|sound|wave?|media|recording|clip|(?=file|path)) ?(file)? ?(name|path)?",

@@ -31,7 +31,7 @@ def find_manifests(corpus: Path, asked: Languages) -> list[Path]:
         return [corpus] * (is_json or (corpus.suffix != ".csv" and _is_manifest(corpus)))
     files = [path for depth in ("*", "*/*", "*/*/*") for path in sorted(corpus.glob(depth))]
     files = [own for own in files if not re.search(r"(^|/)\.", own.relative_to(corpus).as_posix())]
-    if any(path.suffix.lower() == ".srt" for path in files):
+    if any(path.suffix.lower() in (".srt", ".vtt") for path in files):
         return []
     found = list(filter(_is_manifest, files))
     # One that is damaged from its first line on must not drop out of the corpus in silence.

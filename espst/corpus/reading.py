@@ -2,82 +2,106 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from espst.base.errors import InputError, first_few
+from espst.base.errors import ErrorHandler, InputError, first_few
 from espst.corpus import talks
 from espst.corpus.data_directory import read_directory
 from espst.corpus.data_sets import read_set
 from espst.corpus.entries import SPLITS, TEST, UNPACKED, Corpus, Entry, Languages, collecting_errors
+from espst.corpus.folders import TIER_SUFFIXES, TierFileReader, files_in, with_suffix
 from espst.corpus.manifests import find_manifests
+from espst.corpus.options import ReadingOptions
 from espst.corpus.records import RecordReader
-from espst.corpus.spreadsheet import TableOptions
-from espst.corpus.stored_splits import (
-    Row,
-    first_rows,
-    keep_splits,
-    read_rows,
-    splits_file,
-    write_rows,
-)
-from espst.corpus.subtitled import read_folder
+from espst.corpus.sidecars import SUBTITLES, read_folder
+from espst.corpus.stored_splits import Row, first_rows, keep_splits, read_rows, splits_file
 from espst.corpus.table import read_entries
+from espst.corpus.tiered import read_tier_files
 from espst.text.normalise import normalise
 
 logger = logging.getLogger(__name__)
 
 _MOST_REFERENCES = 4
+_ENOUGH_TRANSLATIONS = 200  # to train a translator on, however many rows have none
 
 
 def read_corpus(
-    path: Path, asked: Languages, table: TableOptions, data: Path
-) -> tuple[Corpus, list[Row]]:
-    """Return the entries, each with a split, and the rows by which a recipe keeps those splits.
+    paths: Sequence[Path], asked: Languages, options: ReadingOptions, data: Path
+) -> Corpus:
+    """Return the entries as they are, whatever texts they have.
 
     Args:
+        paths: the corpus, or several ELAN files or TextGrids.
         data: the recipe's folder of data directories, for audio that has to be unpacked.
     """
-    entries, languages = _read_entries(path, asked, table, data)
-    entries, rows = keep_splits(entries, [], path)
-    return Corpus(entries, languages), rows
-
-
-def read_for_recipe(path: Path, asked: Languages, table: TableOptions, data: Path) -> Corpus:
-    """As `read_corpus`, but with the splits that the folder `data` had before, which it stores."""
-    (entries, languages), file = _read_entries(path, asked, table, data), splits_file(data)
-    stored = read_rows(file) if file.exists() else first_rows(_written(data, asked), path)
-    entries, rows = keep_splits(entries, stored, path)
-    write_rows(file, rows)
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"{missing[0]}: no such file or folder; correct --corpus")
+    with collecting_errors() as report:
+        entries, found = _read_any_form(paths, asked, options, data, report)
+    if not entries:
+        raise InputError(f"{paths[0]}: holds no utterances; give recordings with their texts")
+    languages = Languages(found.source or asked.source, found.target or asked.target)
+    entries = list(map(_normalised, entries))
+    if not options.translates and not any(entry.transcript for entry in entries):
+        entries = [replace(e, transcript=e.translation, translation="") for e in entries]
+    _check_shared_sound(entries)
     return Corpus(entries, languages)
 
 
-def _written(data: Path, asked: Languages) -> list[Entry]:
+def _read_any_form(
+    paths: Sequence[Path],
+    asked: Languages,
+    options: ReadingOptions,
+    data: Path,
+    report: ErrorHandler,
+) -> Corpus:
+    path = paths[0]
+    if paths[1:] and len(with_suffix(paths, TIER_SUFFIXES)) < len(paths):
+        raise InputError(
+            "only ELAN files and TextGrids can be given several at a time; give a folder"
+        )
+    if path.is_dir() and (path / "wav.scp").is_file():
+        return read_directory(path, asked, options.translates)
+    if listings := talks.find_listings(path):
+        return talks.read_talks(path, listings, asked, options.translates, report)
+    if manifests := find_manifests(path, asked):
+        return RecordReader(options, asked, data / UNPACKED, report).read(path, manifests)
+    files = files_in(path) if path.is_dir() else paths
+    tiered = with_suffix(files, TIER_SUFFIXES)
+    # Subtitles with an ELAN file of their name were exported from it.
+    stems = {own.parent / own.name.partition(".")[0] for own in tiered}
+    subtitled = {own.parent / own.name.partition(".")[0] for own in with_suffix(files, SUBTITLES)}
+    is_asked = options.transcript_tier or options.translation_tier
+    if tiered and (is_asked or len(subtitled - stems) <= len(stems)):
+        return Corpus(read_tier_files(tiered, path, TierFileReader(files), options, report), asked)
+    if path.is_dir():
+        return read_folder(path, files, asked, options.translates, report)
+    return Corpus(read_entries(path, options, report), asked)
+
+
+def tasks_for(entries: Sequence[Entry], options: ReadingOptions) -> tuple[str, ...]:
+    """Return those that were asked for, or else those that the corpus has the texts for."""
+    translated = sum(bool(entry.translation) for entry in entries)
+    is_enough = translated >= min(_ENOUGH_TRANSLATIONS, len(entries) / 4)
+    return options.tasks or (("asr", "st") if is_enough else ("asr",))
+
+
+def with_stored_splits(
+    corpus: Corpus, path: Path, tasks: Sequence[str], data: Path
+) -> tuple[list[Entry], list[Row]]:
+    """Return the entries to use, in the splits that the folder `data` has had, and their rows."""
+    file, source = splits_file(data), corpus.languages.source
+    stored = read_rows(file) if file.exists() else first_rows(_written(data, source), path)
+    return keep_splits(_usable(corpus.entries, tasks), stored, path)
+
+
+def _written(data: Path, source: str | None) -> list[Entry]:
     """Read back the data directories of a recipe that has stored no splits."""
     if not all((data / name / "segments").is_file() for name in SPLITS):
         return []
-    return [entry for name in SPLITS for entry in read_set(data / name, asked.source)]
-
-
-def _read_entries(path: Path, asked: Languages, table: TableOptions, data: Path) -> Corpus:
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder; correct --corpus")
-    with collecting_errors() as report:
-        if path.is_dir() and (path / "wav.scp").is_file():
-            entries, found = read_directory(path, asked)
-        elif listings := talks.find_listings(path):
-            entries, found = talks.read_talks(path, listings, asked, report)
-        elif manifests := find_manifests(path, asked):
-            reader = RecordReader(table, asked, data / UNPACKED, report)
-            entries, found = reader.read(path, manifests)
-        elif path.is_dir():
-            entries, found = read_folder(path, asked, report)
-        else:
-            entries, found = read_entries(path, table, report), asked
-    if not entries:
-        raise InputError(f"{path}: holds no utterances; list the recordings and their translations")
-    languages = Languages(found.source or asked.source, found.target or asked.target)
-    return Corpus(_usable(list(map(_normalised, entries))), languages)
+    return [entry for name in SPLITS for entry in read_set(data / name, source)]
 
 
 def _normalised(entry: Entry) -> Entry:
@@ -106,16 +130,17 @@ def _check_shared_sound(entries: list[Entry]) -> None:
         )
 
 
-def _usable(entries: list[Entry]) -> list[Entry]:
-    _check_shared_sound(entries)
+def _usable(entries: Sequence[Entry], tasks: Sequence[str]) -> list[Entry]:
     kept: dict[object, Entry] = {}
-    untranslated, repeated = [], []
-    for entry in entries:
-        if not entry.translation and entry.split != TEST:
-            untranslated.append(entry.where)
-        elif kept.setdefault((entry.clip, entry.translation), entry) is not entry:
+    lacking, repeated = [], []
+    for entry in entries if "st" in tasks else (replace(e, translation="") for e in entries):
+        text = entry.output if "asr" in tasks else entry.translation
+        if not text and entry.split != TEST:
+            lacking.append(entry.where)
+        elif kept.setdefault((entry.clip, text), entry) is not entry:
             repeated.append(entry.where)
-    for places, reason in ((untranslated, "have no translation"), (repeated, "repeat others")):
+    needed = "text" if tasks[1:] else "transcript" if "asr" in tasks else "translation"
+    for places, reason in ((lacking, f"have no {needed}"), (repeated, "repeat others")):
         if places:
             logger.warning(
                 "%d utterances %s, and are left out: %s", len(places), reason, first_few(places, 3)

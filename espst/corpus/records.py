@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import logging
 import os
 import re
 import zipfile
@@ -18,13 +17,12 @@ from espst.corpus.entries import Corpus, Entry, Languages, audio_source, split_n
 from espst.corpus.headings import chosen_columns, column_of
 from espst.corpus.lhotse_cuts import Command, supervised_clips
 from espst.corpus.manifests import covost_languages, read_records
+from espst.corpus.options import TableOptions
 from espst.corpus.shipped import rate_and_seconds, with_their_splits, with_times
-from espst.corpus.spreadsheet import TableOptions
 from espst.text.languages import base_language
 
-logger = logging.getLogger(__name__)
-
-# Beside the headings that a table may have. A lone `text` is what the model is to write.
+# Beside the headings that a table may have. A lone `text` is a transcript, unless the record or the
+# user names a language to translate into.
 _FIELDS = {
     **dict.fromkeys(("answer", "translated_text"), "translation"),
     **dict.fromkeys(("text", "sentence"), "text"),
@@ -58,7 +56,7 @@ class RecordReader:
             pairs = first_few(sorted(f"{source} to {target}" for source, target in self._pairs))
             raise InputError(f"{corpus}: translates {pairs}; choose by --src-lang and --tgt-lang")
         languages = next(iter(self._pairs), covost_languages(manifests[0]))
-        return Corpus(_joined(entries, corpus), languages)
+        return Corpus(_joined(entries), languages)
 
     def _entries(self, path: Path, split: Mapping[str, str]) -> Iterator[Entry]:
         for where, record in read_records(path):
@@ -103,10 +101,13 @@ class RecordReader:
         if pair.target and not is_transcript:
             self._pairs.add(pair)
         text = str(fields.get("text", ""))
-        translation = self._translation(fields["translation"]) if "translation" in fields else text
-        transcript = str(fields.get("transcript", text if "translation" in fields else ""))
+        is_translated = "transcript" in fields or pair.target or self._asked.target
+        translation = text if is_translated and "translation" not in fields else ""
+        transcript = str(fields.get("transcript", "" if translation else text))
+        if "translation" in fields:
+            translation = self._translation(fields["translation"])
         if is_transcript:  # NeMo has a record for each task
-            translation, transcript = "", translation
+            translation, transcript = "", translation or transcript
         audio, start, duration = self._clip(fields, manifest)
         entry = Entry(
             where=where,
@@ -208,11 +209,8 @@ def _agrees(asked: str | None, own: str | None) -> bool:
     return not (asked and own) or base_language(asked) == base_language(own)
 
 
-def _joined(entries: Sequence[Entry], corpus: Path) -> list[Entry]:
+def _joined(entries: Sequence[Entry]) -> list[Entry]:
     """Give each translation the transcript that another record has for its clip."""
-    if not any(entry.translation for entry in entries):
-        logger.info("%s: has only one text for each clip, which the model will write", corpus)
-        return [replace(entry, translation=entry.transcript, transcript="") for entry in entries]
     transcripts = {entry.clip: entry.transcript for entry in entries if entry.transcript}
     translated = {entry.clip for entry in entries if entry.translation}
     return [

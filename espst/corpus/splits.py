@@ -17,20 +17,24 @@ _WORD_LENGTH = 16  # characters
 def with_splits(entries: Sequence[Entry], corpus: Path) -> list[Entry]:
     """Take each missing set from the entries that have no split, or else from training."""
     given = {entry.split for entry in entries}
-    quota = min(max(round(_SHARE * len(entries)), 1), _MOST)
+    translated = sum(bool(entry.translation) for entry in entries)
+    quota = min(max(round(_SHARE * (translated or len(entries))), 1), _MOST)
     groups, held = _free_groups(entries, given), dict[Entry, str]()
     for name in (name for name in (TEST, VALID) if name not in given):
         if name == VALID:  # a recogniser and a text translator cannot validate on the others
             groups.sort(key=lambda group: bool(group[0].transcript))
+        groups.sort(key=lambda group: any(entry.translation for entry in group))
         groups.sort(key=lambda group: len(group) <= max(len(entries) // 5, 2))  # or it takes all
         goal = len(held) + quota
         while groups and len(held) < goal:
             held |= dict.fromkeys(groups.pop(), name)
     divided = [replace(entry, split=held.get(entry, entry.split or TRAIN)) for entry in entries]
     for name in (TRAIN, VALID, TEST):
-        if not any(own.split == name and (own.translation or name == TEST) for own in divided):
+        own = (entry for entry in divided if entry.split == name)
+        if not any(entry.translation or not translated or name == TEST for entry in own):
             raise InputError(
-                f"{corpus}: its {len(entries)} utterances leave no translation for the set {name}, "
+                f"{corpus}: its {len(entries)} utterances leave no "
+                f"{'translation' if translated else 'transcript'} for the set {name}, "
                 "once repeated sentences are kept together; add more, or give their splits"
             )
     return divided
@@ -42,7 +46,7 @@ def wording(text: str) -> str:
 
 def is_word_list(entries: Sequence[Entry]) -> bool:
     """A list of words, each said many times, is not meant to be tested on other words."""
-    items = {wording(entry.translation) for entry in entries}
+    items = {wording(entry.output) for entry in entries}
     longest = _WORD_LENGTH // 4 if is_unspaced(items) else _WORD_LENGTH
     short = sum(len(item.split()) <= 2 and len(item) <= longest for item in items)
     return 4 * len(items) <= len(entries) and short >= 0.8 * len(items)

@@ -1,32 +1,30 @@
-"""The rows of a CSV or TSV file, as spreadsheets save them."""
+"""The rows of a workbook, or of a CSV or TSV file as spreadsheets save them."""
 
 import csv
 import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from espst.audio.sound import MEDIA_SUFFIXES
 from espst.base.errors import ErrorHandler, InputError, first_few, suggestion
-from espst.base.options import option
 from espst.base.reading import NotUnicodeError, read_text
-from espst.corpus.headings import COLUMNS, REQUIRED, TIMES, Column, chosen_columns, column_of, plain
+from espst.corpus.headings import COLUMNS, TIMES, Column, chosen_columns, column_of, plain
+from espst.corpus.options import TableOptions
+from espst.corpus.workbooks import WORKBOOKS, read_workbook
 
 logger = logging.getLogger(__name__)
 
 _DELIMITERS = {"\t": "tab", ";": "semicolon", ",": "comma"}
 _HEADER_WITHIN = 50  # lines
 _NO_TABLES = {
-    (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"): "a workbook; save it as CSV in UTF-8",
-    (".eaf",): "an ELAN file; export it as tab-delimited text with a column for each tier",
-    (".textgrid",): "a Praat TextGrid; list its intervals in a CSV table",
-    (".srt", *MEDIA_SUFFIXES): "not a table; for recordings with SRT files, name their folder",
+    (".xls", ".numbers"): "a workbook that espst cannot read; save it as .xlsx",
+    (".srt", ".vtt", *MEDIA_SUFFIXES): "not a table; for recordings with texts, name their folder",
 }
 # What makes a spreadsheet put a cell of a TSV in quotes.
 _NEEDS_QUOTES = re.compile(r'[",;\t\n]')
@@ -34,21 +32,20 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\n]')
 Record = tuple[int, list[str]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class TableOptions:
-    """A table"""
-
-    columns: tuple[str, ...] = option(
-        "headings that espst does not know, as in audio=Fichier,translation=Français", (), bare=True
-    )
-    encoding: str | None = option("its code page, such as cp1252, if it is not Unicode", None)
+Required = Sequence[tuple[str, ...]]  # a table needs one column of each of these
 
 
 class Sheet(NamedTuple):
-    """`rows` has each that is not empty: its first line's number, and a cell for each column."""
+    """`rows` has each that is not empty: its first line's number, and a cell for each column.
 
+    Attributes:
+        where: the file, and the sheet if it has several.
+    """
+
+    where: str
     columns: list[Column]
     rows: list[Record]
+    name: str = ""
 
 
 class _Header(NamedTuple):
@@ -61,27 +58,74 @@ class _Header(NamedTuple):
         return {column.name for column in self.columns if column.name}
 
 
-def read_sheet(path: Path, options: TableOptions, report: ErrorHandler) -> Sheet:
+class _NoHeaderError(InputError):
+    """A table, or one sheet of a workbook, lacks a column that it needs."""
+
+
+def read_sheets(
+    path: Path, options: TableOptions, required: Required, report: ErrorHandler
+) -> list[Sheet]:
+    """Return a text file's table, or those sheets of a workbook that have a header."""
     for suffixes, what in _NO_TABLES.items():
         if path.suffix.lower() in suffixes:
             raise InputError(f"{path}: is {what}, and give that")
+    chosen = chosen_columns(options.columns)
+    if path.suffix.lower() in WORKBOOKS:
+        return _workbook_sheets(path, chosen, required)
     text = _text(path, options.encoding).replace("\r\r\n", "\n")
     lines = list(io.StringIO(text, newline=None))
-    header = _find_header(path, lines, chosen_columns(options.columns))
+    firsts = enumerate(islice(lines, _HEADER_WITHIN), 1)
+    candidates = ((n, mark, _cells(line, mark)) for n, line in firsts for mark in _DELIMITERS)
+    header = _find_header(str(path), candidates, chosen, required)
     records = (_tab_records if header.delimiter == "\t" else _records)(path, lines, header)
+    return [_sheet(str(path), header, _not_too_wide(path, header, records, report))]
+
+
+def _workbook_sheets(path: Path, chosen: Mapping[str, str], required: Required) -> list[Sheet]:
+    found, sheets, faults = [own for own in read_workbook(path) if own[1]], [], {}
+    for name, rows in found or [("", [])]:
+        where, records = f"{path} [{name}]" if found[1:] else str(path), list(enumerate(rows, 1))
+        candidates = ((number, "", cells) for number, cells in records[:_HEADER_WITHIN])
+        try:
+            header = _find_header(where, candidates, chosen, required)
+            sheets.append(_sheet(where, header, records[header.line :])._replace(name=name))
+        except _NoHeaderError as error:
+            faults[name] = error
+    if not sheets:
+        raise next(iter(faults.values()))
+    if faults:
+        logger.info("%s: of its sheets, espst ignores %s", path, first_few(faults))
+    return sheets
+
+
+def _not_too_wide(
+    path: Path, header: _Header, records: Sequence[Record], report: ErrorHandler
+) -> Iterator[Record]:
     widths, count = Counter(len(cells) for _, cells in records if any(cells)), len(header.columns)
     usual = max([count, *(width for width, _ in widths.most_common(1))])
-    rows, headings = [], [plain(column.heading) for column in header.columns]
     for number, cells in records:
-        cells = [cell.strip().strip("\ufeff\u200b") for cell in cells]
+        cells = list(map(_stripped, cells))
         if any(cells[count:]) or (any(cells) and len(cells) > usual):
             report(
                 f"{path}:{number}: has {len(cells)} cells, but the header {count}; put "
                 f"quotes around any text with a {_DELIMITERS[header.delimiter]}"
             )
-        elif any(cells) and list(map(plain, cells)) != headings:
-            rows.append((number, (cells + [""] * count)[:count]))
-    return Sheet(_one_for_each_name(path, header), rows)
+        else:
+            yield number, cells
+
+
+def _stripped(cell: str) -> str:
+    return cell.strip().strip("\ufeff\u200b")
+
+
+def _sheet(where: str, header: _Header, records: Iterable[Record]) -> Sheet:
+    headings, count = [plain(column.heading) for column in header.columns], len(header.columns)
+    rows = [
+        (number, [*map(_stripped, cells), *[""] * count][:count])
+        for number, cells in records
+        if any(map(_stripped, cells)) and list(map(plain, cells)) != headings
+    ]
+    return Sheet(where, _one_for_each_name(where, header), rows)
 
 
 def _text(path: Path, encoding: str | None) -> str:
@@ -95,32 +139,41 @@ def _text(path: Path, encoding: str | None) -> str:
         ) from None
 
 
-def _find_header(path: Path, lines: Sequence[str], chosen: Mapping[str, str]) -> _Header:
+def _find_header(
+    path: str,
+    candidates: Iterable[tuple[int, str, list[str]]],
+    chosen: Mapping[str, str],
+    required: Required,
+) -> _Header:
     """Only the right delimiter shows the required headings, and no title above them does."""
     headers = [
-        _Header(number, mark, [column_of(cell.strip(), chosen) for cell in _cells(line, mark)])
-        for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1)
-        for mark in _DELIMITERS
+        _Header(number, mark, [column_of(cell.strip(), chosen) for cell in cells])
+        for number, mark, cells in candidates
     ]
     best = max(
         headers,
-        key=lambda h: (len(h.names & {*REQUIRED}), len(h.names), len(h.columns)),
+        key=lambda h: (
+            sum(bool(h.names & {*own}) for own in required),
+            len(h.names),
+            len(h.columns),
+        ),
         default=None,
     )
     found = first_few([c.heading[:40] for c in best.columns if c.heading], 12) if best else ""
     if unknown := chosen.keys() - {plain(c.heading) for c in best.columns} if best else ():
-        raise InputError(f"--columns: {path} has no heading {first_few(unknown)}, only {found}")
-    if best and best.names >= {*REQUIRED}:
+        raise _NoHeaderError(f"--columns: {path} has no heading {first_few(unknown)}, only {found}")
+    lacking = [own for own in required if not (best and best.names & {*own})]
+    if best and not lacking:
         return best
-    lacking = [name for name in REQUIRED if not best or name not in best.names]
-    mapping = f"--columns {','.join(f'{name}=HEADING' for name in lacking)}"
+    mapping = f"--columns {','.join(f'{own[0]}=HEADING' for own in lacking)}"
+    names = " and ".join(map(" or ".join, lacking))
     if not best or not best.names:
-        raise InputError(
+        raise _NoHeaderError(
             f"{path}: has no header that espst knows, only {found or 'empty lines'}; start it with "
-            f"a row that names the columns {' and '.join(REQUIRED)}, or give {mapping}"
+            f"a row that names the columns {names}, or give {mapping}"
         )
-    raise InputError(
-        f"{path}:{best.line}: has no column {first_few(lacking)}, only {found}; "
+    raise _NoHeaderError(
+        f"{path}:{best.line}: has no column {names}, only {found}; "
         f"rename the one that is meant, or give {mapping}"
     )
 
@@ -136,7 +189,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
     )
 
 
-def _one_for_each_name(path: Path, header: _Header) -> list[Column]:
+def _one_for_each_name(path: str, header: _Header) -> list[Column]:
     """ELAN gives a time in several units, of which any will do."""
     columns, where = (
         [column._replace(name="") for column in header.columns],

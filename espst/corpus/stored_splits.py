@@ -165,7 +165,10 @@ def _leaks(rows: Sequence[Row], by_text: bool) -> Callable[[Row], bool]:
     """Return what says whether a training row has the sound, or the text, of a held-out one."""
     held = [row for row in rows if row.split != TRAIN]
     clips = _grouped(held, lambda row: row.recording)
-    translations, transcripts = {r.translation for r in held}, {r.transcript for r in held} - {""}
+    translations, transcripts = (
+        {r.translation for r in held} - {""},
+        {r.transcript for r in held} - {""},
+    )
 
     def leaks(row: Row) -> bool:
         is_said = by_text and (row.translation in translations or row.transcript in transcripts)

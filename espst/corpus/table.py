@@ -2,14 +2,15 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from espst.base.errors import ErrorHandler, InputError, first_few
 from espst.corpus.audio_cells import AudioFinder
 from espst.corpus.entries import SPLITS, Entry, audio_source, split_named
 from espst.corpus.headings import TIMES, Column, plain
-from espst.corpus.spreadsheet import Sheet, TableOptions, read_sheet
+from espst.corpus.options import ReadingOptions
+from espst.corpus.spreadsheet import Sheet, read_sheets
 
 logger = logging.getLogger(__name__)
 
@@ -19,23 +20,37 @@ _TIME = re.compile(rf"(?:{_CLOCK})?({_NUMBER}) ?(m?s)?")
 _OF_TIME = re.compile(r"time|start|begin|end|onset|offset|from|\bto\b|dur|\b(m?s|m?sec)\b")
 
 
-def read_entries(path: Path, options: TableOptions, report: ErrorHandler) -> list[Entry]:
-    sheet = _with_split_column(read_sheet(path, options, report))
-    _check_unused_columns(path, sheet)
-    columns = {column.name: column for column in sheet.columns}
-    entries, finder, above = [], AudioFinder(path.parent), ""
-    for number, cells in sheet.rows:
-        row = {column.name: cell for column, cell in zip(sheet.columns, cells, strict=True)}
-        if not row["audio"] and above and row.get("end"):  # as when the cells are merged
-            row["audio"] = finder.repeated(above)
-        above = row["audio"]
-        try:
-            entries.append(_entry(row, columns, finder, f"{path}:{number}"))
-        except ValueError as error:
-            report(f"{path}:{number}: {error}")
+def read_entries(path: Path, options: ReadingOptions, report: ErrorHandler) -> list[Entry]:
+    texts = ("translation",) * options.translates + ("transcript",) * options.transcribes
+    sheets = [*map(_with_split_column, read_sheets(path, options, [("audio",), texts], report))]
+    for sheet in sheets:
+        _check_unused_columns(sheet, may_lack_translations=not options.tasks)
+    finder = AudioFinder(path.parent)
+    entries = [e for own in sheets for e in entries_of(own, finder.find, report, bool(sheets[1:]))]
     for remark in finder.remarks():
         logger.info("%s: %s", path, remark)
     return entries
+
+
+def entries_of(
+    sheet: Sheet, find: Callable[[str], Path], report: ErrorHandler, is_one_of_several: bool = False
+) -> Iterator[Entry]:
+    """Of several sheets, one with a name such as `test` holds that split."""
+    columns, above, repeats = {column.name: column for column in sheet.columns}, "", 0
+    for number, cells in sheet.rows:
+        row = {column.name: cell for column, cell in zip(sheet.columns, cells, strict=True)}
+        if not row.setdefault("audio", "") and above and row.get("end"):  # as in merged cells
+            row["audio"], repeats = above, repeats + 1
+        above = row["audio"]
+        row["split"] = row.get("split") or split_named(sheet.name) * is_one_of_several
+        try:
+            yield _entry(row, columns, find, f"{sheet.where}:{number}")
+        except ValueError as error:
+            report(f"{sheet.where}:{number}: {error}")
+    if repeats:
+        logger.info(
+            "%s: %d rows name no recording, and take that of the row above", sheet.where, repeats
+        )
 
 
 def _filled(sheet: Sheet, index: int) -> list[str]:
@@ -55,9 +70,9 @@ def _with_split_column(sheet: Sheet) -> Sheet:
     return sheet._replace(columns=columns)
 
 
-def _check_unused_columns(path: Path, sheet: Sheet) -> None:
-    """Refuse to give each row a whole recording where the table seems to say otherwise."""
-    names = [column.name for column in sheet.columns]
+def _check_unused_columns(sheet: Sheet, may_lack_translations: bool) -> None:
+    """Refuse to go without times or translations where the table seems to have them."""
+    path, names = sheet.where, [column.name for column in sheet.columns]
     unused = {i: column.heading for i, column in enumerate(sheet.columns) if not column.name}
     recordings = [cells[names.index("audio")] for _, cells in sheet.rows]
     timed = [own for i, own in unused.items() if _looks_like_times(own, _filled(sheet, i))]
@@ -67,8 +82,20 @@ def _check_unused_columns(path: Path, sheet: Sheet) -> None:
             f"{first_few(timed)} may be times; say which by --columns start=HEADING,end=HEADING, "
             "or remove the column"
         )
+    worded = [own for i, own in unused.items() if _looks_like_sentences(sheet, i)]
+    if worded and may_lack_translations and "translation" not in names:
+        raise InputError(
+            f"{path}: has no column translation, while {first_few(worded)} may be one; say which "
+            "by --columns translation=HEADING, or give --tasks asr to learn transcription alone"
+        )
     if ignored := list(filter(None, unused.values())):
         logger.info("%s: of its columns, espst ignores %s", path, first_few(ignored, 12))
+
+
+def _looks_like_sentences(sheet: Sheet, index: int) -> bool:
+    """Notes are few or repeat themselves, and ids and times have digits."""
+    texts = {cell for cell in _filled(sheet, index) if not re.search(r"\d", cell)}
+    return 2 * len(texts) > len(sheet.rows)
 
 
 def _looks_like_times(heading: str, cells: Sequence[str]) -> bool:
@@ -78,7 +105,7 @@ def _looks_like_times(heading: str, cells: Sequence[str]) -> bool:
 
 
 def _entry(
-    row: Mapping[str, str], columns: Mapping[str, Column], finder: AudioFinder, where: str
+    row: Mapping[str, str], columns: Mapping[str, Column], find: Callable[[str], Path], where: str
 ) -> Entry:
     suffix = Path(row["audio"]).suffix
     if any(suffix in cell.partition("\n")[2] for cell in row.values() if suffix):
@@ -91,8 +118,8 @@ def _entry(
         raise ValueError(f"{split!r} is no split; write {', '.join(SPLITS)}, or nothing")
     return Entry(
         where=where,
-        audio=audio_source(finder.find(row["audio"])),
-        translation=row["translation"],
+        audio=audio_source(find(row["audio"])),
+        translation=row.get("translation", ""),
         transcript=row.get("transcript", ""),
         speaker=row.get("speaker", ""),
         start=start or 0.0,

@@ -5,7 +5,7 @@ Beside that listing, `SPLIT.LANG` has a line of text for each segment.
 
 import functools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ def find_listings(corpus: Path) -> list[Path]:
 
 
 def read_talks(
-    corpus: Path, listings: Sequence[Path], asked: Languages, report: ErrorHandler
+    corpus: Path, listings: Sequence[Path], asked: Languages, translates: bool, report: ErrorHandler
 ) -> Corpus:
     wanted = [own for own in listings if f"-{asked.target}/data/" in own.as_posix()]
     files = with_their_splits(corpus, wanted or listings)
@@ -40,8 +40,10 @@ def read_talks(
     pairs = (_PAIR.fullmatch(name) for name in next(iter(files)).absolute().parts[::-1])
     source = next((pair[1] for pair in pairs if pair and {*pair.groups()} <= marks), None)
     spoken = asked.source or (source if source != asked.target else None)
-    languages = Languages(spoken, asked.target).among(marks, corpus)
-    entries = [e for path, split in files.items() for e in _entries(path, split, languages, report)]
+    languages = Languages(spoken, asked.target).among(marks, corpus, translates)
+    entries = [
+        e for path, split in files.items() for e in listed_entries(path, split, languages, report)
+    ]
     return Corpus(entries, languages)
 
 
@@ -83,12 +85,22 @@ def _lines(listing: Path, language: str | None, count: int) -> list[str]:
     return lines[:count]
 
 
-def _entries(
-    listing: Path, split: Mapping[str, Any], languages: Languages, report: ErrorHandler
+def listed_entries(
+    listing: Path,
+    split: Mapping[str, Any],
+    languages: Languages,
+    report: ErrorHandler,
+    given: Callable[[str], Path] | None = None,
 ) -> Iterator[Entry]:
-    segments, finder = list(_segments(listing)), AudioFinder(listing.parent.parent)
+    """`given` finds the recordings, if they are not in `wav/`."""
+    segments, finder = (
+        list(_segments(listing)),
+        AudioFinder(listing.parent / ".." if listing.parent == Path() else listing.parent.parent),
+    )
     texts = (_lines(listing, language, len(segments)) for language in languages)
-    find = functools.cache(lambda name: audio_source(finder.find(f"wav/{name.rpartition('/')[2]}")))
+    find = functools.cache(
+        lambda name: audio_source((given or finder.find)(f"wav/{name.rpartition('/')[2]}"))
+    )
     for (line, fields), transcript, translation in zip(segments, *texts, strict=True):
         where = f"{listing}:{line}"
         try:

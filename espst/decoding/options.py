@@ -10,6 +10,8 @@ from espst.data.options import Limits
 from espst.devices.options import DeviceOptions
 from espst.search.options import SearchOptions
 
+VADS = "silero", "energy"
+
 
 @dataclass(frozen=True, kw_only=True)
 class FusionOptions:
@@ -175,6 +177,9 @@ class InferenceOptions(DeviceOptions):
     beam_size: int | None = option("instead of the model's own", None, low=1, high=1000)
     quantize: str = option(
         "int8 is faster on a CPU, but changes some results", "none", choices=("none", "int8")
+    )
+    vad: str | None = option(
+        "what finds the speech; by default the model's own, usually silero", None, choices=VADS
     )
     src_lang: str | None = option("the language spoken, which Whisper otherwise guesses", None)
     tgt_lang: str | None = option("the language to ask a multilingual model for", None)

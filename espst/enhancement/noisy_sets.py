@@ -3,10 +3,8 @@
 import functools
 import io
 import logging
-import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -40,19 +38,6 @@ def _utterances(data: DataDir) -> Iterator[tuple[str, Samples]]:
         except (InputError, ValueError) as error:
             raise InputError(f"{data.path}: {key}: {error}") from None
         yield key, Waveform.samples_of(clip)
-
-
-@contextmanager
-def new_folder(folder: Path) -> Iterator[Path]:
-    """Refuse a folder with files. A block that fails leaves it empty, for the next try."""
-    if any(folder.glob("*")):
-        raise InputError(f"{folder}: is not empty; give a new folder, or remove it")
-    try:
-        yield folder
-    except BaseException:
-        for written in list(folder.glob("*")):
-            (shutil.rmtree if written.is_dir() else Path.unlink)(written)
-        raise
 
 
 def _write(path: Path, samples: Matrix) -> Path:

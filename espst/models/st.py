@@ -72,7 +72,16 @@ class StModel(Translator):
             return self.network.add_upper_encoder(self, upper.upper_layers, embeds * tokens)
         return self.network.add_text_encoder(self, tokens, "_mt")[0] if reads_text else None
 
+    @property
+    def reads_text(self) -> bool:
+        """Whether it translates typed transcripts too, given as a batch with no speech."""
+        upper = self.options.upper
+        is_joined = bool(upper.upper_layers) and upper.upper_input == "tokens"
+        return is_joined or (bool(self.options.mt_weight) and not self._has_espnet1_faults)
+
     def encode(self, batch: Batch) -> EncoderOutput:
+        if not batch.speech.values.shape[-1] and self.parts.text_encoder is not None:
+            return self.parts.text_encoder(*batch.source)
         lower, upper = super().encode(batch), self.parts.text_encoder
         if not (self.options.upper.upper_layers and isinstance(upper, Encoder)):
             return lower

@@ -10,7 +10,9 @@ from espst.base.formats import check_version
 from espst.base.json_stream import read_json
 from espst.base.options import argument, build, flags, flatten, internal, option
 from espst.base.writing import write_json
+from espst.decoding.options import VADS
 from espst.models.locating import MANIFEST
+from espst.text.spelling import SOURCE_CASES
 
 FORMAT = 1
 
@@ -49,6 +51,9 @@ class PackManifest:
     pretrained: str | None = option("the frozen encoder whose features the model reads", None)
     pretrained_layers: int | None = option("how many of its layers", None, low=1)
     bpemodel: Path | None = option("the SentencePiece model", None)
+    src_bpemodel: Path | None = option("that of the transcripts, if they have their own", None)
+    src_case: str | None = option("how the transcripts were spelt", None, choices=SOURCE_CASES)
+    src_letters: str | None = option("the marks that were letters in them", None, dashed=True)
     detokenize: bool | None = option("undo Moses's tokenisation, as most recipes need", None)
     tgt_lang: str | None = option("the translations' language, for that; or else English", None)
     src_lang: str | None = option("the transcripts' language, likewise", None)
@@ -56,6 +61,7 @@ class PackManifest:
         "the length to cut recordings to; by default the validation set's median", None, low=0.1
     )
     length_spread: float | None = option("the deviation of its logarithm", None, low=0.05)
+    vad: str | None = option("what finds its speech; by default silero", None, choices=VADS)
     given: frozenset[str] = internal(frozenset())  # the options that a flag set
 
     @property
@@ -75,8 +81,8 @@ def with_paths(manifest: PackManifest, change: Callable[[Path], Path]) -> PackMa
     )
 
 
-def write_manifest(path: Path, manifest: PackManifest, origin: object) -> None:
-    header = {"format": FORMAT, "espst": espst.__version__, "origin": origin}
+def write_manifest(path: Path, manifest: PackManifest, origin: object, scores: object) -> None:
+    header = {"format": FORMAT, "espst": espst.__version__, "origin": origin, "scores": scores}
     write_json(path, header | flatten(manifest))
 
 
@@ -90,4 +96,4 @@ def upgrade(values: object, path: Path) -> dict[str, object]:
     if not isinstance(values, dict):
         raise InputError(f"{path}: is damaged; pack the model again")
     check_version(values.get("format"), FORMAT, path)
-    return values
+    return {"vad": "energy"} | values  # a pack that does not say was made when there was no other

@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,12 +73,14 @@ def write_pack(
     model_module: str | None,
     extras: Sequence[Path],
     keep_earlier: bool,
+    scores: Mapping[str, object],
 ) -> None:
     """Write a pack of the experiment's model.
 
     Args:
         extras: files and folders that go in as well.
         keep_earlier: another pack that is at `output` moves aside, and is not replaced.
+        scores: the model's, by test set.
     """
     with tempfile.TemporaryDirectory() as folder:
         staging, manifest = Path(folder), experiment.manifest
@@ -88,7 +90,7 @@ def write_pack(
             # Refuse now a model that could not be decoded with.
             make_searcher(load_model(manifest.model, None, allowed=model_module), options)
             manifest = _self_contained(experiment, members, staging)
-        for model in _models(manifest):
+        for model in packed_models(manifest):
             members.add_weights(model)
         manifest = with_paths(manifest, members.add)
         for extra in extras:
@@ -96,16 +98,16 @@ def write_pack(
                 if not path.is_dir():
                     members.add(path)
         _refuse_to_replace(output, experiment, members)
-        write_manifest(staging / MANIFEST, manifest, _origin(experiment.manifest))
+        write_manifest(staging / MANIFEST, manifest, _origin(experiment.manifest), scores)
         write_archive(output, members.files | {MANIFEST: staging / MANIFEST}, keep_earlier)
-    read = [*members.files.values(), *_models(experiment.manifest)]
+    read = [*members.files.values(), *packed_models(experiment.manifest)]
     tell_stage(digests(path for path in read if path.exists()), digests([output]))
     values = flatten(manifest)
     listed = "".join(f"\n  {flag.key}: {_shown(values[flag.name])}" for flag in changed(manifest))
     logger.info("%s (%.1f MB) holds%s", output, output.stat().st_size / 1e6, listed)
 
 
-def _models(manifest: PackManifest) -> list[Path]:
+def packed_models(manifest: PackManifest) -> list[Path]:
     named = manifest.model, *manifest.ensemble, manifest.rnnlm, manifest.vocoder
     return [Path(path) for path in named if path]
 
@@ -113,7 +115,10 @@ def _models(manifest: PackManifest) -> list[Path]:
 def _origin(manifest: PackManifest) -> dict[str, object]:
     """Name the weights as the report does, and the data that the first model was trained on."""
     held = RunInputs.beside(manifest.model)
-    return {"weights": [*digests(_models(manifest)).values()], "data": held.digests if held else {}}
+    return {
+        "weights": [*digests(packed_models(manifest)).values()],
+        "data": held.digests if held else {},
+    }
 
 
 def _shown(value: object) -> object:
@@ -121,7 +126,7 @@ def _shown(value: object) -> object:
 
 
 def _refuse_to_replace(output: Path, experiment: Experiment, members: _Members) -> None:
-    inputs = [*members.files.values(), *_models(experiment.manifest)]
+    inputs = [*members.files.values(), *packed_models(experiment.manifest)]
     if output.resolve() in {path.resolve() for path in inputs}:
         raise InputError(f"{output}: is one of the files to pack; give another --output")
     if output.is_file() and output.stat().st_size and not is_archive(output):

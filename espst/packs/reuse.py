@@ -8,7 +8,6 @@ from espst.base.options import flatten
 from espst.base.writing import copy_file
 from espst.kaldi.config import read_config
 from espst.models.loading import read_model_config
-from espst.models.run_inputs import RunInputs
 from espst.packs.discovery import open_experiment
 from espst.packs.manifest import PackManifest
 from espst.text.dictionary import Dictionary
@@ -51,8 +50,7 @@ def copy_units(model: Path, side: str, bpemodel: Path | None) -> Dictionary | No
             raise InputError(f"{model}: has a dictionary for each language; give --src-bpemode too")
         dictionary, tokeniser = config.dictionary, experiment.manifest.bpemodel
         if side == "source" and config.source:
-            held = RunInputs.beside(experiment.manifest.model)
-            dictionary, tokeniser = config.source, held.file("src_bpemodel") if held else None
+            dictionary, tokeniser = config.source, experiment.manifest.src_bpemodel
         has_pieces = any(_PIECE_MARK in token for token in dictionary.tokens)
         if has_pieces != bool(bpemodel):
             flag, units = "--" + "src-" * (side == "source"), "bpe" if has_pieces else "char"

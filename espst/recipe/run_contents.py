@@ -1,5 +1,6 @@
 """Make a run hold what it is decoded and packed with, and say so in its pack.yaml."""
 
+import functools
 import logging
 import os
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from espst.base.digests import digest, digests
+from espst.base.errors import InputError
 from espst.base.origin import Origin, tell_stage
 from espst.base.writing import copy_file
 from espst.models.config import MODEL_JSON
@@ -16,6 +18,7 @@ from espst.recipe.moving_aside import LATEST_PACK, move_pack_aside
 
 logger = logging.getLogger(__name__)
 
+_SAMPLE = 20
 _FOLDERS = {"rnnlm": "lm", "vocoder": "vocoder"}
 
 
@@ -57,3 +60,19 @@ def _move_other_pack_aside(run: Path, origin: Origin) -> None:
     earlier, pack = Origin.read(origin.product), run / LATEST_PACK.name
     if pack.is_file() and not (earlier and earlier.matches(origin)):
         logger.info("the earlier pack is now %s", move_pack_aside(pack))
+
+
+def vad_for(data: Path) -> str | None:
+    """Choose by some utterances of a data directory, if its sound is there."""
+    from espst.audio.recordings import read_source
+    from espst.audio.vad import suitable_vad
+    from espst.kaldi.datadir import DataDir
+
+    try:
+        own = DataDir.read(data)
+        sources, read = own.table("wav.scp"), functools.lru_cache(1)(read_source)
+        segments = sorted(own.segments().values(), key=lambda segment: segment.recording)[:_SAMPLE]
+        clips = [read(sources[one.recording], one.channel).cut(one) for one in segments]
+    except (InputError, ValueError):
+        return None
+    return suitable_vad(clips)

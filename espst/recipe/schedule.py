@@ -11,10 +11,10 @@ from pathlib import Path
 from espst.base.errors import InputError
 from espst.base.origin import Origin
 from espst.base.writing import write_text
-from espst.evaluation.summary import LATEST_SUMMARY, SUMMARY, publish, read_summary
-from espst.models.config import MODEL_JSON, ModelConfig
+from espst.evaluation.summary import LATEST_SUMMARY, SUMMARY, publish
 from espst.recipe import locks, stage_records
 from espst.recipe.adoption import adopt_folder
+from espst.recipe.closing import closing_lines
 from espst.recipe.description import Recipe
 from espst.recipe.moving_aside import LATEST_PACK
 from espst.recipe.names import flag_of
@@ -49,7 +49,7 @@ def advance(recipe: Recipe, seconds: int) -> None:
     if stages[index].number == 5:
         _track_scores(stages[index])
     if function == "pack" and stages[index].is_of_one_system:
-        print(*_next_steps(recipe), sep="\n")
+        print(*closing_lines(recipe), sep="\n")
     _begin_next(recipe, stages[index + 1 :], seconds)
 
 
@@ -57,23 +57,6 @@ def _track_scores(stage: Stage) -> None:
     record = read_record(stage)
     for summary in (path for path in (record.outputs if record else ()) if path.name == SUMMARY):
         send_test_scores(summary.parent)
-
-
-def _next_steps(recipe: Recipe) -> Iterator[str]:
-    scores = read_summary(Path(recipe["expdir"], SUMMARY)).values()
-    if scores and all(own.get("scored") and own["empty"] == own["scored"] for own in scores):
-        yield "the model gave no text for any test utterance; it needs more data or more epochs"
-    else:
-        verb = "transcribe" if recipe["task"] == "asr" else "translate"
-        yield f"use the model:  espst {verb} --model {LATEST_PACK} {_own_class(recipe)}RECORDING"
-    yield f"see the run:    espst report {shlex.quote(recipe['expdir'])}"
-
-
-def _own_class(recipe: Recipe) -> str:
-    """A pack's class is imported only if it is named again."""
-    path = Path(recipe["expdir"], "results", MODEL_JSON)
-    name = str(ModelConfig.read(path).arguments.get("model_module")) if path.is_file() else ""
-    return f"--model-module {name} " if ":" in name and not name.startswith("espnet.") else ""
 
 
 def _due_file(recipe: Recipe) -> Path:
@@ -89,6 +72,8 @@ def _begin_next(recipe: Recipe, stages: Sequence[Stage], seconds: int) -> None:
         if record and is_trusted and not reason and not record.notes.get("is_adopted"):
             print(heading, "is already finished" if stage.number in (3, 4) else "is up to date")
             _show_again(record)
+            if stage.function == "pack" and stage.is_of_one_system:
+                print(*closing_lines(recipe), sep="\n")
             continue
         locks.lock_data(exclusive=stage.is_for_data and stage.number >= 0)
         last = stage_records.last_seconds(stage) or 0

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from espst.corpus.data_sets import apply_case
+from espst.base.errors import InputError
 from espst.corpus.measuring import MeasuredEntry
 from espst.text.languages import written_language
 from espst.text.normalise import is_unspaced
+from espst.text.spelling import Spelling
 from espst.text.tokenisers import Tokeniser, piece_tokeniser, train_pieces
 
 _TUNED_HOURS, _TUNED_SENTENCES = 4.0, 4500
@@ -23,6 +24,7 @@ _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
 _SAMPLE = 20_000
+_PLAIN = Spelling("lc.rm")
 _USUAL_LIMITS = 3000, 400  # frames and characters, as in recipe_options.sh
 _SLOWEST = 0.9  # of the speeds
 # An utterance beyond these is no sentence, and would take more memory than a whole batch.
@@ -57,9 +59,14 @@ class Schedule(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RecipePlan:
-    """`source_pieces` 0 means characters. Batches count frames, but in `mt` sentences."""
+    """`source_pieces` 0 means characters. Batches count frames, but in `mt` sentences.
+
+    Attributes:
+        pieces: those of the model's output, which are a recogniser's `source_pieces`.
+    """
 
     transcribed: bool
+    translated: bool
     rate: int
     speeds: bool
     pieces: int
@@ -73,9 +80,13 @@ class RecipePlan:
     mt: Schedule
     st: Schedule
 
+    @property
+    def is_joined(self) -> bool:
+        return self.transcribed and self.translated
+
 
 def is_usable(one: MeasuredEntry) -> bool:
-    is_short = one.seconds <= MOST_SECONDS and len(one.entry.translation) <= MOST_CHARACTERS
+    is_short = one.seconds <= MOST_SECONDS and len(one.entry.output) <= MOST_CHARACTERS
     return is_short and one.seconds > LEAST_SECONDS
 
 
@@ -83,27 +94,33 @@ def fitted_limits(measured: Sequence[MeasuredEntry], speeds: bool) -> dict[str, 
     """Return the length filter's limits, where the usual ones would leave out usable utterances."""
     usable = list(filter(is_usable, measured))
     frames = max(one.seconds for one in usable) * 100 / (_SLOWEST if speeds else 1)
-    needed = {"maxframes": frames, "maxchars": max(len(one.entry.translation) for one in usable)}
+    needed = {"maxframes": frames, "maxchars": max(len(one.entry.output) for one in usable)}
     pairs = zip(needed.items(), _USUAL_LIMITS, strict=True)
     return {name: 100 * int(most // 100 + 1) for (name, most), usual in pairs if most >= usual}
 
 
-def plan_recipe(train: Sequence[MeasuredEntry], language: str = "") -> RecipePlan:
+def plan_recipe(
+    train: Sequence[MeasuredEntry], language: str = "", spelling: Spelling = _PLAIN
+) -> RecipePlan:
     """`language` is that of the translations, if it is known."""
-    hours = sum(one.seconds for one in train) / 3600
-    with_text = [one for one in train if apply_case(one.entry.transcript, "lc.rm")]
-    share = len(with_text) / len(train)
+    hours = _hours(train)
+    heard = [one for one in train if spelling(one.entry.transcript)]
+    meant = [one for one in train if one.entry.translation]
+    both = [one for one in heard if one.entry.translation]
+    share = len(both) / len(meant) if meant else 1.0
     transcribed = share >= _LEAST_TRANSCRIBED
-    translations = [one.entry.translation for one in train]
-    sample = with_text if transcribed else train
-    sample = sample[:: math.ceil(len(sample) / _SAMPLE)]
-    source_pieces, room = _encoder_lengths(sample, transcribed)
-    wanted = min(sum(map(len, translations)) / _CHARACTERS_A_PIECE, 8000)
-    pieces, ratios = _pieces_that_fit(sample, room, _vocabulary(translations, wanted))
+    sample = _sample((both if transcribed else meant) or heard)
+    transcripts = [spelling(one.entry.transcript) for one in sample] if transcribed else []
+    source_pieces, room = _encoder_lengths(sample, transcripts)
+    translations = [one.entry.translation for one in meant]
+    pieces, ratios = (
+        _pieces_that_fit(sample, room, translations) if meant else (source_pieces, [0.0])
+    )
     # Joining has only to adapt the translator, unless that has seen little of the text.
     st = Schedule(1 if share > 0.9 else 5, 10_000) if transcribed else Schedule(16, 8000)
     return RecipePlan(
         transcribed=transcribed,
+        translated=bool(meant),
         rate=8000 if np.median([one.rate for one in train]) <= 8000 else 16_000,
         speeds=hours < 100,
         pieces=pieces,
@@ -114,11 +131,21 @@ def plan_recipe(train: Sequence[MeasuredEntry], language: str = "") -> RecipePla
         ),
         unspaced=is_unspaced(translations[:_SAMPLE]) and written_language(language) != "zh",
         shape=next(shape for most, shape in _SHAPES.items() if hours < most),
-        models=4 if transcribed and 1 <= hours < 15 else 1,
-        asr=Schedule(11, 8000).scaled(max(share, _LEAST_TRANSCRIBED) * hours / _TUNED_HOURS, 40),
-        mt=Schedule(20, 96).scaled(max(len(with_text), 1) / _TUNED_SENTENCES, 60),
-        st=st.scaled(hours / _TUNED_HOURS, 4 * st.epochs),
+        models=4 if transcribed and 1 <= _hours(meant) < 15 else 1,
+        asr=Schedule(11, 8000).scaled(_hours(heard or train) / _TUNED_HOURS, 40),
+        mt=Schedule(20, 96).scaled(max(len(both), 1) / _TUNED_SENTENCES, 60),
+        st=st.scaled(_hours(meant or train) / _TUNED_HOURS, 4 * st.epochs),
     )
+
+
+def _hours(measured: Sequence[MeasuredEntry]) -> float:
+    return sum(one.seconds for one in measured) / 3600
+
+
+def _sample(measured: Sequence[MeasuredEntry]) -> Sequence[MeasuredEntry]:
+    if not measured:
+        raise InputError("the transcripts have nothing but punctuation; give the right texts")
+    return measured[:: math.ceil(len(measured) / _SAMPLE)]
 
 
 def _vocabulary(texts: Sequence[str], wanted: float) -> int:
@@ -136,13 +163,12 @@ def _fits(ratios: Sequence[float]) -> bool:
 
 
 def _encoder_lengths(
-    sample: Sequence[MeasuredEntry], transcribed: bool
+    sample: Sequence[MeasuredEntry], texts: Sequence[str]
 ) -> tuple[int, Sequence[float]]:
     """Return the transcripts' pieces, and the length of each encoding that the decoder reads."""
     frames = [max(one.seconds * _ENCODER_FRAMES_A_SECOND, 1) for one in sample]
-    if not transcribed:
+    if not texts:
         return 0, frames
-    texts = [apply_case(one.entry.transcript, "lc.rm") for one in sample]
     # Characters are learnt soonest, but fast speech has more of them than CTC has frames.
     if _fits([_WITH_BLANKS * len(text) / own for text, own in zip(texts, frames, strict=True)]):
         return 0, list(map(len, texts))
@@ -151,9 +177,10 @@ def _encoder_lengths(
 
 
 def _pieces_that_fit(
-    sample: Sequence[MeasuredEntry], room: Sequence[float], least: int
+    sample: Sequence[MeasuredEntry], room: Sequence[float], translations: Sequence[str]
 ) -> tuple[int, list[float]]:
     """Take more pieces if CTC then fits. Return them, and the translations' shares of the room."""
+    least = _vocabulary(translations, min(sum(map(len, translations)) / _CHARACTERS_A_PIECE, 8000))
     texts, trials = [one.entry.translation for one in sample], []
     for pieces in (least, 2 * least, 4 * least):
         split = _tokeniser(texts, pieces)

@@ -1,21 +1,21 @@
-"""Write the results of `espst translate` as text, JSON or subtitles, to files or stdout."""
+"""Write results in any of their formats, to files or to standard output."""
 
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import tqdm
 
-from espst.annotations import subtitles
+from espst.annotations.formats import ONE_RECORDING, STREAMED, SUFFIXES, render
 from espst.annotations.result import Result
 from espst.base.errors import InputError
 from espst.base.paths import names_folder
-from espst.base.writing import keeping_earlier, to_json
+from espst.base.writing import keeping_earlier
 
-SUFFIXES = {"text": ".txt", "json": ".json"} | {name: f".{name}" for name in subtitles.WRITERS}
+_BY_SUFFIX = {suffix.lower(): name for name, suffix in SUFFIXES.items()}
 
 
 @dataclass(frozen=True)
@@ -30,30 +30,33 @@ class OutputWriter:
     @classmethod
     def plan(cls, format: str | None, output: str | None, files: Sequence[str]) -> "OutputWriter":
         path = Path(output) if output and output != "-" else None
-        by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}
         is_folder = bool(path and names_folder(str(output)))
         suffix = path.suffix.lower() if path and not is_folder else ""
-        if suffix and suffix not in by_suffix and (not format or (path and path.is_file())):
+        if suffix and suffix not in _BY_SUFFIX and (not format or (path and path.is_file())):
             raise InputError(
-                f"--output: {path} is no name for a result; end it in {', '.join(by_suffix)}"
+                f"--output: {path} is no name for a result; "
+                f"end it in {', '.join(SUFFIXES.values())}"
             )
-        format = format or by_suffix.get(suffix, "text")
-        apart = format in subtitles.WRITERS and len(files) > 1
-        if apart and not is_folder:
+        kinds = {Path(name).suffix.lower() for name in files}
+        suffix = kinds.pop() if is_folder and kinds in ({".eaf"}, {".textgrid"}) else suffix
+        format = format or _BY_SUFFIX.get(suffix, "text")
+        if format in ONE_RECORDING and len(files) > 1 and not is_folder:
             if path is None or path.suffix or path.exists():
-                raise InputError("subtitles take a file for each recording; give --output FOLDER/")
+                raise InputError(f"{format} takes a file for each recording; give --output FOLDER/")
             is_folder = True
+        if format == "xlsx" and path is None:
+            raise InputError("a workbook cannot be printed; give --output FILE.xlsx")
         return cls(format, path, is_folder, len(files) > 1 and not is_folder)
 
-    def check(self, files: Sequence[str], model: str) -> None:
+    def check(self, files: Sequence[str], *others: str | Path) -> None:
         """Before decoding, refuse outputs that would overwrite an input or cannot be written."""
         if self.output is None:
             return
         targets = Counter(map(self._target, files if self.is_folder else files[:1]))
         if repeated := [target for target, count in targets.items() if count > 1]:
             raise InputError(f"{repeated[0]}: two recordings would go there; give them separately")
-        inputs = {Path(name).resolve() for name in [*files, model]}
-        if clashes := [target for target in targets if target.resolve() in inputs]:
+        inputs = set(map(_identity, map(Path, [*files, *others])))
+        if clashes := [target for target in targets if _identity(target) in inputs]:
             raise InputError(f"{clashes[0]}: is an input; give another --output")
         next(iter(targets)).parent.mkdir(parents=True, exist_ok=True)
 
@@ -73,30 +76,24 @@ class OutputWriter:
 
             def write(*results: Result) -> None:
                 with tqdm.external_write_mode():
-                    file.write(self._encoded(results))
+                    file.write(render(self.format, results, self._folder, self.named))
                     file.flush()
 
-            held: list[Result] = []  # JSON is one list, written after the last result
-            yield held.append if self.format == "json" else write
+            held: list[Result] = []
+            yield write if self.format in STREAMED else held.append
             if held:
                 write(*held)
 
+    @property
+    def _folder(self) -> Path:
+        return (self.output if self.is_folder else self.output.parent) if self.output else Path()
+
     def _write_apart(self, result: Result) -> None:
-        with keeping_earlier(self._target(str(result.path))) as file:
-            file.write(self._encoded([result]))
+        name = result.annotations.path if result.annotations else result.path
+        with keeping_earlier(self._target(str(name))) as file:
+            file.write(render(self.format, [result], self._folder))
 
-    def _encoded(self, results: Sequence[Result]) -> bytes:
-        return self._render(results).encode("utf-8", "surrogateescape")
 
-    def _render(self, results: Sequence[Result]) -> str:
-        if self.format == "json":
-            entries = [{"path": r.path, "text": r.text} | asdict(r) for r in results]
-            return to_json(entries, sort_keys=False)
-        if self.format == "text":
-            return "".join(map(self._lines, results))
-        return "".join(subtitles.render(self.format, r.segments, r.duration) for r in results)
-
-    def _lines(self, result: Result) -> str:
-        name = " ".join(str(result.path).replace("\t", " ").splitlines()) + "\t"
-        name = name if self.named else ""
-        return "".join(f"{name}{segment.text}\n" for segment in result.segments)
+def _identity(path: Path) -> object:
+    """On a Mac, story.eaf and Story.eaf are one file."""
+    return path.stat()[1:3] if path.is_file() and path.stat().st_ino else path.resolve()

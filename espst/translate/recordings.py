@@ -1,6 +1,8 @@
 """Decode the speech segments of many recordings with an engine, a few minutes at a time."""
 
 import logging
+import statistics
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
@@ -10,9 +12,9 @@ from tqdm import tqdm
 from espst.annotations.result import Result
 from espst.annotations.segments import Segment, Word
 from espst.audio.recordings import Recording
-from espst.audio.segmentation import DurationPrior
 from espst.base.errors import first_few
-from espst.translate.sources import Clip, Segmentation
+from espst.text.spelling import Spelling
+from espst.translate.clips import Clip, Cut, GivenSegment, Segmentation, Segmenter
 
 logger = logging.getLogger(__name__)
 
@@ -24,11 +26,14 @@ _CUT = " [\u2026]"  # ends a truncated text, so that every format shows it
 class Engine(Protocol):
     """A model that decodes clips. A `task` is "translate" or "transcribe"."""
 
-    duration_prior: DurationPrior
+    segmenter: Segmenter
 
     @property
     def target_language(self) -> str | None:
         """The language of its translations, if that is known."""
+
+    def spelling(self, texts: Sequence[str]) -> Spelling:
+        """Return what makes these transcripts comparable with its own."""
 
     def prepare(self, task: str, name: object) -> None:
         """Raise InputError if the model, called `name` in messages, cannot do the task."""
@@ -41,24 +46,47 @@ def decode_recordings(
     engine: Engine, segmentations: Sequence[Segmentation], task: str, progress: bool
 ) -> Iterator[Result]:
     """Yield each recording's result in turn. A window may hold the clips of several."""
-    total, windows = sum(len(own.spans) for own in segmentations), _windows(segmentations)
+    total, pending = sum(len(own.cuts) for own in segmentations), windows(segmentations)
     style: dict[str, Any] = {"unit": "segment", "leave": False, "smoothing": 0}
     decoded: list[Segment | None] = []
     with tqdm(desc=task, total=total, disable=None if progress else True, **style) as bar:
         for segmentation in segmentations:
-            while len(decoded) < len(segmentation.spans):
-                decoded += _decode_clips(engine, next(windows), task, bar.update)
-            own, decoded = decoded[: len(segmentation.spans)], decoded[len(segmentation.spans) :]
-            seconds = round(segmentation.seconds, 3)
-            found = [segment for segment in own if segment]
-            _report(segmentation, found)
-            yield Result(segmentation.source.path, seconds, tuple(s for s in found if s.text))
+            while len(decoded) < len(segmentation.cuts):
+                decoded += _decode_clips(engine, next(pending), task, bar.update)
+            own, decoded = decoded[: len(segmentation.cuts)], decoded[len(segmentation.cuts) :]
+            seconds, segments = round(segmentation.seconds, 3), _segments(segmentation, own)
+            yield Result(segmentation.source.path, seconds, segments, task)
+
+
+def _segments(segmentation: Segmentation, decoded: Sequence[Segment | None]) -> tuple[Segment, ...]:
+    """Each of the user's own segments gets one, in their order, even if it has no text."""
+    if segmentation.given is None:
+        _report(segmentation, found := [segment for segment in decoded if segment])
+        return tuple(segment for segment in found if segment.text)
+    parts = defaultdict[int, list[Segment]](list)
+    for cut, segment in zip(segmentation.cuts, decoded, strict=True):
+        parts[cut.given] += [segment] if segment else []
+    return tuple(_joined(own, parts[index]) for index, own in enumerate(segmentation.given))
+
+
+def _joined(given: GivenSegment, parts: Sequence[Segment]) -> Segment:
+    transcripts = [part.transcript for part in parts if part.transcript is not None]
+    return Segment(
+        start=round(given.start, 6),
+        end=round(given.end or 0, 6),
+        text=" ".join(part.text for part in parts if part.text),
+        confidence=round(statistics.fmean([part.confidence for part in parts] or [0]), 4),
+        transcript=" ".join(filter(None, transcripts)) if transcripts else None,
+        words=tuple(word for part in parts for word in part.words),
+        truncated=any(part.truncated for part in parts),
+        speaker=given.speaker or None,
+    )
 
 
 def _report(segmentation: Segmentation, segments: Sequence[Segment]) -> None:
     """Say where speech has no text, or only a part of it."""
     name = segmentation.source.name
-    if not segmentation.spans:
+    if not segmentation.cuts:
         logger.info("%s: no speech was heard", name)
     elif not any(segment.text for segment in segments):
         logger.warning("%s: the model gave no text for any of the sound; check its training", name)
@@ -68,14 +96,9 @@ def _report(segmentation: Segmentation, segments: Sequence[Segment]) -> None:
         logger.warning("%s: the model did not finish its text at %s", name, first_few(cut))
 
 
-def _windows(segmentations: Sequence[Segmentation]) -> Iterator[list[Clip]]:
+def windows(segmentations: Sequence[Segmentation]) -> Iterator[list[Clip]]:
     window, size = [], 0
-    for clip in (
-        clip
-        for segmentation in segmentations
-        if segmentation.spans
-        for clip in segmentation.clips()
-    ):
+    for clip in (clip for own in segmentations if own.cuts for clip in own.clips()):
         window.append(clip)
         if (size := size + len(clip.recording.samples)) >= _SAMPLES_AT_ONCE:
             yield window
@@ -89,28 +112,27 @@ def _decode_clips(
 ) -> list[Segment | None]:
     segments: list[Segment | None] = [None] * len(clips)
     for index, segment in engine([clip.recording for clip in clips], task):
-        clip = clips[index]
+        cut = clips[index].cut
         # Decoders hallucinate on noise, so drop a faint or brief clip if CTC finds no words in it.
-        if not (clip.maybe_noise and "" in (segment.text, segment.transcript)):
-            segments[index] = _on_timeline(segment, clip.offset, clip.start, clip.end)
+        if not (cut.maybe_noise and "" in (segment.text, segment.transcript)):
+            segments[index] = _on_timeline(segment, cut)
         advance()
     return segments
 
 
-def _on_timeline(segment: Segment, offset: float, start: float, end: float) -> Segment:
-    """Shift a clip's times by `offset` into the recording, and clamp them to its speech."""
+def _on_timeline(segment: Segment, cut: Cut) -> Segment:
+    """Shift a clip's times into the recording, and clamp them to its speech."""
 
     def moved(time: float) -> float:
-        return round(min(max(offset + time, start), end), 3)
+        return round(min(max(cut.first + time, cut.start), cut.end), 3)
 
     words = tuple(Word(moved(word.start), moved(word.end), word.text) for word in segment.words)
-    truncated = segment.truncated and bool(segment.text)
-    return replace(
-        segment,
-        start=round(start, 3),
-        end=round(end, 3),
-        text=segment.text + _CUT * truncated,
-        confidence=round(segment.confidence, 4),
-        words=words,
-        truncated=truncated,
+    return marking_truncation(
+        replace(segment, start=round(cut.start, 3), end=round(cut.end, 3), words=words)
     )
+
+
+def marking_truncation(segment: Segment) -> Segment:
+    truncated = segment.truncated and bool(segment.text)
+    text, confidence = segment.text + _CUT * truncated, round(segment.confidence, 4)
+    return replace(segment, text=text, confidence=confidence, truncated=truncated)

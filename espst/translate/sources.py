@@ -1,11 +1,10 @@
-"""Stream audio from files or arrays in two passes: one to segment it, and one to cut the clips."""
+"""Audio that can be read more than once, block by block: a file, a pipe or an array."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
@@ -13,14 +12,11 @@ from typing import Any, BinaryIO, NamedTuple, cast
 import numpy as np
 import torch
 
-from espst.audio.recordings import Recording, open_file
-from espst.audio.segmentation import DurationPrior, Span, find_spans
-from espst.audio.sound import BLOCK, FULL_SCALE, RATES, Samples, Sound, gain, open_sound
-from espst.audio.vad import decibels, frame_powers, frame_size
+from espst.audio.recordings import open_file, read_source
+from espst.audio.sound import BLOCK, FULL_SCALE, RATES, Sound, open_sound
 from espst.base.errors import InputError
 from espst.base.writing import is_stream
 
-_FAINT, _BRIEF = -35.0, 30  # dB, and frames
 _MOST_CHANNELS = 64
 
 
@@ -87,65 +83,13 @@ def array_source(array: Any, rate: Any) -> Source:
     return Source(None, opened)
 
 
-class Clip(NamedTuple):
-    """A speech segment's audio with its margins. Times are seconds into the recording.
+def stored_source(audio: str, copies: ExitStack, track: int | None, channel: int = -1) -> Source:
+    """Take a value of wav.scp. One that is no plain file is read whole, each time it is opened."""
+    if os.path.isfile(audio) and channel < 0:  # noqa: PTH113, which never raises
+        return file_source(audio, copies, track)
 
-    Attributes:
-        maybe_noise: the clip is so faint or brief that it may not be speech.
-    """
+    def opened(_: bool) -> AbstractContextManager[Sound]:
+        samples, rate = read_source(audio, channel)
+        return nullcontext(Sound(rate, 1, iter([samples[:, None] / np.float32(FULL_SCALE)])))
 
-    recording: Recording
-    offset: float
-    start: float
-    end: float
-    maybe_noise: bool
-
-
-@dataclass(frozen=True)
-class Segmentation:
-    """The speech segments that VAD found in a recording; `clips` reads their audio."""
-
-    source: Source
-    seconds: float
-    spans: Sequence[Span]
-    _maybe_noise: Sequence[bool]
-    _gain: int
-
-    @classmethod
-    def of(cls, source: Source, prior: DurationPrior) -> "Segmentation":
-        count, peak = 0, 0.0
-
-        def measured(blocks: Iterator[Samples]) -> Iterator[Samples]:
-            nonlocal count, peak
-            for block in blocks:
-                if not np.isfinite(block).all():
-                    raise InputError(f"{source.name} has NaN or infinite samples; write it again")
-                count, peak = count + len(block), max(peak, float(np.abs(block).max(initial=0)))
-                yield block
-
-        with source.open(False) as sound:
-            power = frame_powers(measured(sound.mono(-1)), sound.rate)
-        power *= (gain(peak) / FULL_SCALE) ** 2
-        spans, levels = find_spans(power, prior), decibels(power)
-        peaks = ((span.end - span.start, levels[span.start : span.end].max()) for span in spans)
-        maybe_noise = [frames < _BRIEF or peak < _FAINT for frames, peak in peaks]
-        return cls(source, count / sound.rate, spans, maybe_noise, gain(peak))
-
-    def clips(self) -> Iterator[Clip]:
-        with self.source.open(True) as sound:
-            size, blocks = frame_size(sound.rate), sound.mono(-1)
-            rest, position = np.zeros(0, np.float32), 0  # the samples in hand, and where they start
-            for span, maybe_noise in zip(self.spans, self._maybe_noise, strict=True):
-                first, last, parts = span.first * size, span.last * size, []
-                while position + len(rest) < last:
-                    parts.append(rest[max(first - position, 0) :].copy())
-                    position, rest = position + len(rest), self._next(blocks)
-                parts.append(rest[max(first - position, 0) : last - position])
-                recording = Recording(np.concatenate(parts) * self._gain, sound.rate)
-                offset, start, end = (frame * size / sound.rate for frame in span[:3])
-                yield Clip(recording, offset, start, end, maybe_noise)
-
-    def _next(self, blocks: Iterator[Samples]) -> Samples:
-        if (block := next(blocks, None)) is None:
-            raise InputError(f"{self.source.name} changed while it was read; try again")
-        return block
+    return Source(audio, opened)

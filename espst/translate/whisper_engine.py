@@ -26,6 +26,8 @@ from espst.pretrained.loading import (
 )
 from espst.text.languages import base_language
 from espst.text.normalise import normalise
+from espst.text.spelling import Spelling
+from espst.translate.clips import Segmenter
 
 _BATCH = 4
 _TOKENS_A_SECOND, _MOST_TOKENS = 20, 440  # the rate ends repetition loops; dense scripts need 20
@@ -34,13 +36,13 @@ _NO_SPEECH, _POOR = 0.6, -1.0
 
 
 class WhisperEngine:
-    # Whisper pads each clip to 30 s, so a long one costs hardly more, and gives more context.
-    duration_prior = DurationPrior(typical=8.0, spread=0.6)
     target_language = "en"
 
     def __init__(self, name: str, run: InferenceOptions) -> None:
         if run.quantize != "none":
             raise InputError("--quantize is not for Whisper; remove it")
+        # Whisper pads each clip to 30 s, so a long one costs hardly more, and gives more context.
+        self.segmenter = Segmenter(DurationPrior(8.0, 0.6), run.vad or "silero", longest=30.0)
         transformers, self._run, self._device = import_transformers(), run, choose_device(run)
         with loading_errors(name):
             config = known_config(read_settings(name, ("whisper",)))
@@ -49,6 +51,9 @@ class WhisperEngine:
         self._model = model.to(self._device, torch.float32).eval()
         self._config = model.generation_config
         self._languages = [tag.strip("<|>") for tag in getattr(self._config, "lang_to_id", {})]
+
+    def spelling(self, texts: Sequence[str]) -> Spelling:
+        return Spelling("lc.rm")
 
     def prepare(self, task: str, name: object) -> None:
         source, target = self._run.src_lang, self._run.tgt_lang

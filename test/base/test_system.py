@@ -58,7 +58,8 @@ def test_a_spare_team_is_held_only_while_the_machine_is_busy(monkeypatch):
     def wait_for_further_threads(count):
         for _ in range(1000):
             if len({own.id for own in psutil.Process().threads()} - before) == count:
-                return counts.append(count)
+                counts.append(count)
+                return
             time.sleep(0.01)
 
     def load():

@@ -2,19 +2,17 @@
 
 import unicodedata
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 import tones
+from corpora import read_split
 from espst.base.errors import InputError
-from espst.corpus.data_sets import apply_case
-from espst.corpus.entries import Entry, Languages
-from espst.corpus.reading import read_corpus
+from espst.corpus.entries import Entry
 from espst.corpus.splits import with_splits
-from espst.corpus.spreadsheet import TableOptions
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
+from espst.text.spelling import Spelling
 
 TABLE = """\
 audio,start,end,translation,transcript,speaker,split
@@ -60,10 +58,7 @@ def folder(tmp_path):
 def read(path, text=None, encoding="utf-8", asked=(None, None)):
     if text is not None:
         path.write_bytes(text.encode(encoding))
-    return [
-        replace(entry, where="")
-        for entry in read_corpus(path, Languages(*asked), TableOptions(), Path("data"))[0].entries
-    ]
+    return [replace(entry, where="") for entry in read_split(path, asked).entries]
 
 
 @pytest.mark.parametrize(
@@ -157,10 +152,7 @@ def test_what_is_left_out_is_said(folder, caplog):
 
 def test_subtitles(folder, caplog):
     (folder / "in/é.fr.srt").write_text(SUBTITLES.replace("\n", "\r\n"), encoding="utf-8-sig")
-    assert read_corpus(folder, Languages(), TableOptions(), Path("data"))[0].languages == (
-        None,
-        "fr",
-    )
+    assert read_split(folder).languages == (None, "fr")
     assert "b.wav" in caplog.text
     spoken = SUBTITLES.replace("02,000", "00,900").replace("03,000", "01,600")
     (folder / "in/é.mdw.srt").write_text(spoken, encoding="utf-8")
@@ -276,4 +268,4 @@ def test_a_missing_set_comes_out_of_training(tmp_path):
 
 
 def test_marks_within_words_may_be_letters():
-    assert apply_case("« Ba:na, l'a-ɓe ’ka ? »", "lc.rm") == "ba:na l'a-ɓe ’ka"  # noqa: RUF001
+    assert Spelling("lc.rm")("« Ba:na, l'a-ɓe ’ka ? »") == "ba:na l'a-ɓe ’ka"  # noqa: RUF001

@@ -5,11 +5,10 @@ import itertools
 import pytest
 
 import tones
+from corpora import read_split
 from espst.base.errors import InputError
-from espst.corpus.entries import Entry, Languages
-from espst.corpus.reading import read_corpus
+from espst.corpus.entries import Entry
 from espst.corpus.splits import with_splits
-from espst.corpus.spreadsheet import TableOptions
 from espst.corpus.stored_splits import keep_splits
 from espst.kaldi.tables import read_table, write_table
 from running import run
@@ -23,9 +22,7 @@ def read(tmp_path):
 
     def entries(*lines, encoding="utf-8", **options):
         (tmp_path / "t.csv").write_bytes("\n".join(lines).encode(encoding))
-        return read_corpus(tmp_path / "t.csv", Languages(), TableOptions(**options), tmp_path)[
-            0
-        ].entries
+        return read_split(tmp_path / "t.csv", **options).entries
 
     return entries
 

@@ -1,11 +1,11 @@
 """SRT files as people and other tools write them, read as a corpus is."""
 
 import pytest
+from espst.corpus.subtitled import read_folder
 
 import tones
 from espst.base.errors import InputError, refuse
 from espst.corpus.entries import Languages
-from espst.corpus.subtitled import read_folder
 
 
 @pytest.fixture

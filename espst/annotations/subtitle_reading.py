@@ -1,9 +1,10 @@
-"""Read an SRT file's cues as plain text, with their times as people and other tools write them."""
+"""Read SRT and VTT cues as plain text, with their times as people and other tools write them."""
 
 import html
+import itertools
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,16 +33,19 @@ _STYLING = re.compile(
 )
 _BREAK = re.compile(r"</?br\s*/?>|\\[nh]", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,32};")  # html.unescape alone would read the &not of R&nothing
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
+_NO_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s.*)?")
 
 
-class SrtCue(NamedTuple):
+class ReadCue(NamedTuple):
     line: int
     start: float
     end: float
     text: str
+    speaker: str = ""
 
 
-def read_srt(path: Path) -> Iterator[SrtCue]:
+def read_subtitles(path: Path) -> Iterator[ReadCue]:
     """Yield the cues. Those of no length are named and left out."""
     instants = []
     for cue in _cues(path):
@@ -55,12 +59,34 @@ def read_srt(path: Path) -> Iterator[SrtCue]:
         logger.warning("cues of no length are left out: %s", first_few(instants))
 
 
-def _cues(path: Path) -> Iterator[SrtCue]:
-    """The srt library finds the texts. It misreads short times, so it is not shown any."""
+def _cues(path: Path) -> Iterator[ReadCue]:
     # Files joined with cat keep their byte order marks.
     lines = re.split(r"\r*\n|\r", read_text(path).replace("\ufeff", ""))
     matches = enumerate((_TIMES.fullmatch(line.translate(_WIDE_MARKS)) for line in lines), 1)
     timed = {number: match for number, match in matches if match}
+    is_vtt = path.suffix.lower() == ".vtt" or lines[0].startswith("WEBVTT")
+    for line, text in (_vtt_texts if is_vtt else _srt_texts)(path, lines, timed):
+        start, end = (_seconds(time, path, line) for time in timed[line].groups())
+        voices = {_plain(name).strip() for name in _VOICE.findall(text)}
+        yield ReadCue(line, start, end, _plain(text), " and ".join(sorted(voices)))
+
+
+def _vtt_texts(path: Path, lines: list[str], timed: Collection[int]) -> Iterator[tuple[int, str]]:
+    """Yield the number of each cue's line of times, and its text. A name may precede that line."""
+    for is_filled, group in itertools.groupby(
+        enumerate(lines, 1), lambda own: bool(own[1].strip())
+    ):
+        numbers = [number for number, _ in group]
+        starts = [number for number in numbers if number in timed]
+        is_other = _NO_CUE.fullmatch(lines[numbers[0] - 1])
+        if is_filled and not is_other and not {*starts} & {*numbers[:2]}:
+            raise _malformed(path, numbers[0])
+        for start, after in itertools.pairwise([*starts, numbers[-1] + 1]):
+            yield start, "\n".join(line.strip() for line in lines[start : after - 1])
+
+
+def _srt_texts(path: Path, lines: list[str], timed: Collection[int]) -> Iterator[tuple[int, str]]:
+    """The srt library finds the texts. It misreads short times, so it is not shown any."""
     text = "\n".join(_ANY_TIMES if n in timed else line.strip() for n, line in enumerate(lines, 1))
     try:
         parsed = list(srt.parse(text)) if text.strip() else []
@@ -75,8 +101,7 @@ def _cues(path: Path) -> Iterator[SrtCue]:
     for index, (line, cue) in enumerate(zip(numbers, parsed, strict=False)):
         if _ANY_TIMES in cue.content:  # the parser reads a malformed cue as text
             raise _malformed(path, numbers[min(index + 1, len(numbers) - 1)])
-        start, end = (_seconds(time, path, line) for time in timed[line].groups())
-        yield SrtCue(line, start, end, _plain(cue.content))
+        yield line, cue.content
 
 
 def _seconds(time: str, path: Path, line: int) -> float:
