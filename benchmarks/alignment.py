@@ -59,9 +59,8 @@ def align(model: Path, samples: np.ndarray, texts: list[str]) -> Any:
         command = ["espst", "align", "--model", model, audio, text, "--format", "json"]
         (result,) = json.loads(subprocess.check_output(command))
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    print(
-        f"{result['duration'] / 60:.0f} min took {time.monotonic() - started:.0f} s and {peak:.2f} GB"
-    )
+    took = time.monotonic() - started
+    print(f"{result['duration'] / 60:.0f} min took {took:.0f} s and {peak:.2f} GB")
     return result["lines"]
 
 

@@ -15,6 +15,7 @@ _HOMES = {
     "StModel": "models.st",
     "load": "translate.speech_model",
     "SpeechModel": "translate.speech_model",
+    "AlignedLine": "annotations.alignment",
     "Result": "annotations.result",
     "Segment": "annotations.segments",
     "Word": "annotations.segments",

@@ -1,3 +1,4 @@
+from .annotations.alignment import AlignedLine as AlignedLine
 from .annotations.result import Result as Result
 from .annotations.segments import Segment as Segment
 from .annotations.segments import Word as Word

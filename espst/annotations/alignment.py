@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from espst.annotations.drafts import as_annotations
 from espst.annotations.segments import Segment, Word
@@ -27,28 +27,6 @@ class AlignedLine:
     score: float = 0.0
     words: tuple[Word, ...] = ()
     characters: tuple[Word, ...] = ()
-
-    def within(self, start: float, end: float) -> "AlignedLine":
-        """Give it these limits, at which its first and last word and character then lie."""
-
-        def fitted(parts: Sequence[Word]) -> tuple[Word, ...]:
-            starts, ends = (
-                [start, *(p.start for p in parts[1:])],
-                [*(p.end for p in parts[:-1]), end],
-            )
-            times = ([round(min(max(t, start), end), 3) for t in own] for own in (starts, ends))
-            return tuple(map(Word, *times, [part.text for part in parts]))
-
-        start, end = round(float(start), 3), round(float(end), 3)
-        words, characters = fitted(self.words), fitted(self.characters)
-        return replace(
-            self,
-            start=start,
-            end=end,
-            score=round(self.score, 4),
-            words=words,
-            characters=characters,
-        )
 
     def segment(self) -> Segment | None:
         if self.start is None or self.end is None or self.end <= self.start:

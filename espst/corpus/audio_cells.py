@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
+from espst.audio.sound import MEDIA_SUFFIXES
 from espst.base.errors import first_few
 from espst.corpus.folders import folded
 
@@ -30,7 +31,8 @@ class AudioFinder:
         for spelling in (name, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))):
             if os.path.isfile(path := self._folder / os.path.expanduser(spelling)):  # noqa: PTH111, PTH113, which never raise
                 return path
-        found = sorted(set(self._candidates(slashed)))
+        spellings = (slashed + suffix for suffix in ("", *MEDIA_SUFFIXES))  # an id has none
+        found = sorted(next(filter(None, ({*self._candidates(own)} for own in spellings)), ()))
         if found[1:]:
             raise ValueError(
                 f"{name} may be {first_few(found, between=' or ')}; write the one meant"

@@ -58,8 +58,9 @@ def _text_tables(
         for name, side in (("translation", target), ("transcript", source))
         if side
     }
-    texts = {key: [table[key] for table in tables.values()] for key in entries}
-    return tables | {"text": {key: next(filter(None, own), "") for key, own in texts.items()}}
+    first, *others = tables.values()
+    lacking = [key for key, entry in entries.items() if entry.split == TRAIN and not first[key]]
+    return tables | {"text": first | {key: own[key] for own in others for key in lacking}}
 
 
 def _audio_tables(entries: Mapping[str, Entry], recordings: Mapping[str, str]) -> dict[str, Table]:

@@ -4,20 +4,23 @@ import bisect
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from espst.annotations.alignment import AlignedLine
+from espst.annotations.segments import Word
 from espst.base.errors import InputError, first_few
 from espst.kaldi.matrices import Matrix
 from espst.search.forced_alignment import Indices, force_align, locate_lines, relative_to_best
+from espst.text.dictionary import SPACE, WORD_START
 from espst.text.normalise import normalise
 from espst.translate.clips import Segmentation
 from espst.translate.recordings import windows
 from espst.translate.trained_engine import TrainedEngine
-from espst.translate.word_times import timed_words
+from espst.translate.word_times import fitted, timed_words
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +37,15 @@ class _Frames(NamedTuple):
     log_ratios: Matrix
     times: Matrix
     pauses: Matrix
+
+
+class _Spiked(NamedTuple):
+    """A line from its first CTC spike to its last, with each word and its characters."""
+
+    line: AlignedLine
+    start: float
+    end: float
+    words: Sequence[tuple[Word, Sequence[Word]]]
 
 
 def align_lines(
@@ -71,11 +83,14 @@ def check_lines(lines: Sequence[str], name: object) -> None:
 def _frames(engine: TrainedEngine, segmentation: Segmentation, columns: Indices) -> _Frames:
     """Keep the tokens of the text, and one more column for the likeliest of all."""
     ratios, edges = [np.zeros((0, len(columns) + 1), np.float32)], [np.zeros((0, 2))]
+    ids = engine.source_tokeniser.dictionary.ids  # some models fill every pause with spaces
+    blanks = [0, *(ids[token] for token in (SPACE, WORD_START) if token in ids)]
     bar = tqdm(desc="align", total=len(segmentation.cuts), leave=False, disable=None)
     with bar:
         for window in windows([segmentation]):
             for index, log_probs in sorted(engine.posteriors([clip.recording for clip in window])):
                 cut, own = window[index].cut, relative_to_best(log_probs)
+                own[:, 0] = own[:, blanks].max(axis=1)
                 best = np.full((len(own), 1), -1e-3, np.float32)
                 ratios.append(np.hstack([own[:, columns], best]))
                 steps = np.linspace(cut.first, cut.last, len(own) + 1)
@@ -91,7 +106,7 @@ def _frames(engine: TrainedEngine, segmentation: Segmentation, columns: Indices)
 
 def _aligned(
     number: int, text: str, tokens: Sequence[str], ids: Sequence[int], frames: _Frames
-) -> AlignedLine | None:
+) -> _Spiked | None:
     """The score is the geometric mean, per token, of the path's ratio to CTC's own best path."""
     spans = force_align(frames.log_ratios, ids)
     assert spans is not None  # the search has found a path
@@ -102,20 +117,28 @@ def _aligned(
     times = np.stack([frames.times[spans[:, 0], 0], frames.times[spans[:, 1] - 1, 1]], axis=1)
     if not (timed := timed_words(tokens, times, text)):
         return None
-    words, characters = [word for word, _ in timed], [own for _, parts in timed for own in parts]
-    return AlignedLine(number, text, times[0, 0], times[-1, 1], score, (*words,), (*characters,))
+    line = AlignedLine(number, text, score=round(score, 4))
+    return _Spiked(line, float(times[0, 0]), float(times[-1, 1]), timed)
 
 
-def _to_speech(lines: Sequence[AlignedLine], segmentation: Segmentation) -> Iterator[AlignedLine]:
-    """CTC's spikes lie within their sounds, so move each edge to that of the speech around it."""
+def _to_speech(lines: Sequence[_Spiked], segmentation: Segmentation) -> Iterator[AlignedLine]:
+    """CTC's spikes lie within their sounds or beside them, so move each edge to the speech's."""
     starts, ends = ([own[side] for own in segmentation.speech] for side in (0, 1))
     before, limits = 0.0, [*(own.start for own in lines[1:]), segmentation.seconds]
     for line, limit in zip(lines, limits, strict=False):
-        assert line.start is not None
-        assert line.end is not None
-        assert limit is not None
         onset = starts[min(bisect.bisect(ends, line.start), len(ends) - 1)]
         decay = ends[max(bisect.bisect(starts, line.end) - 1, 0)]
-        start = max(min(max(onset, line.start - _ONSET), line.words[0].end - 0.02), before)
-        before = min(max(min(decay, line.end + _DECAY), line.words[-1].start + 0.02), limit)
-        yield line.within(start, before)
+        start, end = max(onset, line.start - _ONSET, before), min(decay, line.end + _DECAY, limit)
+        start, before = (start, end) if start < end else (line.start, line.end)
+        yield _within(line, round(start, 3), round(before, 3))
+
+
+def _within(spiked: _Spiked, start: float, end: float) -> AlignedLine:
+    def filling(parts: Sequence[Word], first: float, last: float) -> tuple[Word, ...]:
+        parts = [replace(parts[0], start=first), *parts[1:]]
+        return fitted([*parts[:-1], replace(parts[-1], end=last)], first, last)
+
+    words = filling([word for word, _ in spiked.words], start, end)
+    pairs = zip(words, spiked.words, strict=True)
+    characters = [own for word, (_, parts) in pairs for own in filling(parts, word.start, word.end)]
+    return replace(spiked.line, start=start, end=end, words=words, characters=(*characters,))

@@ -15,6 +15,7 @@ from espst.audio.recordings import Recording
 from espst.base.errors import first_few
 from espst.text.spelling import Spelling
 from espst.translate.clips import Clip, Cut, GivenSegment, Segmentation, Segmenter
+from espst.translate.word_times import fitted
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +88,7 @@ def _report(segmentation: Segmentation, segments: Sequence[Segment]) -> None:
     """Say where speech has no text, or only a part of it."""
     name = segmentation.source.name
     if not segmentation.cuts:
-        logger.info("%s: no speech was heard", name)
+        logger.info("%s: no speech was heard; for song or whistling, try --vad energy", name)
     elif not any(segment.text for segment in segments):
         logger.warning("%s: the model gave no text for any of the sound; check its training", name)
     elif empty := [f"{own.start:.1f} s" for own in segments if not own.text]:
@@ -121,12 +122,9 @@ def _decode_clips(
 
 
 def _on_timeline(segment: Segment, cut: Cut) -> Segment:
-    """Shift a clip's times into the recording, and clamp them to its speech."""
-
-    def moved(time: float) -> float:
-        return round(min(max(cut.first + time, cut.start), cut.end), 3)
-
-    words = tuple(Word(moved(word.start), moved(word.end), word.text) for word in segment.words)
+    """Shift a clip's times into the recording, and keep them within its speech."""
+    moved = [Word(cut.first + own.start, cut.first + own.end, own.text) for own in segment.words]
+    words = fitted(moved, cut.start, cut.end)
     return marking_truncation(
         replace(segment, start=round(cut.start, 3), end=round(cut.end, 3), words=words)
     )

@@ -11,6 +11,7 @@ from espst.text import moses
 from espst.text.dictionary import SPACE, UNKNOWN, WORD_START
 from espst.text.normalise import is_wide
 
+_SHORTEST = 0.04  # seconds, as a frame of the encoder
 _LINGER = 0.3  # seconds by which a word may outlast its last CTC spike
 
 
@@ -32,6 +33,25 @@ def timed_words(tokens: Sequence[str], times: Matrix, text: str) -> list[tuple[W
         parts = [Word(own.start, end, own.text) for own, end in zip(word, ends, strict=True)]
         timed.append((Word(parts[0].start, ends[-1], "".join(own.text for own in parts)), parts))
     return timed
+
+
+def fitted(parts: Sequence[Word], start: float, end: float) -> tuple[Word, ...]:
+    """Move words or characters between these times, and leave each of them some time of its own.
+
+    CTC often puts its first and last spikes in the silence around the speech.
+    """
+    least = min(_SHORTEST, (end - start) / max(len(parts), 1))
+    starts, earliest = [], start
+    for own in parts:
+        starts.append(max(own.start, earliest))
+        earliest = starts[-1] + least
+    moved, limit = [], end
+    for own, first in zip(parts[::-1], starts[::-1], strict=True):
+        first = max(min(first, limit - least), start)
+        last = min(max(own.end, first + max(own.end - own.start, least)), limit)
+        moved.append(Word(round(first, 3), round(last, 3), own.text))
+        limit = first
+    return tuple(moved[::-1])
 
 
 def _matched(

@@ -1,11 +1,10 @@
-"""SRT files as people and other tools write them, read as a corpus is."""
+"""SRT and VTT files as people and other tools write them, read as a corpus is."""
 
 import pytest
-from espst.corpus.subtitled import read_folder
 
 import tones
-from espst.base.errors import InputError, refuse
-from espst.corpus.entries import Languages
+from corpora import read_whole, rows_of
+from espst.base.errors import InputError
 
 
 @pytest.fixture
@@ -15,7 +14,7 @@ def read(tmp_path):
     def entries(*cues):
         blocks = (f"{n}\n{times}\n{text}\n\n" for n, (times, text) in enumerate(cues, 1))
         (tmp_path / "a.srt").write_text("".join(blocks), encoding="utf-8")
-        return read_folder(tmp_path, Languages(), refuse).entries
+        return read_whole(tmp_path).entries
 
     return entries
 
@@ -67,3 +66,10 @@ def test_a_cue_of_no_length_is_left_out_and_named(read, caplog):
 def test_markup_becomes_plain_text(read, written, plain):
     (entry,) = read(("00:00:00,000 --> 00:00:01,000", written))
     assert entry.translation.split() == plain.split()
+
+
+def test_vtt_with_notes_names_and_voices(tmp_path):
+    tones.write(tmp_path / "a.wav", tones.hiss(4))
+    cues = "intro\n00:01.000 --> 00:02.000 line:0\n<v Ana>Oui,\nbien.\n\n00:02.5 --> 00:03.0\n12"
+    (tmp_path / "a.vtt").write_text(f"WEBVTT - a\nKind: captions\n\nNOTE mine\nalone\n\n{cues}")
+    assert rows_of(tmp_path) == [(1, 2, "Ana", "", "Oui, bien."), (2.5, 3, "", "", "12")]

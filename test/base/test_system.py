@@ -75,7 +75,9 @@ def test_a_spare_team_is_held_only_while_the_machine_is_busy(monkeypatch):
 
 
 def test_doctor_says_how_to_install_what_is_missing(espst, monkeypatch):
-    monkeypatch.setattr("espst.bin.doctor._installed", {"transformers": "4.0", "av": "99"}.get)
+    monkeypatch.setattr(
+        "espst.bin.doctor._installed", {"espst": "1", "transformers": "4.0", "av": "99"}.get
+    )
     lines = {line.split()[0]: line for line in espst("doctor").splitlines()}
     assert 'pip install ".[hf]"' in lines["hf"]
     assert "installed" in lines["av"]

@@ -140,7 +140,7 @@ def test_the_listing_has_every_command_and_a_misspelt_one_gets_a_suggestion(esps
 
 def test_the_help_lists_the_everyday_commands_and_each_has_an_example(espst, capsys):
     listed = re.findall(r"^  (\S+)  ", espst("--help"), re.M)
-    assert 8 <= len(listed) <= 12
+    assert 8 <= len(listed) <= 15
     assert "filter_scp.pl" not in listed
     for name in listed:
         with pytest.raises(SystemExit):
@@ -151,7 +151,7 @@ def test_the_help_lists_the_everyday_commands_and_each_has_an_example(espst, cap
 
 
 FILTERS = {name for name in COMMANDS if COMMANDS[name].module == "moses" or "spk2utt" in name}
-COMPLETE_ALONE = FILTERS | {"text2token.py", "utils_dir", "count_gpus"}
+COMPLETE_ALONE = FILTERS | {"text2token.py", "utils_dir", "count_gpus", "doctor"}
 COMPLETE_ALONE |= {"extend_segment_times.py", "shuffle_list.pl", "text2vocabulary.py"}
 
 

@@ -109,8 +109,8 @@ def test_stray_quotation_marks_in_a_tsv_are_text(folder):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("translation", "french", "t.csv:1: has no column translation, only audio, start"),
-        ("audio,start,end,translation,", "", "has no column audio, translation, only transcript"),
+        ("translation", "french", "t.csv: has no column translation, while french may be one"),
+        ("audio,start,end,translation,", "", "has no column audio, only transcript"),
         ("speaker", "Translation", "t.csv:1: two columns are named translation"),
         ("Non ;", "Non,", "t.csv:3: has 8 cells, but the header 7"),
         ("Non ;", '"Non', "t.csv:3: a quotation mark is not closed"),
@@ -146,7 +146,7 @@ def test_what_is_left_out_is_said(folder, caplog):
     more = "b.wav,1,2,,,,train\nb.wav,2,3,,,,test\n"
     entries = read(folder / "t.csv", TABLE.replace("speaker", "speakers") + more)
     assert [(entry.translation, entry.split) for entry in entries[3:]] == [("", "test")]
-    assert f"have no translation, and are left out: {folder}/t.csv:5" in caplog.text
+    assert f"have no text, and are left out: {folder}/t.csv:5" in caplog.text
     assert "did you mean speaker?" in caplog.text
 
 

@@ -64,7 +64,8 @@ def test_other_headings_are_known_or_listed(read):
     (first, *_) = read("File,Start,End,Free translation,Transcription", *rows)
     assert (first.translation, first.transcript) == ("un", "ba 0")
     with pytest.raises(
-        InputError, match="no column audio, translation, only Son, start, end, Sens"
+        InputError,
+        match="no column audio and translation or transcript, only Son, start, end, Sens",
     ):
         read("Son,start,end,Sens", *timed())
     assert len(read("Son,start,end,Sens", *timed(), columns=("audio=Son", "translation=Sens"))) == 3
@@ -123,10 +124,10 @@ def test_a_code_page_is_asked_for_and_kept_in_the_recipe(espst, refused, tmp_pat
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
-        ("t.eaf", "<?xml?>", "is an ELAN file"),
+        ("t.xls", "", "save it as .xlsx"),
         ("t.csv", f"audio,translation\na.wav,{'a' * 140_000}\n", "t.csv:2: has over 131,072 char"),
     ],
-    ids=["eaf", "huge cell"],
+    ids=["xls", "huge cell"],
 )
 def test_the_true_cause_is_given(refused, tmp_path, name, content, expected):
     (tmp_path / name).write_text(content)

@@ -164,6 +164,16 @@ def test_recordings_are_translated_and_transcribed(device, tmp_path):
     assert "c a d b" in device("transcribe", "--model", tones.PACK, talk).printed
 
 
+def test_text_is_aligned_and_translated(device, tmp_path):
+    talk = tones.write(tmp_path / "talk.wav", tones.say("cadb"))
+    (text := tmp_path / "talk.txt").write_text("c a d b")
+    assert "0.2\t1.2\t" in device("align", "--model", tones.PACK, talk, text).printed
+    assert (
+        tones.translation("cadb")
+        in device("translate", "--model", tones.PACK, "--text", text).printed
+    )
+
+
 def test_text_is_spoken(device, data, tmp_path):
     flags = ["--model", data["tts"], "--length-cap", 0.5, "--griffin-lim-iters", 1]
     device("speak", "ab", *flags, "--output", tmp_path / "ab.wav")

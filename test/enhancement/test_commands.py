@@ -200,7 +200,7 @@ def test_a_joint_model_decodes_packs_and_enhances(espst, train, decode, sets, en
     shutil.rmtree(run.folder)
     espst("enhance", "--model", tmp_path / "joint.espst", sets / "utt00.wav", "-o", f"{tmp_path}/")
     assert (tmp_path / "utt00.wav").read_bytes() == (tmp_path / "out.wav").read_bytes()
-    heard = load(tmp_path / "joint.espst").transcribe(
+    heard = load(tmp_path / "joint.espst", vad="energy").transcribe(
         [sets / f"noisy/wav/{k}.wav" for k in outputs]
     )
     assert sum(r.text == o["text"] for r, o in zip(heard, outputs.values(), strict=True)) >= 12

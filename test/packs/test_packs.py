@@ -174,5 +174,5 @@ def test_espnet1_s_archive_gives_what_its_recipe_would(espst, decode, shared, tm
     command = "translate" if task == "st" else "transcribe"
     assert "gets 80 filterbanks at 16 kHz" in espst(command, "--model", archive, sound)
     espst("pack", archive, "--fbank-config", tmp_path / "fbank.conf", "-o", tmp_path / "undithered")
-    heard = getattr(load(tmp_path / "undithered"), command)(sound)
+    heard = getattr(load(tmp_path / "undithered", vad="energy"), command)(sound)
     assert heard.text == expected["rec_text"].removesuffix("<eos>").strip() != ""

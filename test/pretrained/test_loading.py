@@ -95,14 +95,14 @@ def test_only_known_settings_pass_from_a_pack_or_a_model_json(settings, tmp_path
 
 def test_only_known_settings_pass_from_a_folder(whisper):
     change_config(whisper, **FOREIGN)
-    assert_is_plain(load(whisper)._engine._model.config)
+    assert_is_plain(load(whisper).engine._model.config)
     assert_is_plain(FrozenEncoder.fetch(str(whisper), 1)._encoder.config)
     assert str(whisper) not in encoder_settings(str(whisper), 1)
 
 
 def test_a_cached_whisper_needs_no_network(whisper, snapshot):
     shutil.copytree(whisper, snapshot)
-    assert load(NAME)._engine._model.config.d_model == 12
+    assert load(NAME).engine._model.config.d_model == 12
 
 
 def test_bin_weights_are_downloaded_once_and_never_converted(folder, snapshot, monkeypatch):
