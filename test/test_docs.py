@@ -123,6 +123,11 @@ def test_the_tutorial_for_researchers(tmp_path):
         assert Run(run / "results").column("validation/main/roughness")[0] > 0
 
 
+def test_the_tutorial_for_linguists_has_no_jargon():
+    text = re.sub(r"\]\(.*?\)", "", (CHECKOUT / "docs/elan.md").read_text("utf-8"))
+    assert not re.findall("kaldi|yaml|dump", text, re.I)
+
+
 def test_the_readme_starts_with_the_commands_that_the_installed_package_is_tested_by():
     shown, tested = (examples(page)[0] for page in ("README.md", "docs/corpus.md"))
     assert [line.partition("  #")[0].strip() for line in shown.splitlines()[1:3]] == (

@@ -105,7 +105,7 @@ def test_a_change_to_your_own_model_retrains_it_but_a_comment_does_not(project):
 def test_a_copy_reads_its_own_table_and_features(finished, tmp_path):
     copy, original = finished.copy(tmp_path / "copy"), files_in(finished.folder)
     copy.reword(1)
-    assert stages_run(copy.run()) == [0, 1, 2, 5]
+    assert stages_run(copy.run()) == [0, 1, 2, 5, 6]  # as the pack carries the scores
     assert "Zut" in str(copy.result())
     assert files_in(finished.folder) == original
     held = [text for name, text in files_in(copy.recipe).items() if name.name != "digests.json"]
