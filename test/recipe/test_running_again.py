@@ -218,7 +218,7 @@ def test_only_what_a_change_bears_on_runs_again(finished):
     assert stages_run(finished.run()) == [5, 6]
     kept = ["decode_test_decode.previous.1/result.tc.txt", "model.previous.1.espst"]
     assert all((finished.experiment() / name).is_file() for name in kept)
-    assert stages_run(finished.run("--character-level")) == [5]
+    assert stages_run(finished.run("--character-level")) == [5, 6]
     assert states(finished, "--tag", "b")[3:] == ["not run"] * 3
     tones.write(next(finished.folder.glob("sounds/*")), tones.say("dddd"))
     assert stages_run(finished.run("--stop-stage", 1)) == [0, 1]

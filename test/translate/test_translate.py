@@ -143,6 +143,7 @@ def test_json(translate, recording):
         "transcript",
         "words",
         "truncated",
+        "speaker",
     }
     assert [word["text"] for word in first["words"]] == first["transcript"].split() == list("abc")
 
