@@ -2,41 +2,59 @@
 
 python alignment.py PACK CORPUS
 
-The corpus has no times that a person marked, but those of two HMM aligners.
+The corpus has no times that a person marked. Praat, which must be on PATH, finds the speech in each
+utterance by itself. The corpus's own HMM alignments are shown too, but they take in silence.
 """
 
 import argparse
 import json
-import resource
 import subprocess
 import tempfile
-import time
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from joined_speech import joined, mboshi_recordings, write_wav
+from measuring import PRODUCTS, run
 
 from espst.audio.recordings import read_file
 
-CHANGED, TOLERANCE, AGREEMENT = 0.05, 0.3, 0.15  # a share of the lines, and seconds
+CHANGED, TOLERANCE = 0.05, 0.3  # a share of the lines, and seconds
+
+PRAAT_SCRIPT = """
+list = Read Strings from raw text file: "list"
+count = Get number of strings
+for number to count
+    selectObject: list
+    path$ = Get string: number
+    sound = Read from file: path$
+    grid = To TextGrid (silences): 100, 0, -25, 0.1, 0.1, "", "speech"
+    table = Down to Table: "no", 3, "no", "no"
+    first = Get minimum: "tmin"
+    last = Get maximum: "tmax"
+    appendInfoLine: first, " ", last
+    removeObject: sound, grid, table
+endfor
+"""  # with its default settings
+
+
+def praat_times(paths: list[Path]) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "list").write_text("".join(f"{path.absolute()}\n" for path in paths))
+        (script := Path(folder, "speech.praat")).write_text(PRAAT_SCRIPT)
+        return np.loadtxt(subprocess.check_output(["praat", "--run", script]).splitlines())
+
+
+def hmm_times(corpus: Path, path: Path) -> tuple[float, float]:
+    folder = corpus / "forced_alignments_supervised_spkr/align-kit-old" / path.parent.name
+    rows = map(str.split, (folder / f"{path.stem}.txt").read_text("utf8").splitlines())
+    times = [float(time) for row in rows if row[0] != "SIL" for time in row[1:]]
+    return min(times), max(times)
 
 
 def reference_times(corpus: Path, paths: list[Path]) -> np.ndarray:
-    """Return the start and end of the speech (utterances, aligners, 2). Some of LIMSI's are NaN."""
-    words = defaultdict(list)
-    for line in (corpus / "ZRC_scoring/mboshi/alignment_mb/alignment_word.txt").open(
-        encoding="utf8"
-    ):
-        words[line.split()[0]] += map(float, line.split()[1:3])
-    times = []
-    for path in paths:
-        folder = corpus / "forced_alignments_supervised_spkr/align-kit-old" / path.parent.name
-        rows = map(str.split, (folder / f"{path.stem}.txt").read_text("utf8").splitlines())
-        phones = [float(time) for row in rows if row[0] != "SIL" for time in row[1:]]
-        times.append([(min(own), max(own)) for own in (words[path.stem] or [np.nan], phones)])
-    return np.array(times)
+    """Return the start and end of the speech (utterances, references, 2)."""
+    return np.stack([praat_times(paths), [hmm_times(corpus, path) for path in paths]], axis=1)
 
 
 def edited(paths: list[Path], others: list[Path]) -> list[tuple[int, str]]:
@@ -55,12 +73,12 @@ def edited(paths: list[Path], others: list[Path]) -> list[tuple[int, str]]:
 def align(model: Path, samples: np.ndarray, texts: list[str]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         (text := Path(folder, "talk.txt")).write_text("\n".join(texts), "utf8")
-        audio, started = write_wav(Path(folder, "talk.wav"), samples), time.monotonic()
-        command = ["espst", "align", "--model", model, audio, text, "--format", "json"]
-        (result,) = json.loads(subprocess.check_output(command))
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    took = time.monotonic() - started
-    print(f"{result['duration'] / 60:.0f} min took {took:.0f} s and {peak:.2f} GB")
+        audio, output = write_wav(Path(folder, "talk.wav"), samples), Path(folder, "talk.json")
+        took = run(*PRODUCTS["espst"], "align", "--model", model, audio, text, "-o", output)
+        (result,) = json.loads(output.read_bytes())
+    print(
+        f"{result['duration'] / 60:.0f} min took {took.seconds:.0f} s and {took.gigabytes:.2f} GB"
+    )
     return result["lines"]
 
 
@@ -69,15 +87,12 @@ def report(found: list[Any], indices: np.ndarray, truth: np.ndarray) -> None:
     times = np.array([(own["start"], own["end"]) for own in found], float)[is_true]
     truth = truth[indices[is_true]]
     near = np.abs(times[:, None] - truth) <= TOLERANCE
-    agreed = np.abs(truth[:, 0] - truth[:, 1]) <= AGREEMENT
     print(f"of {near[:, 0].size} starts and ends, these are within {TOLERANCE} s:")
-    print(f"  of either aligner: {near.any(axis=1).mean():.1%}")
-    print(f"  of LIMSI's: {near[:, 0].mean():.1%}; of KIT's: {near[:, 1].mean():.1%}")
-    print(
-        f"  of both, in the {agreed.sum()} where they agree: {near.all(axis=1)[agreed].mean():.1%}"
-    )
-    print(f"the aligners' own: {(np.abs(truth[:, 0] - truth[:, 1]) <= TOLERANCE).mean():.1%}")
-    print(f"sentences with both near either aligner's: {near.any(axis=1).all(axis=1).mean():.1%}")
+    print(f"  of Praat's: {near[:, 0].mean():.1%}; of the HMM's: {near[:, 1].mean():.1%}")
+    print(f"  the HMM's, of Praat's: {(np.abs(np.diff(truth, axis=1)) <= TOLERANCE).mean():.1%}")
+    print(f"sentences with both near Praat's: {near[:, 0].all(axis=1).mean():.1%}")
+    lost = np.array([own["start"] is None for own in found])
+    print(f"not found: {lost[~is_true].sum()} foreign lines, and {lost[is_true].sum()} true ones")
     lowest = np.lexsort((~is_true, [own["score"] for own in found]))[: (~is_true).sum()]
     print(f"of the {len(lowest)} lowest scores, {(~is_true[lowest]).sum()} are of foreign lines")
 

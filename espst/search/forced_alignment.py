@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 
-_UNLISTED = 2.0  # the cost of a frame of speech that no line accounts for, in nats
-_SKIP = 3.0  # that of leaving out a line
+_UNLISTED = 4.0  # the cost of a frame of speech that no line accounts for, in nats
+_SKIP = 6.0  # that of leaving out a line
 _FLOOR = 8.0  # the most that a frame can cost, as CTC is too sure of its mistakes
 _ANCHOR, _MOST_REPEATS = 7, 6  # the tokens of an anchor, and its occurrences in the text
-_SLACK_ANCHORS, _SLACK_LINES, _BLOCK = 12, 2, 200
+_SLACK_ANCHORS, _SLACK_LINES, _BLOCK = 12, 10, 200
 
 
 def force_align(log_probs: Floats, tokens: Sequence[int]) -> Indices | None:

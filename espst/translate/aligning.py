@@ -28,6 +28,7 @@ MOST_CHARACTERS = 5000  # in a line
 
 _SILENCE_COST = 4.0  # in nats, for each second without speech inside a line
 _LONGEST_GAP = 3.0  # seconds, beyond which a silence costs no more
+_TIE = 1e-3  # so that the likeliest token of a frame stays the likeliest, for the anchors
 _ONSET, _DECAY = 0.2, 0.3  # seconds by which speech may precede and outlast its CTC spikes
 
 
@@ -90,8 +91,8 @@ def _frames(engine: TrainedEngine, segmentation: Segmentation, columns: Indices)
         for window in windows([segmentation]):
             for index, log_probs in sorted(engine.posteriors([clip.recording for clip in window])):
                 cut, own = window[index].cut, relative_to_best(log_probs)
-                own[:, 0] = own[:, blanks].max(axis=1)
-                best = np.full((len(own), 1), -1e-3, np.float32)
+                own[:, 0] = np.maximum(own[:, 0], own[:, blanks].max(axis=1) - _TIE)
+                best = np.full((len(own), 1), -_TIE, np.float32)
                 ratios.append(np.hstack([own[:, columns], best]))
                 steps = np.linspace(cut.first, cut.last, len(own) + 1)
                 edges.append(np.stack([steps[:-1], steps[1:]], axis=1))
