@@ -27,6 +27,11 @@ def _seeded():
     torch.manual_seed(toy.SEED)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    os.environ["ESPST_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Reference files that are not part of the repository."""

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
-from espst.audio.extractors import FeatureExtractor
+from espst.audio.extractors import Excerpt, FeatureExtractor
 from espst.audio.recordings import Recording, is_command, read_source
 from espst.base.digests import digest, digest_of, digests
 from espst.base.errors import InputError, error_message
@@ -83,6 +84,27 @@ def _speed(data: DataDir, key: str) -> float:
 def _features_job(
     sources: Sequence[tuple[_Source, list[_Clip]]], config: FeatureExtractor, folder: Path
 ) -> Iterator[Outcome]:
+    pending, seconds, total = dict[str, Excerpt](), 0.0, sum(len(clips) for _, clips in sources)
+
+    def computed() -> Iterator[Outcome]:
+        for key, features in zip(pending, config.batch([*pending.values()]), strict=True):
+            yield _checked(key, features, folder / "wav.scp")
+
+    hidden = None if config.batch_seconds else True  # only a network is slow enough for a bar
+    for item in tqdm(_excerpts(sources, config, folder), str(folder), total, False, disable=hidden):
+        if isinstance(item, Problem):
+            yield item
+            continue
+        pending[item[0]] = excerpt = item[1]
+        if (seconds := seconds + len(excerpt.samples) / excerpt.rate) >= config.batch_seconds:
+            yield from computed()
+            pending, seconds = {}, 0.0
+    yield from computed()
+
+
+def _excerpts(
+    sources: Sequence[tuple[_Source, list[_Clip]]], config: FeatureExtractor, folder: Path
+) -> Iterator[tuple[str, Excerpt] | Problem]:
     for source, clips in sources:
         try:
             recording = read_source(*source)
@@ -90,12 +112,12 @@ def _features_job(
             where = f"{folder / 'wav.scp'}: {clips[0].segment.recording}"
             yield Problem(f"{where}: {error}", fatal=True)
         else:
-            yield from (_clip_features(clip, recording, config, folder) for clip in clips)
+            yield from (_excerpt(clip, recording, config, folder) for clip in clips)
 
 
-def _clip_features(
+def _excerpt(
     clip: _Clip, recording: Recording, config: FeatureExtractor, folder: Path
-) -> Outcome:
+) -> tuple[str, Excerpt] | Problem:
     try:
         samples, rate = recording.cut(clip.segment)
     except ValueError as error:
@@ -104,8 +126,7 @@ def _clip_features(
         return Problem(f"{folder / 'wav.scp'}: {clip.utterance} is shorter than min-duration")
     dither = np.random.default_rng(zlib.crc32(clip.utterance.encode()))
     # Playing faster is reading the same samples at a higher rate, as sox's `speed` does.
-    features = config(samples, rate * clip.speed, dither)
-    return _checked(clip.utterance, features, folder / "wav.scp")
+    return clip.utterance, Excerpt(samples, rate * clip.speed, dither)
 
 
 def _checked(key: str, features: Matrix, table: Path) -> Outcome:

@@ -1,7 +1,8 @@
 """Feature extractors: filterbanks with optional pitch, or the raw waveform."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,7 +17,19 @@ from espst.kaldi.config import config_text
 from espst.kaldi.matrices import Matrix
 
 
+class Excerpt(NamedTuple):
+    """An utterance's samples (time,) at any rate, and the generator for its dither."""
+
+    samples: Samples
+    rate: float
+    rng: np.random.Generator
+
+
 class FeatureExtractor(Protocol):
+    @property
+    def batch_seconds(self) -> float:
+        """How much sound it is best given at once."""
+
     @property
     def name(self) -> str: ...
 
@@ -31,8 +44,8 @@ class FeatureExtractor(Protocol):
     def settings(self) -> dict[str, object]:
         """What it takes to extract the same features again, by `espst pack`'s option names."""
 
-    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
-        """Return features (frames, dims) of samples (time,) at any rate."""
+    def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
+        """Return the features (frames, dims) of each."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class FbankExtractor:
     pitch: PitchOptions | None = None
     pitch_features: PitchFeatureOptions = field(default_factory=PitchFeatureOptions)
     tolerance: int = 2
+    batch_seconds = 0.0
 
     @property
     def name(self) -> str:
@@ -62,6 +76,9 @@ class FbankExtractor:
         if self.pitch:
             configs |= {"pitch_config": self.pitch, "pitch_postprocess_config": self.pitch_features}
         return {name: config_text(options) for name, options in configs.items()}
+
+    def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
+        return [self(*own) for own in excerpts]
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
         samples = resample(samples, rate, self.fbank.sample_frequency)
@@ -84,11 +101,11 @@ class WaveformExtractor:
 
     name = "waveform"
     channel = -1
-    min_duration = 0.0
+    min_duration = batch_seconds = 0.0
 
     @property
     def settings(self) -> dict[str, object]:
         return {}
 
-    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
-        return Waveform()(resample(samples, rate, Waveform.fs))
+    def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
+        return [Waveform()(resample(own.samples, own.rate, Waveform.fs)) for own in excerpts]

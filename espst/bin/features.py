@@ -16,6 +16,7 @@ from espst.kaldi.config import read_config
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.feature_store import StoreOptions
 from espst.kaldi.matrices import write_matrix
+from espst.pretrained.layer_list import LAYERS_HELP
 
 _NO_LOGS = "not used: messages go to standard error"
 
@@ -85,20 +86,24 @@ def make_fbank_pitch(options: MakeFbankPitchOptions) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainedOptions(DeviceOptions, PlaceOptions):
-    model: str = option("a wav2vec 2.0 or Whisper model, by its name on the hub or its folder")
-    layers: int | None = option("how many of its layers; by default all", None, low=1, bare=True)
+    model: str = option("a speech encoder, by its name on the hub or its folder")
+    layers: str | None = option(LAYERS_HELP, None, bare=True)
+    quantize: str = option("int8 speeds up w2v-BERT on a CPU", "int8", choices=("int8", "none"))
     store: StoreOptions
 
 
 def make_pretrained(options: PretrainedOptions) -> None:
+    """One process computes them on all cores, as each would hold gigabytes of weights."""
+    from espst.devices.memory import reuse_freed_memory
     from espst.devices.selection import choose_device
-    from espst.pretrained.encoder import encoder_settings
     from espst.pretrained.features import PretrainedExtractor
 
+    reuse_freed_memory()
     data, device = DataDir.read(options.datadir), choose_device(options)
-    encoder_settings(options.model, options.layers)  # refuse a wrong name before the workers start
-    front_end = PretrainedExtractor(options.model, options.layers, device, options.store.nj)
-    store = replace(options.store, nj=front_end.processes)
+    front_end = PretrainedExtractor(
+        options.model, options.layers, device, options.quantize == "int8"
+    )
+    store = replace(options.store, nj=1)
     extraction.extract(data, options.featdir or data.path / "data", front_end, store)
 
 

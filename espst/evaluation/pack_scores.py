@@ -16,7 +16,7 @@ from espst.packs.experiment import Experiment
 from espst.packs.manifest import PackManifest
 from espst.packs.packing import packed_models
 
-_LEAVE_THE_SCORES = {"model", "vad", "typical_seconds", "length_spread"}
+_LEAVE_THE_SCORES = {"model", "vad", "hold_pretrained", "typical_seconds", "length_spread"}
 
 
 def carried_scores(experiment: Experiment) -> Summary:

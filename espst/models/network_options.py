@@ -58,7 +58,7 @@ class TransformerOptions:
         "average attention losses over tokens rather than utterances", True
     )
     pretrained_encoder: str | None = option(
-        "a wav2vec 2.0 or Whisper model, by its name on the hub or its folder, as the input layer",
+        "a speech encoder, by its name on the hub or its folder, as the input layer",
         None,
         bare=True,
     )

@@ -5,6 +5,8 @@ utterance in the convolution), so results do not depend on the batch. They use 7
 without VNNI sums pairs of products in 16 bits, which could overflow.
 """
 
+import functools
+
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +16,7 @@ from espst.nets.transformer import FeedForward
 
 _TINY = 1e-20
 _TOP, _MIDDLE = 127, 64
+ROTATED = 32  # channels
 
 
 def _quantised(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -32,11 +35,11 @@ def _to_bytes(x: Tensor, steps: Tensor, zero: int) -> Tensor:
 class Int8Linear(nn.Module):
     """An int8 linear layer. `unsigned` inputs are never negative, and get one more bit."""
 
-    def __init__(self, layer: nn.Linear | Pointwise, unsigned: bool) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, unsigned: bool = False) -> None:
         super().__init__()
-        integers, *self._scaling = _quantised(layer.weight.detach().flatten(1))
+        integers, *self._scaling = _quantised(weight.detach().flatten(1))
         self._packed = torch.ops.onednn.qlinear_prepack(integers, None)
-        self._bias = torch.zeros(len(integers)) if layer.bias is None else layer.bias.detach()
+        self._bias = torch.zeros(len(integers)) if bias is None else bias.detach()
         self._zero = 0 if unsigned else _MIDDLE
 
     def forward(self, x: Tensor) -> Tensor:
@@ -48,6 +51,29 @@ class Int8Linear(nn.Module):
             *inputs, self._packed, *self._scaling, None, 1.0, 0, torch.float32, "none", [], ""
         )
         return torch.addcmul(self._bias, products, steps, out=products).view(*x.shape[:-1], -1)
+
+
+class RotatedInt8Linear(Int8Linear):
+    """Large pretrained models have a few huge channels, which leave the others no precision.
+
+    A Hadamard rotation spreads each over a block of channels, and the weights undo it.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__(_rotated(weight.detach().flatten(1)), bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(_rotated(x))
+
+
+def _rotated(x: Tensor) -> Tensor:
+    return (x.reshape(-1, ROTATED) @ _hadamard(ROTATED)).view(x.shape)
+
+
+@functools.cache
+def _hadamard(size: int) -> Tensor:
+    step = torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / 2**0.5
+    return step if size == 2 else torch.kron(step, _hadamard(size // 2))
 
 
 class Int8Convolution(nn.Module):
@@ -76,7 +102,7 @@ def has_int8_kernels() -> bool:
     """They are missing or incomplete on arm64."""
     try:
         with torch.random.fork_rng(devices=[]), torch.no_grad():
-            Int8Linear(nn.Linear(8, 8), unsigned=False)(torch.ones(2, 8))
+            Int8Linear(torch.ones(8, 8), None)(torch.ones(2, 8))
             Int8Convolution(nn.Conv2d(8, 8, 3))(torch.ones(1, 8, 5, 5))
     except (AttributeError, RuntimeError):
         return False
@@ -91,8 +117,9 @@ def quantise(model: nn.Module) -> None:
             assert isinstance(parent.conv[2], nn.Conv2d)
             parent.conv[2] = Int8Convolution(parent.conv[2])
             assert isinstance(parent.out[0], nn.Linear)
-            parent.out[0] = Int8Linear(parent.out[0], unsigned=True)
+            parent.out[0] = Int8Linear(parent.out[0].weight, parent.out[0].bias, unsigned=True)
         rectified = isinstance(parent, FeedForward) and parent.activation is nn.functional.relu
         for name, child in parent.named_children():
             if isinstance(child, nn.Linear | Pointwise):
-                setattr(parent, name, Int8Linear(child, unsigned=rectified and name == "w_2"))
+                unsigned = rectified and name == "w_2"
+                setattr(parent, name, Int8Linear(child.weight, child.bias, unsigned))

@@ -123,7 +123,7 @@ def _run_files(model: Path, config: ModelConfig, root: Root) -> dict[str, Any]:
     if held and (extractor := held.extractor) is not None:
         name = extractor.get("pretrained")
         found["pretrained"] = str(root.find(name)) if extractor.get("content") else name
-        found["pretrained_layers"] = extractor.get("pretrained_layers")
+        found["pretrained_layers"] = str(extractor.get("pretrained_layers") or "") or None
     return found
 
 

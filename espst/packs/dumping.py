@@ -29,8 +29,7 @@ def dump_features(
         raise InputError(f"{model}: reads recordings; use data2json.sh with --filetype sound")
     if isinstance(extractor, FrozenEncoder):
         encoder = str(manifest.pretrained), manifest.pretrained_layers
-        extractor = PretrainedExtractor(*encoder, choose_device(options), nj)
-        nj = extractor.processes
+        extractor, nj = PretrainedExtractor(*encoder, choose_device(options)), 1
     tables = {name: own for name, own in data.tables.items() if name not in FEATURE_TABLES}
     (raw := DataDir(folder / "raw", tables)).write(raw.path)
     store = StoreOptions(nj=nj, compress=not experiment.config.reads_samples)

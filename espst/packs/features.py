@@ -10,7 +10,7 @@ import torch
 
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
-from espst.audio.extractors import FbankExtractor, FeatureExtractor, WaveformExtractor
+from espst.audio.extractors import Excerpt, FbankExtractor, FeatureExtractor, WaveformExtractor
 from espst.audio.fbank import FbankOptions
 from espst.audio.pitch import PitchOptions
 from espst.audio.pitch_features import PitchFeatureOptions
@@ -20,13 +20,13 @@ from espst.audio.segmentation import DurationPrior
 from espst.base.errors import InputError
 from espst.data.data_json import DataJson
 from espst.data.utterances import Utterances
-from espst.devices.selection import CPU
 from espst.kaldi.config import read_config
 from espst.kaldi.matrices import Matrix
 from espst.models.run_inputs import RunInputs
 from espst.packs.experiment import Experiment
 from espst.packs.manifest import PackManifest
 from espst.pretrained.features import FrozenEncoder
+from espst.pretrained.hub import is_pinned
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +51,12 @@ class FeaturePipeline:
     preprocess: Preprocess
 
     @classmethod
-    def of(cls, experiment: Experiment, device: torch.device = CPU) -> "FeaturePipeline":
-        """No file records pitch or deltas, but only one choice gives the model's width."""
+    def of(cls, experiment: Experiment, device: torch.device | None = None) -> "FeaturePipeline":
+        """No file records pitch or deltas, but only one choice gives the model's width.
+
+        Args:
+            device: where a pretrained encoder is to run. Without one, it can still be packed.
+        """
         manifest, width = experiment.manifest, experiment.config.features
         stats = cmvn.read_statistics(manifest.cmvn) if manifest.cmvn else None
         for path in experiment.preprocess.files():
@@ -83,23 +87,23 @@ class FeaturePipeline:
         """Return (frames, dims). The dither is the same each time."""
         if self.front_end is None:
             return self.preprocess(clip)
-        features = self.front_end(*clip, np.random.default_rng(0))
+        (features,) = self.front_end.batch([Excerpt(*clip, np.random.default_rng(0))])
         if self.stats is not None:
             features = cmvn.normalise(features, self.stats, means=True, variances=True)
         return self.preprocess(add_deltas(features) if self.deltas else features)
 
 
-def _extractors(experiment: Experiment, device: torch.device) -> Iterator[FeatureExtractor | None]:
+def _extractors(
+    experiment: Experiment, device: torch.device | None
+) -> Iterator[FeatureExtractor | None]:
     manifest = experiment.manifest
     if not is_normalised(experiment):
         yield None if experiment.preprocess.takes_sound else WaveformExtractor()
     elif manifest.pretrained:
-        stored = experiment.root.is_archive or Path(manifest.pretrained).is_file()
-        yield (
-            FrozenEncoder.read(Path(manifest.pretrained))
-            if stored
-            else FrozenEncoder.fetch(manifest.pretrained, manifest.pretrained_layers)
-        ).to(device)
+        name, layers = manifest.pretrained, manifest.pretrained_layers
+        is_stored = (experiment.root.is_archive and not is_pinned(name)) or Path(name).is_file()
+        encoder = FrozenEncoder.read(Path(name)) if is_stored else FrozenEncoder.fetch(name, layers)
+        yield encoder.prepared(device) if device else encoder
     else:
         yield from _filterbanks(manifest)
 

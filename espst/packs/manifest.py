@@ -12,6 +12,8 @@ from espst.base.options import argument, build, flags, flatten, internal, option
 from espst.base.writing import write_json
 from espst.decoding.options import VADS
 from espst.models.locating import MANIFEST
+from espst.pretrained.hub import is_pinned
+from espst.pretrained.layer_list import LAYERS_HELP
 from espst.text.spelling import SOURCE_CASES
 
 FORMAT = 1
@@ -49,7 +51,10 @@ class PackManifest:
     pitch_postprocess_config: Path | None = option("those of the pitch features", None)
     preprocess_conf: Path | None = option("steps to use instead of training's", None)
     pretrained: str | None = option("the frozen encoder whose features the model reads", None)
-    pretrained_layers: int | None = option("how many of its layers", None, low=1)
+    pretrained_layers: str | None = option(LAYERS_HELP, None)
+    hold_pretrained: bool | None = option(
+        "put in its weights, not its name on the hub; by default if they are under 500 MB", None
+    )
     bpemodel: Path | None = option("the SentencePiece model", None)
     src_bpemodel: Path | None = option("that of the transcripts, if they have their own", None)
     src_case: str | None = option("how the transcripts were spelt", None, choices=SOURCE_CASES)
@@ -70,13 +75,14 @@ class PackManifest:
 
 
 def with_paths(manifest: PackManifest, change: Callable[[Path], Path]) -> PackManifest:
-    """Change the path of every file. In a pack, a pretrained encoder is one too."""
+    """Change the path of every file. In a pack, an encoder that it does not name is one too."""
+    encoder = manifest.pretrained
     names = (flag.name for flag in flags(PackManifest).values() if flag.kind is Path)
     paths = {name: change(path) for name in names if (path := getattr(manifest, name))}
     return replace(
         manifest,
         ensemble=tuple(str(change(Path(member))) for member in manifest.ensemble),
-        pretrained=manifest.pretrained and str(change(Path(manifest.pretrained))),
+        pretrained=str(change(Path(encoder))) if encoder and not is_pinned(encoder) else encoder,
         **paths,  # type: ignore[arg-type]
     )
 
@@ -96,4 +102,6 @@ def upgrade(values: object, path: Path) -> dict[str, object]:
     if not isinstance(values, dict):
         raise InputError(f"{path}: is damaged; pack the model again")
     check_version(values.get("format"), FORMAT, path)
+    if isinstance(layers := values.get("pretrained_layers"), int):
+        values = values | {"pretrained_layers": str(layers)}
     return {"vad": "energy"} | values  # a pack that does not say was made when there was no other

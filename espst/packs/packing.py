@@ -30,8 +30,11 @@ from espst.packs.features import FeaturePipeline, duration_prior
 from espst.packs.manifest import PackManifest, with_paths, write_manifest
 from espst.packs.privacy import ABSOLUTE_PATH, without_paths
 from espst.pretrained.features import FrozenEncoder
+from espst.pretrained.hub import is_hub_name, pinned
 
 logger = logging.getLogger(__name__)
+
+_MOST_HELD = 500_000_000  # bytes of a pretrained encoder
 
 
 class _Members:
@@ -150,16 +153,30 @@ def _self_contained(experiment: Experiment, members: _Members, staging: Path) ->
         for step in experiment.preprocess.steps
     ]
     write_json(config := staging / "preprocess.yaml", {"process": Preprocess(steps).to_json()})
-    features, encoder = FeaturePipeline.of(experiment), None
+    features = FeaturePipeline.of(experiment)
     lengths = duration_prior(experiment, features)
-    if isinstance(front_end := features.front_end, FrozenEncoder):
-        front_end.write(encoder := staging / "pretrained.encoder")
     return replace(
         experiment.manifest,
         decode_config=_search_config(experiment, staging),
         preprocess_conf=config,
         detokenize=experiment.manifest.is_tokenised,
-        pretrained=str(encoder) if encoder else None,
+        pretrained=_held_or_named(features.front_end, experiment.manifest, staging),
+        hold_pretrained=None,
         typical_seconds=round(lengths.typical, 3),
         length_spread=round(lengths.spread, 3),
     )
+
+
+def _held_or_named(front_end: object, manifest: PackManifest, staging: Path) -> str | None:
+    if not isinstance(front_end, FrozenEncoder):
+        return None
+    name, hold = str(manifest.pretrained), manifest.hold_pretrained
+    if is_hub_name(name) and not (front_end.bytes < _MOST_HELD if hold is None else hold):
+        logger.info(
+            "the pack only names %s, which is downloaded where it is first used; to put that in, "
+            "give `espst pack` --hold-pretrained true",
+            name.partition("@")[0],
+        )
+        return pinned(name)
+    front_end.write(path := staging / "pretrained.encoder")
+    return str(path)

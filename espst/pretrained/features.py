@@ -1,36 +1,39 @@
 """A frozen pretrained encoder as a feature extractor, so that features are computed only once."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from espst.audio.extractors import WaveformExtractor
-from espst.audio.sound import Samples
+from espst.audio.extractors import Excerpt, WaveformExtractor
 from espst.base import checkpoint
-from espst.base.digests import digest
+from espst.base.digests import digest, digest_of
 from espst.base.errors import InputError, first_few
-from espst.base.system import usable_cores
 from espst.kaldi.matrices import Matrix
+from espst.nets.int8 import has_int8_kernels
+from espst.pretrained import w2v_bert
 from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
+from espst.pretrained.feature_cache import FeatureCache
+from espst.pretrained.hub import pinned
+from espst.pretrained.layer_list import layer_list
 from espst.pretrained.loading import UNUSED_WEIGHT
+
+_CPU_SECONDS, _GPU_SECONDS = 8.0, 120.0  # of a batch; a CPU is fastest while it stays in the cache
 
 
 class FrozenEncoder(WaveformExtractor):
     name = "pretrained"
 
-    def __init__(self, settings: str) -> None:
-        self._settings, self._encoder = settings, PretrainedEncoder(settings).eval()
+    def __init__(self, settings: str, model: str | None = None) -> None:
+        self._settings, self._encoder = settings, PretrainedEncoder(settings, model).eval()
+        self._device = torch.device("cpu")
+        self.bytes = sum(own.nbytes for own in self._encoder.parameters())
 
     @classmethod
-    def fetch(cls, model: str, layers: int | None) -> "FrozenEncoder":
+    def fetch(cls, model: str, layers: str | None) -> "FrozenEncoder":
         """Load a model by its name on the hub, or its folder."""
-        frozen = cls(encoder_settings(model, layers))
-        frozen._encoder.load(model)
-        return frozen
+        return cls(encoder_settings(model, layer_list(layers)), model)
 
     @classmethod
     def read(cls, path: Path) -> "FrozenEncoder":
@@ -55,46 +58,59 @@ class FrozenEncoder(WaveformExtractor):
             )
         self._encoder.load_state_dict(weights, strict=False)
 
-    def to(self, device: torch.device) -> "FrozenEncoder":
-        self._encoder.to(device)
-        return self
-
     def write(self, path: Path) -> None:
         content = {"description": self._settings, "model": self._encoder.state_dict()}
         checkpoint.save(path, content)
 
-    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
-        rows, device = super().__call__(samples, rate, rng), next(self._encoder.parameters()).device
+    def prepared(self, device: torch.device, quantize: bool = True) -> "FrozenEncoder":
+        """Make it as fast as it can be on a device. It cannot be written after that."""
+        self._encoder.to(device)
+        self._device = device
+        if quantize and _takes_int8(device) and self._encoder.config.model_type == w2v_bert.KIND:
+            w2v_bert.quantise(self._encoder.model)
+        return self
+
+    def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
+        return self.encode(super().batch(excerpts))
+
+    def encode(self, waveforms: Sequence[Matrix]) -> list[Matrix]:
         with torch.inference_mode():
-            features: Matrix = self._encoder(torch.tensor(rows).to(device)).cpu().numpy()
-        return features
+            states = self._encoder([torch.tensor(rows).to(self._device) for rows in waveforms])
+        return [own.cpu().numpy() for own in states]
 
 
-@functools.cache
-def _fetch_once(model: str, layers: int | None, device: torch.device) -> FrozenEncoder:
-    return FrozenEncoder.fetch(model, layers).to(device)
+def _takes_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and has_int8_kernels()
 
 
-@dataclass(frozen=True)
 class PretrainedExtractor(WaveformExtractor):
-    """A picklable stand-in for a FrozenEncoder, which each worker process loads once."""
+    """A FrozenEncoder behind the user's cache. It is loaded only if some features are not there."""
 
-    model: str
-    layers: int | None
-    device: torch.device
-    nj: int
     name = FrozenEncoder.name
 
-    @property
-    def processes(self) -> int:
-        """Each would hold its own copy of the model, so a GPU gets only one."""
-        return self.nj if self.device.type == "cpu" else 1
+    def __init__(
+        self, model: str, layers: str | None, device: torch.device, quantize: bool = True
+    ) -> None:
+        self._model, self._layers = pinned(model), layers
+        self._device, self._quantize = device, quantize and _takes_int8(device)
+        self.batch_seconds = _CPU_SECONDS if device.type == "cpu" else _GPU_SECONDS
+        # Only a model in a folder has content, and it may then lie anywhere.
+        self._content = digest(Path(model))
+        identity = [self._content or self._model, layer_list(layers), self._quantize]
+        self._cache = FeatureCache(digest_of(identity))
 
     @property
     def settings(self) -> dict[str, object]:
-        content = digest(Path(self.model))  # which only a model in a folder has
-        return {"pretrained": self.model, "pretrained_layers": self.layers, "content": content}
+        layers = int(self._layers) if self._layers and self._layers.isdigit() else self._layers
+        return {"pretrained": self._model, "pretrained_layers": layers, "content": self._content}
 
-    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
-        torch.set_num_threads(max(usable_cores() // self.processes, 1))
-        return _fetch_once(self.model, self.layers, self.device)(samples, rate, rng)
+    @functools.cached_property
+    def _encoder(self) -> FrozenEncoder:
+        return FrozenEncoder.fetch(self._model, self._layers).prepared(self._device, self._quantize)
+
+    def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
+        waveforms = super().batch(excerpts)
+        known = list(map(self._cache.get, waveforms))
+        lacking = [rows for rows, own in zip(waveforms, known, strict=True) if own is None]
+        computed = map(self._cache.put, lacking, self._encoder.encode(lacking) if lacking else ())
+        return [next(computed) if own is None else own for own in known]

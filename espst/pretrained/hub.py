@@ -12,6 +12,7 @@ from typing import NamedTuple
 from espst.base.errors import InputError
 
 _HUB_NAME = re.compile(r"(?P<owner>\w[\w.-]*)/[\w.-]+(?<!\.espst)(?<!\.gz)(?<!\.best)")
+_PINNED = re.compile(r"\w[\w.-]*/\w[\w.-]*@[0-9a-f]{40}")
 _LOCAL_FOLDERS = "exp", "model", "models"
 
 
@@ -36,7 +37,18 @@ WEIGHTS = Part(tuple(name + end for name in _FORMATS for end in ("", ".index.jso
 def is_hub_name(name: str) -> bool:
     """Tell `openai/whisper-tiny` from a path, even from one that is mistyped."""
     named = _HUB_NAME.fullmatch(name)
-    return bool(named and not (named["owner"] in _LOCAL_FOLDERS or Path(named["owner"]).is_dir()))
+    is_local = not named or named["owner"] in _LOCAL_FOLDERS or Path(named["owner"]).is_dir()
+    return is_pinned(name) or not is_local
+
+
+def is_pinned(name: str) -> bool:
+    """Say whether it names one revision of a model on the hub, as OWNER/NAME@COMMIT."""
+    return bool(_PINNED.fullmatch(name))
+
+
+def pinned(name: str) -> str:
+    """Return the name of the revision that is in use. A folder stays as it is."""
+    return f"{name.partition('@')[0]}@{model_folder(name).name}" if is_hub_name(name) else name
 
 
 def model_folder(name: str, *parts: Part) -> Path:
@@ -47,8 +59,10 @@ def model_folder(name: str, *parts: Part) -> Path:
         return Path(name)
     from huggingface_hub import try_to_load_from_cache
 
-    cached = try_to_load_from_cache(name, CONFIG.files[0])
-    config = Path(cached) if isinstance(cached, str) else _download(name, CONFIG.files[0], "main")
+    name, _, revision = name.partition("@")
+    wanted = CONFIG.files[0], revision or "main"
+    cached = try_to_load_from_cache(name, wanted[0], revision=wanted[1])
+    config = Path(cached) if isinstance(cached, str) else _download(name, *wanted)
     if config is None:
         raise InputError(f"{name}: has no config.json; give a model that transformers can load")
     for part in parts:

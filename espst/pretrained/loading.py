@@ -10,7 +10,7 @@ from typing import Any
 from espst.base.errors import InputError, first_few, is_out_of_memory
 from espst.pretrained.hub import WEIGHTS, Part, model_folder
 
-KINDS = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "whisper")
+KINDS = ("wav2vec2", "wav2vec2-bert", "hubert", "wavlm", "data2vec-audio", "whisper")
 UNUSED_WEIGHT = "masked_spec_embed"  # of the model's own masking; many checkpoints lack it
 
 

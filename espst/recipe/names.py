@@ -127,7 +127,7 @@ def _features(r: Recipe) -> Names:
     frozen = _if(not tuned, r["pretrained"])
     parts = (
         re.sub(rb"[^A-Za-z0-9.-]", b"_", r["pretrained"].encode()).decode(),
-        r["pretrained_layers"],
+        r["pretrained_layers"].replace(",", "+"),
     )
     encoder = _if(
         r["pretrained"], "".join(f"_{part}" for part in parts if part) + _if(tuned, "_tuned")

@@ -43,6 +43,7 @@ def hold_for_packing(run: Path, given: Mapping[str, Any], is_first_seen: bool = 
     else:
         values |= {"model": None, "ensemble": None}
     said = {name: str(value) for name, value in values.items() if value not in (None, "", ())}
+    said.pop("vad", None)  # the scores are of the corpus's own segments
     sources = digests([*copies.values(), *models])
     origin = Origin.of(run / PACK_YAML, {"values": said, "digests": [*sources.values()]}, [])
     if not is_first_seen:

@@ -135,7 +135,8 @@ def _with_pretrained_settings(options: Seq2SeqTrainOptions) -> Seq2SeqTrainOptio
     chosen = options.model.network.transformer
     if not chosen.pretrained_encoder:
         return options
-    settings = encoder_settings(chosen.pretrained_encoder, chosen.pretrained_layers)
+    layers = [chosen.pretrained_layers] if chosen.pretrained_layers else []
+    settings = encoder_settings(chosen.pretrained_encoder, layers)
     return updated(options, {"pretrained_settings": settings})
 
 

@@ -1,11 +1,13 @@
 """Linear spectrograms for TTS, as "levels": dB scaled so that the floor is 0 and full scale 1."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
+from espst.audio.extractors import Excerpt
 from espst.audio.logmel import LogMel
 from espst.audio.recordings import resample
 from espst.audio.sound import FULL_SCALE, RATES, Samples
@@ -78,11 +80,14 @@ class SpectrogramExtractor:
     spectrogram: SpectrogramOptions
     name = "spectra"
     channel = -1
-    min_duration = 0.0
+    min_duration = batch_seconds = 0.0
 
     @property
     def settings(self) -> dict[str, object]:
         return {"spectra_config": config_text(self.spectrogram)}
+
+    def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
+        return [self(*own) for own in excerpts]
 
     def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
         own = self.spectrogram

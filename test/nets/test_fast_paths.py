@@ -99,7 +99,7 @@ def test_the_shared_cache_follows_any_reordering_and_skips_ended_hypotheses():
 def test_int8_is_close_and_each_row_is_on_its_own(unsigned):
     layer, x = torch.nn.Linear(64, 32, bias=False), torch.randn(4, 64)
     x = (x.relu() if unsigned else x) * torch.tensor([[1], [1000], [0.001], [0]])
-    quantised = Int8Linear(layer, unsigned)
+    quantised = Int8Linear(layer.weight, layer.bias, unsigned)
     assert ((quantised(x) - layer(x)).norm(dim=1) <= 0.025 * layer(x).norm(dim=1) + 1e-9).all()
     assert torch.equal(quantised(x)[:1], quantised(x[:1]))
 
@@ -118,7 +118,7 @@ def test_this_cpu_s_int8_kernels_add_exactly(unsigned):
     layer = torch.nn.Linear(256, 64, bias=False)
     layer.weight.copy_(on_the_grid((64, 256), -127, 127))
     x = on_the_grid((40, 256), *((0, 127) if unsigned else (-63, 63)))
-    assert torch.equal(Int8Linear(layer, unsigned)(x), layer(x))
+    assert torch.equal(Int8Linear(layer.weight, layer.bias, unsigned)(x), layer(x))
 
 
 @torch.no_grad()

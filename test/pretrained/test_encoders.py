@@ -30,13 +30,13 @@ def speech(seconds):
 @pytest.mark.parametrize(("name", "seconds"), [(WAV2VEC, 2), (WHISPER, 30)])
 def test_the_features_are_the_model_s_own(name, seconds):
     samples = speech(seconds)
-    ours = encoder.PretrainedEncoder(encoder.encoder_settings(name, None)).load(name).eval()
+    ours = encoder.PretrainedEncoder(encoder.encoder_settings(name, []), name).eval()
     theirs = transformers.AutoModel.from_pretrained(name)
     extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
     inputs = extractor(samples, sampling_rate=16000, return_tensors="pt")
     with torch.no_grad():
         expected = (theirs.encoder if name == WHISPER else theirs)(**inputs).last_hidden_state[0]
-        states = ours(torch.tensor(samples).view(-1, 160))
+        (states,) = ours([torch.tensor(samples).view(-1, 160)])
     assert len(states) == seconds * 25 - 1
     torch.testing.assert_close(
         states.view(2 * len(states), -1), expected[: 2 * len(states)], atol=2e-3, rtol=1e-3
@@ -100,7 +100,9 @@ def test_a_frozen_encoder_from_a_folder_gives_what_is_dumped(train, espst, sound
     encoder = load_model(run.folder / "snapshot.ep.2", "st").model.encoder.embed.pretrained
     samples = torch.tensor(soundfile.read(tmp_path / "utt00.wav", dtype="float32")[0])
     dumped = torch.tensor(read_matrix(read_table(tmp_path / "feats.scp")["utt00"]))
-    torch.testing.assert_close(encoder(samples.view(-1, 160)), dumped, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        encoder([samples.view(-1, 160)])[0], dumped, atol=1e-4, rtol=1e-3
+    )  # the cache has half precision
     espst("pack", run.folder, "--output", pack := tmp_path / "own.espst")
     with tarfile.open(pack) as archive:
         assert not [own for own in archive if bytes(tmp_path) in archive.extractfile(own).read()]

@@ -96,8 +96,8 @@ def test_only_known_settings_pass_from_a_pack_or_a_model_json(settings, tmp_path
 def test_only_known_settings_pass_from_a_folder(whisper):
     change_config(whisper, **FOREIGN)
     assert_is_plain(load(whisper).engine._model.config)
-    assert_is_plain(FrozenEncoder.fetch(str(whisper), 1)._encoder.config)
-    assert str(whisper) not in encoder_settings(str(whisper), 1)
+    assert_is_plain(FrozenEncoder.fetch(str(whisper), "1")._encoder.model.config)
+    assert str(whisper) not in encoder_settings(str(whisper), [1])
 
 
 def test_a_cached_whisper_needs_no_network(whisper, snapshot):
@@ -154,7 +154,7 @@ def test_a_whisper_that_lacks_a_layer_is_refused_where_that_is_used(whisper):
     change_config(whisper, decoder_layers=5)
     with pytest.raises(InputError, match=r"lacks model\.decoder\.layers\.4\."):
         load(whisper)
-    assert FrozenEncoder.fetch(str(whisper), 2)._encoder.width == 24
+    assert FrozenEncoder.fetch(str(whisper), "2")._encoder.width == 24
 
 
 @pytest.mark.parametrize("name", ["models/foo", "./foo/bar", "here/foo", "foo"])
@@ -164,4 +164,4 @@ def test_a_mistyped_path_is_not_taken_to_the_hub(tmp_path, monkeypatch, name):
     with pytest.raises(InputError, match="no such model; give a pack"):
         load(name)
     with pytest.raises(InputError, match="no such folder; correct the path"):
-        encoder_settings(name, None)
+        encoder_settings(name, [])

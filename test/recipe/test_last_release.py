@@ -115,7 +115,7 @@ def test_a_folder_that_it_ran_goes_on_with_nothing_retrained(stored, copy):
     assert snapshots(copy) == snapshots(stored)
     assert len(snapshots(copy)) == 6
     scores = [read_json(own.recipe / "exp/summary.json") for own in (copy, stored)]
-    assert scores[0] == scores[1]
+    assert scores[0]["test"].items() > scores[1]["test"].items()  # and it gains CER and WER
     assert not any(copy.experiment().glob("decode_*.previous.*"))
     assert stages_run(copy.run()) == []
     assert files_in(stored.folder) == original
