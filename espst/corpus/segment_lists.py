@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from espst.audio.recordings import is_command
@@ -17,6 +18,7 @@ from espst.corpus.spreadsheet import read_sheets
 from espst.corpus.table import entries_of
 from espst.corpus.talks import listed_entries
 from espst.kaldi.tables import read_table
+from espst.text.normalise import normalise
 
 _TABLES = ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".ods"
 
@@ -40,7 +42,7 @@ def read_segment_list(path: Path, recordings: Sequence[Path], table: TableOption
         raise InputError(
             f"{path}: lists no segments; give a table, a MuST-C YAML file or `segments`"
         )
-    return entries
+    return [replace(entry, speaker=normalise(entry.speaker)) for entry in entries]
 
 
 def _among(recordings: Sequence[Path]) -> Callable[[str], Path]:
