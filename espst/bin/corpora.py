@@ -46,6 +46,11 @@ class CorpusOptions:
 @dataclass(frozen=True, kw_only=True)
 class NewOptions:
     dir: Path = argument("the folder to make")
+    pretrained: str = option(
+        "a speech encoder to start from; auto takes it for under two hours",
+        "auto",
+        choices=("auto", "none", "w2v-bert"),
+    )
     pipes: bool = option("run the commands in a data directory's wav.scp", False)
     source: CorpusOptions
 
@@ -54,7 +59,8 @@ def new(options: NewOptions) -> None:
     from espst.recipe.new import make_recipe
 
     own = options.source
-    print(make_recipe(options.dir, own.paths, own.languages, own.reading, options.pipes), end="")
+    corpus = own.paths, own.languages, own.reading
+    print(make_recipe(options.dir, *corpus, options.pipes, options.pretrained), end="")
 
 
 @dataclass(frozen=True, kw_only=True)

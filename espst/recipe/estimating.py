@@ -22,6 +22,8 @@ from espst.devices.precision import Precision
 from espst.devices.selection import choose_device
 from espst.models.registry import find_model
 from espst.models.transfer import freeze
+from espst.nets.int8 import RotatedInt8Linear, has_int8_kernels
+from espst.recipe import pretrained_start
 from espst.recipe.settings import TRAINING
 from espst.recipe.sizing import RecipePlan
 from espst.text.dictionary import Dictionary
@@ -33,6 +35,7 @@ _THREADS = 0.7  # n threads are about n to this power times as fast as one
 # What is not timed, as a share of what is, or in imports of PyTorch.
 _PADDING_AND_VALIDATION, _DECODING = 1.15, 2.0
 _IMPORTS_A_TRAINING, _IMPORTS_AN_EPOCH, _IMPORTS_A_RECIPE = 4, 0.3, 16
+_IMPORTS_AN_ENCODER, _BESIDE_MATMULS = 30, 1.25
 
 
 class _Training(NamedTuple):
@@ -54,7 +57,11 @@ def estimate_seconds(
         total = sum(timer.stage(own) for own in (first, [last]) if own)
     finally:
         torch.set_num_threads(threads)
-    total += (timer.speeds * seconds + 2 * test) * _fbank_cost(plan.rate) / min(usable_cores(), 8)
+    if plan.pretrained:  # the test set's transcripts are scored from its sound again
+        total += (seconds + 3 * test) * _encoder_cost() + _IMPORTS_AN_ENCODER * importing
+    else:
+        cost = _fbank_cost(plan.rate) / min(usable_cores(), 8)
+        total += (timer.speeds * seconds + 2 * test) * cost
     decoding = _DECODING * plan.models * test * timer.cost_of_speech
     return total + decoding + _IMPORTS_A_RECIPE * importing
 
@@ -67,6 +74,22 @@ def _fbank_cost(rate: int) -> float:
     return 2 * (time.perf_counter() - started) / 10
 
 
+@torch.no_grad()
+def _encoder_cost() -> float:
+    """Return the seconds that a second of sound takes, by timing a layer of the encoder's size."""
+    device, times = choose_device(DeviceOptions()), []
+    dense = torch.nn.Linear(1024, 4096, device=device)
+    is_int8 = device.type == "cpu" and has_int8_kernels()
+    layer = RotatedInt8Linear(dense.weight, dense.bias) if is_int8 else dense
+    x = torch.randn(8 * pretrained_start.FRAMES_A_SECOND, 1024, device=device)
+    for _ in range(5):
+        started = time.perf_counter()
+        layer(x)[0, 0].item()
+        times.append((time.perf_counter() - started) / 8)
+    weights = pretrained_start.LAYER * pretrained_start.WEIGHTS_A_LAYER
+    return _BESIDE_MATMULS * min(times) * weights / dense.weight.numel()
+
+
 class _Timer:
     def __init__(
         self, folder: Path, plan: RecipePlan, train: Sequence[MeasuredEntry], importing: float
@@ -77,6 +100,10 @@ class _Timer:
         # The time of one thread does not depend on what else the machine is doing.
         self._clock = time.thread_time if self._is_cpu else time.perf_counter
         self.speeds, self.cost_of_speech = 3 if plan.speeds else 1, 0.0
+        # The width of the features, and their frames in a second.
+        self._width, self._rate = (
+            (pretrained_start.WIDTH, 25) if plan.pretrained else (plan.rate // 200, 100)
+        )
 
     def stage(self, trainings: Sequence[_Training]) -> float:
         """Its trainings run side by side and share the cores, or on a GPU by turns."""
@@ -98,7 +125,7 @@ class _Timer:
             for one in self._train
             if bool(one.entry.transcript) >= needs[0] and bool(one.entry.translation) >= needs[1]
         ] or self._train
-        frames = fmean(100 * one.seconds for one in rows)
+        frames = fmean(self._rate * one.seconds for one in rows)
         whole = (
             int(settings["batch_size"])
             if task == "mt"
@@ -109,7 +136,7 @@ class _Timer:
         examples = len(rows) * (1 if task == "mt" else self.speeds)
         epoch = examples * passes / size + math.ceil(examples / max(whole, 1)) * step
         if task != "mt":
-            self.cost_of_speech = passes / size / (frames / 100)
+            self.cost_of_speech = passes / size / (frames / self._rate)
         epochs = int(settings["epochs"])
         start_up = self._importing * (_IMPORTS_A_TRAINING + _IMPORTS_AN_EPOCH * epochs)
         return _PADDING_AND_VALIDATION * epochs * epoch + start_up
@@ -119,7 +146,7 @@ class _Timer:
     ) -> tuple[float, float]:
         """Return the seconds of the forward and backward passes, and of the optimizer's step."""
         task, plan = options.task, self._plan
-        width, source = plan.rate // 200, Dictionary(list(map(str, range(_SOURCE_TOKENS))))
+        width, source = self._width, Dictionary(list(map(str, range(_SOURCE_TOKENS))))
         sizes = (
             len(source) if task == "mt" else width,
             len(source) if task == "asr" else plan.pieces,
@@ -130,7 +157,7 @@ class _Timer:
         optimizer, _ = make_optimizer(
             model, model.repeated_layers(), options.training.optimizer, 1, 1
         )
-        batch, times = self._precision.place(_batch(task, rows, size, width)), []
+        batch, times = self._precision.place(_batch(task, rows, size, width, self._rate)), []
         for _ in range(2):  # the first is slower
             started = self._clock()
             (loss := model(batch)[0]).backward()
@@ -143,13 +170,13 @@ class _Timer:
         return passes / self._speed_up, step / self._speed_up
 
 
-def _batch(task: str, rows: Sequence[MeasuredEntry], size: int, width: int) -> Batch:
+def _batch(task: str, rows: Sequence[MeasuredEntry], size: int, width: int, rate: int) -> Batch:
     """Return utterances of the mean length."""
 
     def tokens(length: float) -> Padded:
         return Padded.of([2 + np.arange(max(round(length), 1)) % 20] * size, np.int64)
 
-    frames = max(round(fmean(100 * one.seconds for one in rows)), 20)
+    frames = max(round(fmean(rate * one.seconds for one in rows)), 20)
     speech = np.random.default_rng(0).normal(size=(frames, width * (task != "mt")))
     source = tokens(fmean(len(one.entry.transcript) for one in rows))
     target = tokens(fmean(len(one.entry.translation) for one in rows) / _CHARACTERS_A_PIECE)

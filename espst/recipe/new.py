@@ -21,6 +21,7 @@ from espst.corpus.measuring import MeasuredEntry, measure
 from espst.corpus.options import ReadingOptions
 from espst.corpus.reading import read_corpus, tasks_for, with_stored_splits
 from espst.corpus.stored_splits import splits_file, write_rows
+from espst.recipe.pretrained_start import ENCODER, LAYER, choose_start
 from espst.recipe.sizing import (
     MOST_CHARACTERS,
     MOST_SECONDS,
@@ -39,7 +40,12 @@ _CHARACTERS_SHOWN, _SLIPS_SHOWN = 150, 12
 
 
 def make_recipe(
-    folder: Path, paths: Sequence[Path], asked: Languages, reading: ReadingOptions, pipes: bool
+    folder: Path,
+    paths: Sequence[Path],
+    asked: Languages,
+    reading: ReadingOptions,
+    pipes: bool,
+    pretrained: str,
 ) -> str:
     """Return a description of it. Nothing is written unless the corpus is sound."""
     with new_folder(folder):  # reading a corpus may unpack its audio there
@@ -51,12 +57,14 @@ def make_recipe(
         measured = measure(entries)
         spelling = Spelling.of(entry.transcript for entry in entries)
         train = _trainable(measured, paths[0])
-        plan = plan_recipe(train, corpus.languages.target or "", spelling)
+        start = choose_start(pretrained, train)
+        plan = plan_recipe(train, corpus.languages.target or "", spelling, start.is_pretrained)
         _check_validation(measured, plan.transcribed, paths[0])
         values = {
             "plan": plan,
             "limits": fitted_limits(measured, plan.speeds),
             "spelling": spelling,
+            "encoder": {"name": ENCODER, "layer": LAYER, "missed": start.missed},
         }
         values |= _corpus_values(folder, paths, reading, corpus.languages, plan)
         values |= {

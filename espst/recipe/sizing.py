@@ -1,6 +1,7 @@
 """Choose a design, vocabularies, a model and a schedule for a corpus.
 
-At four hours these are the Mboshi recipe's, which were tuned. Other sizes follow by rules of thumb.
+These were tuned on Mboshi: on four hours, and with a pretrained encoder on twenty minutes. Other
+sizes follow by rules of thumb.
 """
 
 import math
@@ -18,6 +19,7 @@ from espst.text.spelling import Spelling
 from espst.text.tokenisers import Tokeniser, piece_tokeniser, train_pieces
 
 _TUNED_HOURS, _TUNED_SENTENCES = 4.0, 4500
+_TUNED_PRETRAINED_HOURS = 1 / 3
 _ENCODER_FRAMES_A_SECOND = 25
 _LEAST_TRANSCRIBED = 0.25
 _MOSTLY = 90  # percent of the utterances that CTC must have room for
@@ -65,6 +67,7 @@ class RecipePlan:
         pieces: those of the model's output, which are a recogniser's `source_pieces`.
     """
 
+    pretrained: bool
     transcribed: bool
     translated: bool
     rate: int
@@ -100,7 +103,10 @@ def fitted_limits(measured: Sequence[MeasuredEntry], speeds: bool) -> dict[str, 
 
 
 def plan_recipe(
-    train: Sequence[MeasuredEntry], language: str = "", spelling: Spelling = _PLAIN
+    train: Sequence[MeasuredEntry],
+    language: str = "",
+    spelling: Spelling = _PLAIN,
+    pretrained: bool = False,
 ) -> RecipePlan:
     """`language` is that of the translations, if it is known."""
     hours = _hours(train)
@@ -118,11 +124,18 @@ def plan_recipe(
     )
     # Joining has only to adapt the translator, unless that has seen little of the text.
     st = Schedule(1 if share > 0.9 else 5, 10_000) if transcribed else Schedule(16, 8000)
+    shape = next(shape for most, shape in _SHAPES.items() if hours < most)
+    asr = Schedule(11, 8000).scaled(_hours(heard or train) / _TUNED_HOURS, 40)
+    st = st.scaled(_hours(meant or train) / _TUNED_HOURS, 4 * st.epochs)
+    if pretrained:  # whose frames are four times as long
+        shape, st = shape._replace(lower_layers=2), st._replace(batch=st.batch // 4)
+        asr = Schedule(20, 600).scaled(_hours(heard or train) / _TUNED_PRETRAINED_HOURS, 40)
     return RecipePlan(
+        pretrained=pretrained,
         transcribed=transcribed,
         translated=bool(meant),
         rate=8000 if np.median([one.rate for one in train]) <= 8000 else 16_000,
-        speeds=hours < 100,
+        speeds=hours < 100 and not pretrained,
         pieces=pieces,
         source_pieces=source_pieces,
         target_ctc=_fits(ratios),
@@ -130,11 +143,11 @@ def plan_recipe(
             max(1.5 if transcribed else 1, 1.2 * float(np.percentile(ratios, 99))), 1
         ),
         unspaced=is_unspaced(translations[:_SAMPLE]) and written_language(language) != "zh",
-        shape=next(shape for most, shape in _SHAPES.items() if hours < most),
+        shape=shape,
         models=4 if transcribed and 1 <= _hours(meant) < 15 else 1,
-        asr=Schedule(11, 8000).scaled(_hours(heard or train) / _TUNED_HOURS, 40),
+        asr=asr,
         mt=Schedule(20, 96).scaled(max(len(both), 1) / _TUNED_SENTENCES, 60),
-        st=st.scaled(_hours(meant or train) / _TUNED_HOURS, 4 * st.epochs),
+        st=st,
     )
 
 

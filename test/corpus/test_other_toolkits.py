@@ -58,7 +58,8 @@ def test_each_form_of_mboshi_gives_its_table_s_json(espst, shared, tmp_path):
     sets, results = {"train": train[5:], "dev": train[:5], "test": dev}, []
     for form in (forms.table, *forms.FORMS):
         recipe = tmp_path / form.__name__ / "recipe"
-        espst("new", recipe, "--corpus", form(sets, recipe.with_name("corpus")), *LANGUAGES)
+        corpus = form(sets, recipe.with_name("corpus"))
+        espst("new", recipe, "--corpus", corpus, *LANGUAGES, "--pretrained", "none")
         run(recipe, "--stop-stage", 2, "--nj", 1, "--speeds", "")
         results.append(
             {p.relative_to(recipe): read_json(p) for p in recipe.glob("dump/*/*/data_*.json")}

@@ -53,6 +53,31 @@ def test_ctc_is_used_only_where_it_fits():
     assert terse.length_ratio > 3
 
 
+@pytest.fixture
+def spoken(tmp_path):
+    """A table of real speech, as the language of tones gains nothing from a pretrained encoder."""
+    sound = CHECKOUT / "egs/demo/st1/corpus/test_voice1.opus"
+    rows = (f"{sound},{3 * n},{3 * n + 3},na ku {n},phrase {n}\n" for n in range(8))
+    (table := tmp_path / "t.csv").write_text(
+        "audio,start,end,transcript,translation\n" + "".join(rows)
+    )
+    return table
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_little_speech_gets_a_pretrained_encoder_or_advice(
+    espst, spoken, monkeypatch, is_installed
+):
+    monkeypatch.setattr("espst.recipe.pretrained_start.find_spec", lambda _: is_installed or None)
+    monkeypatch.setattr("espst.recipe.pretrained_start._LEAST_MEMORY", 0)
+    printed = espst("new", recipe := spoken.with_name("recipe"), "--corpus", spoken)
+    assert ("downloads its 2.3 GB" if is_installed else 'pip install ".[hf]"') in printed
+    assert ("pretrained=facebook/w2v-bert-2.0" in (recipe / "run.sh").read_text()) == is_installed
+    assert "pretrained" not in espst(
+        "new", spoken.with_name("plain"), "--corpus", spoken, "--pretrained", "none"
+    ).replace(str(spoken.parent), "")
+
+
 def test_nothing_is_written_or_overwritten_on_a_fault(refused, tmp_path):
     table = tones.write_table(tmp_path / "t.csv", 6)
     assert "would be overwritten" in refused("new", tmp_path, "--corpus", table)
