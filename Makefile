@@ -56,10 +56,11 @@ test-lowest: $(VENV)/.installed-test
 DEVICE ?= cuda
 WHEELS ?= .wheels
 WHEELS_FOR ?= --python-version 3.12 --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64
+UNCHECKED := silero-vad|safetensors|praatio|python-calamine|XlsxWriter
 wheels: install
 	rm -rf "$(WHEELS)"
 	"$(BIN)/pip" wheel --quiet --no-deps --wheel-dir "$(WHEELS)" --constraint constraints.txt srt
-	$(call REQUIREMENTS) | grep -v ^torch | "$(BIN)/pip" download --quiet --dest "$(WHEELS)" $(WHEELS_FOR) \
+	$(call REQUIREMENTS) | grep -Ev '^(torch|$(UNCHECKED))' | "$(BIN)/pip" download --quiet --dest "$(WHEELS)" $(WHEELS_FOR) \
 		--only-binary :all: --find-links "$(WHEELS)" --constraint constraints.txt --requirement /dev/stdin \
 		hypothesis pytest
 	for name in numpy h5py $(WITHOUT); do rm "$(WHEELS)/$$name"-*; done  # the check reads no HDF5
