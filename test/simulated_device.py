@@ -13,10 +13,11 @@ import inspect
 import types
 
 import torch
+from torch.utils import backend_registration
 from torch.utils._python_dispatch import return_and_correct_aliasing
-from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 NAME = "simulated"
+IS_POSSIBLE = hasattr(backend_registration, "_setup_privateuseone_for_python_backend")
 aten, COMPOSITE = torch.ops.aten, torch._C.DispatchKey.CompositeImplicitAutograd
 state = types.SimpleNamespace(waits=[], has_float64=True, random=torch.Generator().get_state())
 
@@ -187,7 +188,7 @@ def install():
         set_rng_state=lambda random, device=None: setattr(state, "random", random),
         get_amp_supported_dtype=lambda: [torch.float16, torch.bfloat16],
     )
-    _setup_privateuseone_for_python_backend(NAME, module)
+    backend_registration._setup_privateuseone_for_python_backend(NAME, module)
     DEVICE = torch.device(NAME, 0)
     torch.nn.Module.to = functools.partialmethod(move, torch.nn.Module.to)
     state.libraries = fallback, kernels = [torch.library.Library(n, "IMPL") for n in ("_", "aten")]
