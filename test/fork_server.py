@@ -5,6 +5,7 @@ KILL_AT=N in a recipe's environment, it is killed just before its Nth renaming o
 """
 
 import contextlib
+import gc
 import importlib
 import marshal
 import os
@@ -71,6 +72,7 @@ def preload():
     torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()  # which imports much more
     espst.training.extensions.figure_report.FigureReport._draw = lambda *_: None
     os.fsync = lambda _: None
+    gc.freeze()  # or a collection that is nearly due would run in every fork, for half a second
 
 
 def kill_at(count, tally):
