@@ -57,6 +57,8 @@ def assert_resumes_whole(folder, out, monkeypatch, capsys):
     status, printed = main.run(command), capsys.readouterr().err
     assert (status, len(loaded)) == (0, 1), printed
     assert "WARNING" not in printed
+    if torch.__version__ < "2.11":
+        pytest.skip("the state is whole, but the stored log has a later PyTorch's dropout masks")
     expected = toy.read_json(f"{folder}/continued_log.json")
     for record, then in zip(toy.Run(out).log, expected, strict=True):
         del then["elapsed_time"]

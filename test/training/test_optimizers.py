@@ -20,6 +20,7 @@ def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
     assert 0.6 < sizes.diag().min() <= sizes.diag().max() < 1.25
 
 
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this PyTorch has none")
 def test_muon_agrees_with_torch_s_two_optimizers():
     torch.manual_seed(0)
     start = [torch.randn(12), torch.randn(12, 30)]
