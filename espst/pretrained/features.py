@@ -71,12 +71,13 @@ class FrozenEncoder(WaveformExtractor):
         return self
 
     def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
-        return self.encode(super().batch(excerpts))
+        return self.encode(super().batch(excerpts)) if excerpts else []
 
     def encode(self, waveforms: Sequence[Matrix]) -> list[Matrix]:
         with torch.inference_mode():
             states = self._encoder([torch.tensor(rows).to(self._device) for rows in waveforms])
-        return [own.cpu().numpy() for own in states]
+        joined = torch.cat(states).cpu()  # one wait for the device
+        return [own.numpy() for own in joined.split([len(own) for own in states])]
 
 
 def _takes_int8(device: torch.device) -> bool:

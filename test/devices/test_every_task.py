@@ -186,7 +186,8 @@ def test_float64_is_refused_on_a_device_that_lacks_it(device, data, tmp_path):
     assert "has no float64" in device(*words, has_float64=False, succeeds=False).printed
 
 
-def test_pretrained_features_are_computed_on_the_device(device, data, espst, tmp_path):
+def test_pretrained_features_are_computed_on_the_device(device, data, espst, tmp_path, monkeypatch):
+    monkeypatch.setenv("ESPST_CACHE_GB", "0")  # or the device would read the CPU's
     transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     sizes |= {"intermediate_size": 16, "conv_dim": [8] * 7, "num_conv_pos_embedding_groups": 2}
@@ -197,7 +198,7 @@ def test_pretrained_features_are_computed_on_the_device(device, data, espst, tmp
     flags = ["--model", tmp_path / "m", "--compress", "false"]
     espst("make_pretrained", tmp_path / "cpu", *flags, "--nj", 1, "--device", "cpu")
     outcome = device("make_pretrained", tmp_path / "own", *flags)
-    assert outcome.waits.count("__call__: _to_copy") == 4 * IS_SIMULATED
+    assert outcome.waits.count("encode: _to_copy") == IS_SIMULATED
     cpu, own = (
         kaldiio.load_scp(f"{tmp_path}/{name}/feats.scp")["utt00"] for name in ("cpu", "own")
     )
