@@ -190,7 +190,7 @@ def test_a_joint_model_decodes_packs_and_enhances(espst, train, decode, sets, en
     flags = ["--enhancer-init", enhancer, "--opt", "muon", "--lr", 0.01, "--mtlalpha", 1]
     flags += ["--model-module", "conformer", "--use-cnn-module", "true", "--cnn-module-kernel", 7]
     flags += ["--schedulers", "lr=trapezoid", "--feature-weight", 0.1]
-    run = train("asr", *flags, "--epochs", 30, "--save-interval-iters", 50, "--train-fbank")
+    run = train("asr", *flags, "--epochs", 50, "--save-interval-iters", 50, "--train-fbank")
     model = run.folder / "model.loss.best"
     assert run.weights(model.name)["front_end.filterbank.gains"].abs().max() > 0.01
     outputs = decode("asr", model, data=sets / "noisy.asr.json")
