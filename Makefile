@@ -49,7 +49,7 @@ $(VENV)/.installed-uv: $(VENV)/.installed
 test-lowest: $(VENV)/.installed-test
 	$(call LOWEST) | grep -v ^torch >"$(VENV)/lowest.txt"
 	"$(BIN)/pip" install --quiet --upgrade --no-deps --target "$(VENV)/lowest" --requirement "$(VENV)/lowest.txt"
-	PYTHONPATH="$(abspath $(VENV))/lowest" "$(BIN)/pytest" $(QUICK) \
+	PYTHONPATH="$(abspath $(VENV))/lowest" "$(BIN)/pytest" -p no:platformdirs $(QUICK) \
 		test/other_systems/test_windows.py test/test_layout.py test/text/test_text.py test/tts/test_text.py
 
 # These two need no network on the machine with the GPU: see docs/systems.md.
