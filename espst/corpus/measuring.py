@@ -1,6 +1,5 @@
 """Read every recording of a corpus, for its faults and its size."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +7,12 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from espst.audio.recordings import Recording, read_source
+from espst.audio.recordings import read_source
 from espst.base.errors import InputError
 from espst.base.system import usable_cores
 from espst.corpus.entries import Entry, collecting_errors
 from espst.kaldi.datadir import Segment
 
-_SAMPLE = 20
 _MOST_READERS = 4  # each holds a whole recording
 
 
@@ -52,9 +50,3 @@ def _measure(entries: Sequence[Entry]) -> tuple[list[MeasuredEntry], list[str]]:
         except ValueError as error:
             problems.append(f"{entry.where}: it {error}; correct the times")
     return measured, problems
-
-
-def some_clips(measured: Sequence[MeasuredEntry]) -> list[Recording]:
-    """Return the first few utterances' sound. Those of one recording follow each other."""
-    read, entries = functools.lru_cache(1)(read_source), (one.entry for one in measured[:_SAMPLE])
-    return [read(e.audio, e.channel).cut(Segment(e.audio, e.start, e.end)) for e in entries]

@@ -17,10 +17,11 @@ from espst.corpus.options import TableOptions
 from espst.corpus.spreadsheet import read_sheets
 from espst.corpus.table import entries_of
 from espst.corpus.talks import listed_entries
+from espst.corpus.workbooks import WORKBOOKS
 from espst.kaldi.tables import read_table
 from espst.text.normalise import normalise
 
-_TABLES = ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".ods"
+_TABLES = ".csv", ".tsv", ".txt", *WORKBOOKS
 
 
 def read_segment_list(path: Path, recordings: Sequence[Path], table: TableOptions) -> list[Entry]:

@@ -109,6 +109,10 @@ def has_int8_kernels() -> bool:
     return True
 
 
+def takes_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and has_int8_kernels()
+
+
 def quantise(model: nn.Module) -> None:
     """Replace the linear layers and the subsampling convolution with int8 ones, for inference."""
     # Skip pretrained encoders, whose code may read a layer's weight rather than call the layer.

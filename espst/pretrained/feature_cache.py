@@ -65,7 +65,8 @@ class FeatureCache:
         files = []
         for path in self._folder.glob("*.npy") if self._limit else ():
             with suppress(OSError):  # another run may be trimming too
-                files.append((path.stat().st_mtime, path.stat().st_size, path))
+                status = path.stat()
+                files.append((status.st_mtime, status.st_size, path))
         total = sum(size for _, size, _ in files)
         for _, size, path in sorted(files):
             if total > most:

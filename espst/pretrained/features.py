@@ -11,7 +11,7 @@ from espst.base import checkpoint
 from espst.base.digests import digest, digest_of
 from espst.base.errors import InputError, first_few
 from espst.kaldi.matrices import Matrix
-from espst.nets.int8 import has_int8_kernels
+from espst.nets.int8 import takes_int8
 from espst.pretrained import w2v_bert
 from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
 from espst.pretrained.feature_cache import FeatureCache
@@ -66,7 +66,7 @@ class FrozenEncoder(WaveformExtractor):
         """Make it as fast as it can be on a device. It cannot be written after that."""
         self._encoder.to(device)
         self._device = device
-        if quantize and _takes_int8(device) and self._encoder.config.model_type == w2v_bert.KIND:
+        if quantize and takes_int8(device) and self._encoder.config.model_type == w2v_bert.KIND:
             w2v_bert.quantise(self._encoder.model)
         return self
 
@@ -80,10 +80,6 @@ class FrozenEncoder(WaveformExtractor):
         return [own.numpy() for own in joined.split([len(own) for own in states])]
 
 
-def _takes_int8(device: torch.device) -> bool:
-    return device.type == "cpu" and has_int8_kernels()
-
-
 class PretrainedExtractor(WaveformExtractor):
     """A FrozenEncoder behind the user's cache. It is loaded only if some features are not there."""
 
@@ -93,7 +89,7 @@ class PretrainedExtractor(WaveformExtractor):
         self, model: str, layers: str | None, device: torch.device, quantize: bool = True
     ) -> None:
         self._model, self._layers = pinned(model), layers
-        self._device, self._quantize = device, quantize and _takes_int8(device)
+        self._device, self._quantize = device, quantize and takes_int8(device)
         self.batch_seconds = _CPU_SECONDS if device.type == "cpu" else _GPU_SECONDS
         # Only a model in a folder has content, and it may then lie anywhere.
         self._content = digest(Path(model))

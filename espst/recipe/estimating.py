@@ -22,10 +22,10 @@ from espst.devices.precision import Precision
 from espst.devices.selection import choose_device
 from espst.models.registry import find_model
 from espst.models.transfer import freeze
-from espst.nets.int8 import RotatedInt8Linear, has_int8_kernels
+from espst.nets.int8 import RotatedInt8Linear, takes_int8
 from espst.recipe import pretrained_start
 from espst.recipe.settings import TRAINING
-from espst.recipe.sizing import RecipePlan
+from espst.recipe.sizing import ENCODER_FRAMES_A_SECOND, RecipePlan
 from espst.text.dictionary import Dictionary
 from espst.training.optimizers import make_optimizer
 
@@ -79,8 +79,7 @@ def _encoder_cost() -> float:
     """Return the seconds that a second of sound takes, by timing a layer of the encoder's size."""
     device, times = choose_device(DeviceOptions()), []
     dense = torch.nn.Linear(1024, 4096, device=device)
-    is_int8 = device.type == "cpu" and has_int8_kernels()
-    layer = RotatedInt8Linear(dense.weight, dense.bias) if is_int8 else dense
+    layer = RotatedInt8Linear(dense.weight, dense.bias) if takes_int8(device) else dense
     x = torch.randn(8 * pretrained_start.FRAMES_A_SECOND, 1024, device=device)
     for _ in range(5):
         started = time.perf_counter()
@@ -102,7 +101,9 @@ class _Timer:
         self.speeds, self.cost_of_speech = 3 if plan.speeds else 1, 0.0
         # The width of the features, and their frames in a second.
         self._width, self._rate = (
-            (pretrained_start.WIDTH, 25) if plan.pretrained else (plan.rate // 200, 100)
+            (pretrained_start.WIDTH, ENCODER_FRAMES_A_SECOND)
+            if plan.pretrained
+            else (plan.rate // 200, 100)
         )
 
     def stage(self, trainings: Sequence[_Training]) -> float:

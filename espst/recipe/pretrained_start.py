@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import psutil
 
-from espst.audio.vad import suitable_vad
+from espst.audio.vad_choice import vad_for_utterances
 from espst.base.errors import InputError
-from espst.corpus.measuring import MeasuredEntry, some_clips
+from espst.corpus.measuring import MeasuredEntry
+from espst.kaldi.datadir import Segment
+from espst.recipe.sizing import LEAST_TRANSCRIBED
 
 ENCODER, LAYER, WIDTH = "facebook/w2v-bert-2.0", 14, 2048
 WEIGHTS_A_LAYER, FRAMES_A_SECOND = 24e6, 50
@@ -30,9 +32,11 @@ def choose_start(asked: str, train: Sequence[MeasuredEntry]) -> Start:
         raise InputError(f"--pretrained needs the extra `hf`; {_INSTALL}")
     if asked != "auto":
         return Start(asked != "none")
+    entries = [one.entry for one in train]
+    sounds = ((e.audio, e.channel, Segment(e.audio, e.start, e.end)) for e in entries)
     is_small = sum(one.seconds for one in train) < 3600 * _MOST_HOURS
-    is_transcribed = 4 * sum(bool(one.entry.transcript) for one in train) >= len(train)
-    if not (is_small and is_transcribed and suitable_vad(some_clips(train)) == "silero"):
+    is_transcribed = sum(bool(e.transcript) for e in entries) >= LEAST_TRANSCRIBED * len(train)
+    if not (is_small and is_transcribed and vad_for_utterances(sounds) == "silero"):
         return Start(False)
     if psutil.virtual_memory().total < _LEAST_MEMORY:
         return Start(False, f"it needs a machine with {_LEAST_MEMORY / 1e9:.0f} GB of memory")

@@ -1,6 +1,5 @@
 """Make a run hold what it is decoded and packed with, and say so in its pack.yaml."""
 
-import functools
 import logging
 import os
 from collections.abc import Mapping
@@ -18,7 +17,6 @@ from espst.recipe.moving_aside import LATEST_PACK, move_pack_aside
 
 logger = logging.getLogger(__name__)
 
-_SAMPLE = 20
 _FOLDERS = {"rnnlm": "lm", "vocoder": "vocoder"}
 
 
@@ -65,15 +63,13 @@ def _move_other_pack_aside(run: Path, origin: Origin) -> None:
 
 def vad_for(data: Path) -> str | None:
     """Choose by some utterances of a data directory, if its sound is there."""
-    from espst.audio.recordings import read_source
-    from espst.audio.vad import suitable_vad
+    from espst.audio.vad_choice import vad_for_utterances
     from espst.kaldi.datadir import DataDir
 
     try:
         own = DataDir.read(data)
-        sources, read = own.table("wav.scp"), functools.lru_cache(1)(read_source)
-        segments = sorted(own.segments().values(), key=lambda segment: segment.recording)[:_SAMPLE]
-        clips = [read(sources[one.recording], one.channel).cut(one) for one in segments]
+        sources = own.table("wav.scp")
+        segments = sorted(own.segments().values(), key=lambda segment: segment.recording)
+        return vad_for_utterances((sources[one.recording], one.channel, one) for one in segments)
     except (InputError, ValueError):
         return None
-    return suitable_vad(clips)

@@ -20,8 +20,8 @@ from espst.text.tokenisers import Tokeniser, piece_tokeniser, train_pieces
 
 _TUNED_HOURS, _TUNED_SENTENCES = 4.0, 4500
 _TUNED_PRETRAINED_HOURS = 1 / 3
-_ENCODER_FRAMES_A_SECOND = 25
-_LEAST_TRANSCRIBED = 0.25
+ENCODER_FRAMES_A_SECOND = 25
+LEAST_TRANSCRIBED = 0.25
 _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
@@ -114,7 +114,7 @@ def plan_recipe(
     meant = [one for one in train if one.entry.translation]
     both = [one for one in heard if one.entry.translation]
     share = len(both) / len(meant) if meant else 1.0
-    transcribed = share >= _LEAST_TRANSCRIBED
+    transcribed = share >= LEAST_TRANSCRIBED
     sample = _sample((both if transcribed else meant) or heard)
     transcripts = [spelling(one.entry.transcript) for one in sample] if transcribed else []
     source_pieces, room = _encoder_lengths(sample, transcripts)
@@ -179,7 +179,7 @@ def _encoder_lengths(
     sample: Sequence[MeasuredEntry], texts: Sequence[str]
 ) -> tuple[int, Sequence[float]]:
     """Return the transcripts' pieces, and the length of each encoding that the decoder reads."""
-    frames = [max(one.seconds * _ENCODER_FRAMES_A_SECOND, 1) for one in sample]
+    frames = [max(one.seconds * ENCODER_FRAMES_A_SECOND, 1) for one in sample]
     if not texts:
         return 0, frames
     # Characters are learnt soonest, but fast speech has more of them than CTC has frames.
