@@ -190,6 +190,8 @@ def install():
     )
     backend_registration._setup_privateuseone_for_python_backend(NAME, module)
     DEVICE = torch.device(NAME, 0)
+    # Its RNNs run on the CPU. With a thread for each side, gradients would add up in any order.
+    torch.autograd.set_multithreading_enabled(False)
     torch.nn.Module.to = functools.partialmethod(move, torch.nn.Module.to)
     state.libraries = fallback, kernels = [torch.library.Library(n, "IMPL") for n in ("_", "aten")]
     fallback.fallback(compute, "PrivateUse1")
