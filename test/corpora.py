@@ -11,7 +11,7 @@ def read_whole(path, asked=(), **options):
 
 def read_split(path, asked=(), **options):
     corpus = read_whole(path, asked, **options)
-    tasks = tasks_for(corpus.entries, ReadingOptions(**options))
+    tasks = tasks_for(corpus, ReadingOptions(**options))
     return corpus._replace(entries=with_stored_splits(corpus, path, tasks, path / "data")[0])
 
 

@@ -37,7 +37,7 @@ CONFIGS = {
 }
 OPTIONS = """\
 nj=1 ngpu=0 dec_ngpu=0 n_models=1 speeds= confidence=false bpemode=bpe nbpe=40 tag=a
-asr_config= mt_config= preprocess_config= n_average=2
+asr_config= mt_config= preprocess_config= n_average=2 src_ngram_order= on_change=
 export PYTHONPATH=.${PYTHONPATH:+:$PYTHONPATH}
 """
 OWN_MODEL = """\

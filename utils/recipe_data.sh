@@ -1,19 +1,12 @@
 # Stages -1 to 2: data directories, features, dictionaries and JSON. See recipe_stages.sh.
 
 hold_out() { espst hold_out --n-valid "$@" data/train "data/$valid_set" "data/$train_set"; }  # N [--random]
-
-clone() {  # URL FOLDER, unless that has been done
-    [ ! -d "$2" ] || return 0
-    rm -rf "$2.partial"
-    git clone --depth 1 "$1" "$2.partial" || die "the download failed; get the corpus another way and give --corpus DIR"
-    mv "$2.partial" "$2"
-}
+clone() { espst clone "$@"; }  # URL FOLDER
+list_features() { for name in $dumped_sets; do mkdir -p "$(dump_of "$name")"; cp "data/$name/feats.scp" "$_"; done; }
 
 make_data() {
-    local name failed=false
     prepare_data
-    for name in $sets; do espst check --maxchars "$maxchars" "data/$name" || failed=true; done
-    if $failed; then die "mend the errors above, and run from stage 0"; fi
+    espst check --maxchars "$maxchars" $set_folders || die "mend the errors above, and run from stage 0"
 }
 
 filter_by_length() {  # [FLAG]...: into data/SET.filtered. A test set is never filtered
@@ -24,18 +17,14 @@ filter_by_length() {  # [FLAG]...: into data/SET.filtered. A test set is never f
 }
 
 make_features() {
-    for name in ${speeds:+"$train_set" $unpaired_set}; do
-        espst perturb_speed --speeds "$speeds" "data/$name" "data/${name}_sp"
-    done
+    for name in ${speeds:+"$train_set" $unpaired_set}; do espst perturb_speed --speeds "$speeds" "data/$name"{,_sp}; done
     for name in "$training" "$valid_set" $test_sets $unpaired; do
         espst "$extractor" ${frozen:+--model "$frozen" --layers "$pretrained_layers" --ngpu "$dec_ngpu"} --nj "$nj" \
             "data/$name" "exp/make_fbank/$name" fbank
     done
     filter_by_length --no_feat false
-    if $fine_tune; then list_features; else dump_features; fi
+    if [ "$extractor" = make_waveforms ]; then list_features; else dump_features; fi
 }
-
-list_features() { for name in $dumped_sets; do mkdir -p "$(dump_of "$name")"; cp "data/$name/feats.scp" "$_"; done; }
 
 dump_features() {
     [ -z "$inputs_from" ] || espst copy_cmvn "$inputs_from" "data/$training/cmvn.ark"
@@ -46,24 +35,23 @@ dump_features() {
     done
 }
 
-write_json() {  # SET FILE [SOURCE_TEXT]
+write_json() {  # SET FILE [FLAG]...
     espst make_json --task "$task" --feat "$(dump_of "$1")/feats.scp" --tgt-lang "$tgt_lang" --src-lang "$src_lang" \
         --text "${target_text:+data/$1/$target_text}" --dict "$dict" --bpemodel "$bpemodel" --nlsyms "$nlsyms" \
-        --src-text "${3:-${source_text:+data/$1/$source_text}}" --src-dict "$src_dict" --src-bpemodel "$src_bpemodel" \
-        --src-nlsyms "$src_nlsyms" "data/$1" "$2"
+        --src-text "${source_text:+data/$1/$source_text}" --src-dict "$src_dict" --src-bpemodel "$src_bpemodel" \
+        --src-nlsyms "$src_nlsyms" "data/$1" "$2" "${@:3}"
 }
 
 make_dictionary_and_json() {
     [ -z "$src_bpemode" ] || espst make_dict --out "$src_dict" --bpemode "$src_bpemode" --nbpe "$src_nbpe" \
-        --bpemodel "$src_bpemodel" --nlsyms "$src_nlsyms" --reuse "$inputs_from" --side source "data/$train_set/$source_text"
-    espst make_dict --out "$dict" --bpemode "$bpemode" --nbpe "$nbpe" --bpemodel "$bpemodel" --nlsyms "$nlsyms" \
-        --reuse "$inputs_from" --side "$dict_side" ${unpaired_text:+"$unpaired_text"} \
-        ${target_text:+"data/$train_set/$target_text"} ${shared_text:+"data/$train_set/$shared_text"}
+        --bpemodel "$src_bpemodel" --nlsyms "$src_nlsyms" --reuse "$inputs_from" --side source $source_tables
+    espst make_dict --out "$dict" --bpemode "$bpemode" --nbpe "$nbpe" --bpemodel "$bpemodel" --nlsyms "$nlsyms" --side "$dict_side" \
+        --pretrained "$pretrained_model" --reuse "$inputs_from" --tgt-lang "$tgt_lang" ${unpaired_text:+"$unpaired_text"} $dict_tables
+    [ -z "$arpa" ] || espst make_ngram_lm -n "$ngram_order" --bpemodel "$bpemodel" "$dict" "$arpa" $output_tables
+    [ -z "$src_arpa" ] || espst make_ngram_lm -n "$src_ngram_order" --bpemodel "$src_bpemodel" "$src_dict" "$src_arpa" $source_tables
     for name in "$training.filtered" "$valid_set.filtered" $test_sets; do
         write_json "$name" "$(json_of "$name")"
-        espst check --dict "$dict" --src-dict "$src_dict" --maxchars "$maxchars" --subsampling "$ctc_step" \
-            "$(json_of "$name")"
+        espst check --dict "$dict" --src-dict "$src_dict" --maxchars "$maxchars" --subsampling "$ctc_step" "$(json_of "$name")"
     done
-    [ -z "$unpaired" ] || data2json.sh --untranscribed true --feat "$(dump_of "$unpaired.filtered")/feats.scp" \
-        --out "$(json_of "$unpaired.filtered")" "data/$unpaired.filtered" "$dict"
+    [ -z "$unpaired" ] || write_json "$unpaired.filtered" "$unpaired_json" --untranscribed true
 }

@@ -10,13 +10,14 @@ choose_models() {  # those of `expdir`, which then holds all that decoding and p
     choose_model --n-models "$n_models" "$expdir/results"
     espst update_pack_yaml "$expdir" --model "$model" --ensemble "$others" --rnnlm "${lmdir:+$lmdir/rnnlm.model.best}" \
         --decode-config "$decode_config" --detokenize "$tokenised" --src-lang "$src_lang" --tgt-lang "$tgt_lang" \
-        --valid "data/$valid_set"
+        --ngram-model "$arpa" --src-ngram-model "$src_arpa" --valid "data/$valid_set"
 }
 
 decode() {  # JSON FOLDER [FLAG]...
     espst run_decoding --cmd "$decode_cmd" --ngpu "$dec_ngpu" --nj "$dec_nj" "$1" "$2" -- "$decoder" \
         --config "$decode_config" --verbose "$verbose" --model "$model" ${others:+--ensemble "$others"} \
-        ${lmdir:+--rnnlm "$expdir/lm/rnnlm.model.best"} "${@:3}"
+        ${lmdir:+--rnnlm "$expdir/lm/rnnlm.model.best"} ${arpa:+--ngram-model "$expdir/ngram.arpa"} \
+        ${src_arpa:+--src-ngram-model "$expdir/src_ngram.arpa"} "${@:3}"
 }
 
 score() {  # NAME FOLDER
@@ -31,9 +32,9 @@ decode_and_score() {
     for name in $test_sets; do
         [ -z "$experiment" ] || espst dump_for_model --nj "$nj" --text "${target_text:+data/$name/$target_text}" \
             --src-text "${source_text:+data/$name/$source_text}" "$model" "data/$name" "$(json_of "$name")"
-        decode "$(json_of "$name")" "$(decoding_of "$name")"
+        decode "$(json_of "$name")" "$(decoding_of "$name")" ${asr_config:+--transcripts true}
         score "$name" "$(decoding_of "$name")"
-        [ -z "$asr_config" ] || espst score_transcripts --ngpu "$dec_ngpu" "data/$name" "$(decoding_of "$name")"
+        [ -z "$asr_config" ] || espst score_transcripts "data/$name/$source_text" "$(decoding_of "$name")"
     done
 }
 
@@ -48,7 +49,7 @@ cascade() {  # translates what the ASR recipe recognised in each test set, as th
     for name in $test_sets; do
         folder=$(dump_of "${name}_pipeline") result=$(get_yaml.py "$asr_recipe/exp/summary.json" "$name.result")
         json2text.py --words true "$asr_recipe/$result" "$dict" "$folder/text.ref" "$folder/text.hyp"
-        write_json "$name" "$folder/$json.json" "$folder/text.hyp"
+        write_json "$name" "$folder/$json.json" --src-text "$folder/text.hyp"
         decode "$folder/$json.json" "$(decoding_of "$name")_pipeline"
         score "${name}_pipeline" "$(decoding_of "$name")_pipeline"
     done

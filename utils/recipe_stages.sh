@@ -2,7 +2,7 @@
 # `download`, sources this file, redefines any stage's function, and calls `run_stages`. See docs/recipes.md.
 
 . recipe_data.sh      # 0 make_data, 1 make_features (in MT, filter_by_length), 2 make_dictionary_and_json
-. recipe_training.sh  # 3 train_language_model and pretrain, 4 train_model
+. recipe_training.sh  # 3 train_language_model, first_pass and pretrain, 4 train_model
 . recipe_decoding.sh  # 5 decode_and_score, 6 pack (in MT, cascade)
 
 die() { echo "$0: error: $*" >&2; exit 1; }

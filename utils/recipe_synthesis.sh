@@ -1,5 +1,4 @@
 # The stages of a recipe for speech synthesis, to source after recipe_stages.sh. See docs/synthesis.md.
-# shellcheck disable=SC2086  # the flags are several words
 
 task=asr bpemode=char frames_a_step=1 metric=loss trans_model=model.loss.best  # the data is laid out as a recogniser's
 
@@ -15,8 +14,7 @@ train_model() {  # FastSpeech must wait for its teacher, and the vocoder then ha
     local system queued=() expdir=exp
     for system in ${systems/fastspeech/}; do queue_voice "$system"; done
     run_queued train_first
-    [[ $systems != *fastspeech* ]] || choose_model exp/transformer/results
-    [[ $systems != *fastspeech* ]] || queue_voice fastspeech --teacher "$model"
+    if [[ $systems = *fastspeech* ]]; then choose_model exp/transformer/results; queue_voice fastspeech --teacher "$model"; fi
     queue_voice vocoder
     run_queued train_second
 }

@@ -1,11 +1,13 @@
 # Stages 3 and 4: training. See recipe_stages.sh.
 
 member() { if [ "$2" -eq 1 ]; then echo "$1"; else echo "$1$2"; fi; }  # FOLDER NUMBER, in an ensemble
+tokens_of() { cut -s -d " " -f 2- "data/$1/$output_text" ${2:+"$2"} | text2token.py -l "$nlsyms" --bpemodel "$bpemodel"; }
+write_part() { task=$1 write_json "$2" "$(json_of "$2" "$json.$1")" "${@:3}"; }  # TASK SET [FLAG]...
 
 queue_training() {  # TASK CONFIG JSON FOLDER NUMBER [FLAG]...: adds a command to `queued`
     queued+=("$1_train.py" --config "$2" --outdir "$(member "$4" "$5")" --seed $((seed + $5 - 1)) --minibatches "$N"
-        --train-json "$(json_of "$training.filtered" "$3")" --valid-json "$(json_of "$valid_set.filtered" "$3")"
-        ${frozen:+--transformer-input-layer linear} --n-average "$n_average"
+        --train-json "$(json_of "$learnt_set" "$3")" --valid-json "$(json_of "$checked_set" "$3")" --n-average "$n_average"
+        ${frozen:+--transformer-input-layer linear} ${pretrained_model:+--pretrained-model "$pretrained_model"}
         ${tuned:+--pretrained-encoder "$tuned" --pretrained-layers "$pretrained_layers"} "${@:6}" ";")
 }
 
@@ -16,15 +18,10 @@ queue_system() {  # SYSTEM TASK NUMBER [FLAG]...: the same for exp/SYSTEM, by th
 }
 
 run_queued() {  # LOG_NAME [FLAG]...: runs those that are not finished, side by side, and empties the queue
-    espst run_trainings --cmd "$cuda_cmd" --ngpu "$ngpu" --resume "$resume" --on-change "$on_change" \
+    espst run_trainings --cmd "$cuda_cmd" --ngpu "$ngpu" --resume "$resume" --on-change "$on_change" --held-out "$held_sets" \
         --log "$expdir/$1" --decode-config "$decode_config" --detokenize "$tokenised" --src-lang "$src_lang" \
         --tgt-lang "$tgt_lang" --src-case "$src_case" --src-letters "$src_letters" "${@:2}" -- ${queued[@]+"${queued[@]}"}
     queued=()
-}
-
-tokens_of() {  # SET [FURTHER_TABLE]: prints the outputs as tokens, one sentence a line
-    cut -s -d " " -f 2- "data/$1/$output_text" ${2:+"$2"} |
-        if [ -n "$bpemodel" ]; then spm_encode --model "$bpemodel"; else text2token.py -l "$nlsyms"; fi
 }
 
 train_language_model() {
@@ -34,21 +31,35 @@ train_language_model() {
         --outdir "$lmdir" --seed "$seed" --dict "$dict" --train-label "$lmdir/train.txt" --valid-label "$lmdir/valid.txt"
 }
 
+label_speech() {  # FOLDER PAIRED_JSON [FLAG]...: by `model` and conf/label.yaml, into FOLDER/train.json
+    decode_config=conf/label.yaml decoder=$labeller lmdir='' arpa='' src_arpa='' \
+        decode "$unpaired_json" "$1" --ngram-model "$label_lm" "${@:3}"
+    espst pseudo_label "$unpaired_json" "$1" "$1/train.json" --paired "$2" --utt2uniq "$unpaired_copies" ${label_flags-}
+}
+
+first_pass() {  # a first recogniser cuts the long clips, and labels the speech that has no text
+    asr_config=$first_config mt_config='' expdir=$firstdir seed=1 first_model='' labelled_json='' \
+        learnt_set=$training.filtered checked_set=$valid_set.filtered pretrain
+    for name in ${piece_seconds:+"$training" "$valid_set"}; do
+        espst cut_clips "$(json_of "$name.filtered" "$json.asr")" "data/$name".{filtered,cut} "$(dump_of "$name.cut")" \
+            --model "$model" --seconds "$piece_seconds" --src-text "$source_text" --text "$target_text" --pairs $text_folders
+        write_json "$name.cut" "$(json_of "$name.cut")"; write_part asr "$name.cut"
+    done
+    [ -z "$labelled_json" ] || label_speech "$firstdir/labels" "$(json_of "$learnt_set" "$json.asr")"
+}
+
 pretrain() {  # a recogniser, and a text translator for each model of the ensemble
-    local name number queued=() valid=$valid_set.filtered speech=(--preprocess-conf "$preprocess_config")
-    if [ -n "$asr_config" ]; then
-        for name in "$training.filtered" "$valid"; do task=asr write_json "$name" "$(json_of "$name" "$json.asr")"; done
-        queue_training asr "$asr_config" "$json.asr" "$expdir/asr" 1 --dict "$src_dict" "${speech[@]}"
-    fi
-    if [ -n "$mt_config" ]; then  # it gains nothing from the copies at other speeds
-        remove_longshortdata.sh --no_feat true --maxchars "$maxchars" "data/$train_set" "data/$train_set.text"
-        task=mt write_json "$train_set.text" "$(json_of "$training.filtered" "$json.mt")"
-        task=mt write_json "$valid" "$(json_of "$valid" "$json.mt")"
-        for number in $members; do
-            frozen='' tuned='' queue_training mt "$mt_config" "$json.mt" "$expdir/mt" "$number" --dict "$dict" \
-                --src-dict "$src_dict"
-        done
-    fi
+    local name number queued=()
+    for name in ${asr_config:+"$learnt_set" "$checked_set"}; do write_part asr "$name"; done
+    [ -z "$asr_config" ] || pretrained_model=$speech_model queue_training asr "$asr_config" "$json.asr" "$expdir/asr" 1 \
+        --dict "$src_dict" --preprocess-conf "$preprocess_config" ${first_model:+--init "$first_model"} \
+        ${labelled_json:+--train-json "$labelled_json"}
+    [ -z "$mt_config" ] || write_part mt "$paired_set" --maxchars "$maxchars" --pairs "${text_set:+data/$text_set}"
+    [ -z "$mt_config" ] || write_part mt "$checked_set"
+    for number in ${mt_config:+$members}; do
+        learnt_set=$paired_set frozen='' tuned='' queue_training mt "$mt_config" "$json.mt" "$expdir/mt" "$number" \
+            --dict "$dict" --src-dict "$src_dict"
+    done
     resume=$resume_pretraining run_queued pretrain
     n_average=1 use_valbest_average=false choose_model ${asr_config:+"$expdir/asr"} ${mt_config:+"$expdir"/mt*}
 }

@@ -1,5 +1,4 @@
 # Stages 4 to 6 of a recipe that compares ways to learn from unpaired data. See docs/unpaired.md.
-# shellcheck disable=SC2086  # the flags are several words
 
 each_seed() { local number; for ((number = 1; number <= n_seeds; number++)); do "$@" "$number"; done; }
 choose_run() { choose_model "$(member "exp/$1/results" "$2")"; }  # SYSTEM NUMBER
@@ -7,24 +6,21 @@ choose_run() { choose_model "$(member "exp/$1/results" "$2")"; }  # SYSTEM NUMBE
 queue_unpaired() {  # METHOD NUMBER
     choose_run supervised "$2"
     queue_system "$1" "semi_$task" "$2" --config2 "conf/$1.yaml" --method "$1" --model-init "$model" \
-        --unpaired-json "$speech" --unpaired-text exp/text.txt --ngrams exp/ngrams.txt --text-side "$output_side"
+        --unpaired-json "$unpaired_json" --unpaired-text exp/text.txt --ngrams exp/ngrams.txt --text-side "$output_side"
 }
 
 queue_pseudo_label() {  # ROUND NUMBER: starts from the model that labels the speech. The last round is exp/pseudo_label
-    local teacher=pseudo_label_round$(($1 - 1)) system=pseudo_label_round$1 lm=${lmdir:+$lmdir/rnnlm.model.best} labels
+    local teacher=pseudo_label_round$(($1 - 1)) system=pseudo_label_round$1 labels
     [ "$1" -gt 1 ] || teacher=supervised
     [ "$1" -lt "$label_rounds" ] || system=pseudo_label
     labels=$(member "exp/$system/labels" "$2")
     choose_run "$teacher" "$2"
-    decode_config=conf/label.yaml lmdir='' decode "$speech" "$labels" ${lm:+--rnnlm "$lm"}
-    espst pseudo_label "$speech" "$labels" "$labels/train.json" $label_flags \
-        --paired "$(json_of "$training.filtered")" ${speeds:+--utt2uniq "data/$unpaired/utt2uniq"}
-    queue_system "$system" "$task" "$2" --config2 conf/pseudo_label.yaml --enc-init "$model" \
-        --train-json "$labels/train.json"
+    label_speech "$labels" "$(json_of "$learnt_set")" ${lmdir:+--rnnlm "$lmdir/rnnlm.model.best"}
+    queue_system "$system" "$task" "$2" --config2 conf/pseudo_label.yaml --enc-init "$model" --train-json "$labels/train.json"
 }
 
 train_model() {
-    local method round queued=() expdir=exp speech=$dumpdir/$unpaired.filtered$dump_suffix/$json.json
+    local method round queued=() expdir=exp
     tokens_of "$train_set" "$unpaired_text" >exp/text.txt
     espst count_ngrams exp/text.txt exp/ngrams.txt $ngram_flags
     each_seed queue_system supervised "$task"

@@ -17,7 +17,9 @@ from espst.text.normalise import normalise
 
 TRANSCRIPT, TRANSLATION = "transcript", "translation"
 
-_NAME = re.compile(r"draft(\d{0,4})-(transcript|translation|confidence|words)((?:@| \().*)?")
+_NAME = re.compile(
+    r"draft(\d{0,4})-(transcript|translation|confidence|words|nearest)((?:@| \().*)?"
+)
 
 
 class DraftName(NamedTuple):
@@ -99,6 +101,8 @@ def _tier_set(
         " ".join([f"{segment.confidence:.2f}", *(_digest(text) for text in own if text)])
         for segment, own in zip(segments, texts, strict=True)
     ]
+    if any(segment.nearest for segment in segments):
+        columns["nearest"] = [segment.nearest or "" for segment in segments]
     for role, column in columns.items():
         labels = [Annotation(s.start, s.end, t) for s, t in zip(segments, column, strict=True)]
         parent = "" if role == top.role else str(top)

@@ -25,7 +25,8 @@ SUFFIXES = {
 ONE_RECORDING = (*subtitles.WRITERS, "eaf", "textgrid")  # a file of these holds no more
 STREAMED = ("text", *ONE_RECORDING)  # the others are written after the last result
 
-_COLUMNS = "audio", "start", "end", "speaker", "transcript", "translation", "confidence", "words"
+_TEXTS = "transcript", "translation", "nearest"
+_COLUMNS = "audio", "start", "end", "speaker", *_TEXTS, "confidence", "words"
 
 
 def render(format: str, results: Sequence[Result], folder: Path, named: bool = False) -> bytes:
@@ -33,7 +34,7 @@ def render(format: str, results: Sequence[Result], folder: Path, named: bool = F
     if format in tables.WRITERS:
         rows = [row for result in results for row in _rows(result, folder)]
         used = [name for name in _COLUMNS if any(row.get(name) is not None for row in rows)]
-        return tables.WRITERS[format](rows, used or _COLUMNS)
+        return tables.WRITERS[format](rows, used or [own for own in _COLUMNS if own != "nearest"])
     if format == "json":
         text = to_json(list(map(_fields, results)), sort_keys=False)
     elif format == "text":
@@ -70,7 +71,7 @@ def _rows(result: Result, folder: Path) -> Iterator[tables.Row]:
             "words": _cell(line.words),
         }
     for own in () if result.task == "align" else result.segments:
-        texts = {"transcript": own.transcript, "translation": own.text}
+        texts = {"transcript": own.transcript, "translation": own.text, "nearest": own.nearest}
         texts = texts if result.task == "translate" else {"transcript": own.text}
         yield {"audio": audio, "start": own.start, "end": own.end, "speaker": own.speaker} | {
             **texts,

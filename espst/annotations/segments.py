@@ -17,9 +17,10 @@ class Segment:
     Attributes:
         confidence: the geometric mean of its tokens' probabilities.
         transcript: for a translation, the source-language CTC transcript, if the model gives one.
-        words: CTC-aligned words of `transcript`, or of `text` if that is None; empty without CTC.
+        words: the timed words of `transcript`, or else of `text`; only CTC and Whisper give them.
         truncated: the model had not finished at the cap on the length, so `text` is cut short.
         speaker: as named by the tier or the table that gave the segment, if one did.
+        nearest: the pair of a small corpus that is most like it, as `transcript = translation`.
     """
 
     start: float
@@ -30,3 +31,4 @@ class Segment:
     words: tuple[Word, ...] = ()
     truncated: bool = False
     speaker: str | None = None
+    nearest: str | None = None

@@ -124,6 +124,9 @@ class WholeJsonOptions:
     src_dict: Path | None = option("their dictionary; by default the translations'", None)
     src_bpemodel: Path | None = option("their SentencePiece model", None)
     src_nlsyms: Path | None = option("their symbols", None)
+    pairs: Path | None = option("in MT: a data directory with tables of these names, to add", None)
+    maxchars: int | None = option("in MT: take only pairs whose texts are shorter", None, low=1)
+    untranscribed: bool = option("there is no text, so the entries get no output", False)
     set: SetOptions
 
 
@@ -136,11 +139,14 @@ def make_json(options: WholeJsonOptions) -> None:
         return json_files.TextTable(text, tokenise, Dictionary.read(units[0]))
 
     task, own = options.task, options.set
-    texts = [table(*side) for side in own.sides(task)]
+    texts = [] if options.untranscribed else [table(*side) for side in own.sides(task)]
     language = options.src_lang if task == "asr" else options.tgt_lang
-    json_files.write_whole(
-        own.out, own.datadir, None if task == "mt" else options.feat, texts, language
-    )
+    if task == "mt" and options.maxchars and texts[1:]:
+        folders = [own.datadir, *filter(None, [options.pairs])]
+        json_files.write_pairs(own.out, folders, texts, language, options.maxchars)
+    else:
+        feats = None if task == "mt" else options.feat
+        json_files.write_whole(own.out, own.datadir, feats, texts, language)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,6 @@ from espst.bin.streams import print_lines
 from espst.corpus.entries import Languages, refuse_commands
 from espst.corpus.options import ReadingOptions
 from espst.decoding.options import InferenceOptions
-from espst.devices.options import DeviceOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +18,7 @@ class EvaluateOptions:
     """Evaluation"""
 
     more: list[Path] | None = argument("after --corpus, further ELAN files or TextGrids", None)
-    model: str = option("a pack, an experiment's folder, or a Whisper model's name or folder")
+    model: str = option("a pack, an experiment's folder, or Whisper or a CTC model of the hub")
     corpus: Path | None = option("as for espst new; without it, show the model's own scores", None)
     split: str | None = option("a set of the corpus, or all; by default test, if it has one", None)
     worst: int = option("how many of the rows that most disagree to list", 10, low=0)
@@ -37,7 +36,7 @@ def evaluate(options: EvaluateOptions) -> None:
 
     with tempfile.TemporaryDirectory() as unpacked:
         paths, asked = [options.corpus, *(options.more or ())], options.run
-        entries, languages = read_corpus(
+        entries, languages, _ = read_corpus(
             paths, Languages(asked.src_lang, asked.tgt_lang), options.reading, Path(unpacked)
         )
         from espst.evaluation import evaluate
@@ -73,13 +72,12 @@ def _show_carried(options: EvaluateOptions) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TranscriptOptions(DeviceOptions):
-    data: Path = argument("a test set's data directory")
+class TranscriptOptions:
+    text: Path = argument("the table of transcripts in a test set's data directory")
     decoding: Path = argument("the folder of its scored translations, in a run's folder")
 
 
 def score_transcripts(options: TranscriptOptions) -> None:
     from espst.evaluation.transcripts import score_run
 
-    run = InferenceOptions(device=options.device_name)
-    print_lines(score_run(options.data, options.decoding, run))
+    print_lines(score_run(options.text, options.decoding))

@@ -97,11 +97,11 @@ class TranslateWavOptions(DeviceOptions):
 
 
 def translate_wav(options: TranslateWavOptions) -> None:
+    from espst.translate.engine import Engine
     from espst.translate.speech_model import SpeechModel
-    from espst.translate.trained_engine import TrainedEngine
 
     with _located(options) as experiment:
-        engine = TrainedEngine(experiment, InferenceOptions(device=options.device_name))
+        engine = Engine(experiment, InferenceOptions(device=options.device_name))
     model = SpeechModel(engine, str(options.trans_model or options.models))
     print("Translated text:", model.translate(options.wav).text)
 

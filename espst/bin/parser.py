@@ -143,6 +143,7 @@ def _add_group(parser: argparse.ArgumentParser, cls: type, known: Mapping[str, F
             group.add_argument(flag.name, metavar=flag.name.upper(), **details)
         else:
             details["const"] = "true" if flag.kind is bool else None
+            details["action"] = "extend" if typing.get_origin(flag.kind) is list else "store"
             group.add_argument(f"--{flag.key}", *flag.aliases, metavar=_metavar(flag), **details)
 
 

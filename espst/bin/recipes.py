@@ -1,5 +1,7 @@
 """Commands that recipes use to find their tools, read configs and launch jobs."""
 
+import shutil
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,6 +95,21 @@ def _find(path: Path, node: yaml.Node | None, key: str) -> yaml.Node | None:
         if key.startswith(f"{name}.")
     )
     return children.get(key) or next(filter(None, inner), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CloneOptions:
+    url: str = argument("the repository")
+    folder: Path = argument("the folder to make")
+
+
+def clone(options: CloneOptions) -> None:
+    if options.folder.is_dir():
+        return
+    shutil.rmtree(partial := Path(f"{options.folder}.partial"), ignore_errors=True)
+    if subprocess.call(["git", "clone", "--depth", "1", "--", options.url, partial]):
+        raise InputError("the download failed; get the corpus another way and give --corpus DIR")
+    partial.rename(options.folder)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from espst.base.paths import STATE
 from espst.bin.commands import COMMANDS
 from espst.bin.dispatch import parse_command
 from espst.bin.streams import print_lines
-from espst.recipe import decodings, trainings
+from espst.recipe import cutting, decodings, trainings
 from espst.recipe.jobs import Job
 from espst.recipe.run_contents import hold_for_packing, vad_for
 
@@ -124,14 +124,20 @@ class PackYamlOptions:
     model: Path = option("the model in it that is decoded with")
     ensemble: tuple[str, ...] = option("further ones, separated by commas", ())
     rnnlm: Path | None = option("a language model, which is copied into the folder", None)
+    ngram_model: Path | None = option("an n-gram model of the output, likewise", None)
+    src_ngram_model: Path | None = option("one of the transcripts, likewise", None)
     vocoder: Path | None = option("a vocoder, likewise", None)
     valid: Path | None = option("a data directory, by whose sound to choose the VAD", None)
     notes: PackNotes
 
 
 def update_pack_yaml(options: PackYamlOptions) -> None:
-    models = {name: getattr(options, name) for name in ("model", "ensemble", "rnnlm", "vocoder")}
+    models = {k: v for k, v in vars(options).items() if k not in ("run", "valid", "notes")}
     hold_for_packing(
         options.run,
         models | vars(options.notes) | {"vad": options.valid and vad_for(options.valid)},
     )
+
+
+def cut_clips(options: cutting.CutOptions) -> None:
+    cutting.cut_clips(options)

@@ -1,5 +1,9 @@
-"""Commands that tokenise a table of text, and make a dictionary from some."""
+"""Commands that tokenise a table of text, and make a dictionary or an n-gram model from some."""
 
+import bisect
+import itertools
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +13,11 @@ from espst.base.writing import atomic_open, write_text
 from espst.kaldi.tables import read_table, write_table
 from espst.text import moses, tokenisers
 from espst.text.dictionary import Dictionary
-from espst.text.normalise import normalise
+from espst.text.normalise import is_unspaced, normalise
+
+logger = logging.getLogger(__name__)
+
+_MOST_LM_CHARACTERS = 5_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,44 +41,71 @@ class DictOptions:
     bpemode: str = option("the units", "char", choices=("char", "bpe", "unigram"))
     nbpe: int = option("largest number of pieces", 1000, low=4)
     bpemodel: Path | None = option("the SentencePiece model to write, unless units are char", None)
+    pretrained: str | None = option("a model on the hub or in a folder, whose pieces to take", None)
     nlsyms: Path | None = option("file to list Moses's escapes in, and keep them whole", None)
-    reuse: Path | None = option("a model whose dictionary and tokeniser to take instead", None)
+    reuse: Path | None = option("a model whose dictionary and tokeniser to extend", None)
     side: str = option("which of that model's", "both", choices=("source", "target", "both"))
-
-
-def _reused(options: DictOptions) -> bool:
-    from espst.packs.reuse import copy_units
-
-    assert options.reuse
-    bpemodel = None if options.bpemode == "char" else options.bpemodel
-    if dictionary := copy_units(options.reuse, options.side, bpemodel):
-        dictionary.write(options.out)
-        _write_symbols(
-            options, {own for token in dictionary.tokens for own in moses.escapes_in(token)}
-        )
-    return dictionary is not None
-
-
-def _write_symbols(options: DictOptions, symbols: set[str]) -> None:
-    if options.nlsyms:
-        write_text(options.nlsyms, "".join(f"{symbol}\n" for symbol in sorted(symbols)))
+    tgt_lang: str | None = option("the translations' language; another's units are not taken", None)
 
 
 def make_dict(options: DictOptions) -> None:
-    if options.reuse and _reused(options):
-        return
-    texts = [normalise(t) for path in options.texts for t in read_table(path).values() if t]
-    if not texts:
-        raise InputError(f"{options.texts[0]}: holds no text; write `id text` lines")
+    texts = _texts(options.texts)
     symbols = {s for text in texts for s in moses.escapes_in(text)} if options.nlsyms else set()
-    if options.bpemode == "char":
-        tokenise = tokenisers.character_tokeniser(symbols)
-    elif options.bpemodel is None:
+    if options.bpemode != "char" and options.bpemodel is None:
         raise InputError(f"--bpemode {options.bpemode} needs --bpemodel, the model to write")
-    else:
-        model = tokenisers.train_pieces(texts, options.bpemode, options.nbpe, symbols)
-        tokenise = tokenisers.piece_tokeniser(model, options.bpemodel)
-        with atomic_open(options.bpemodel) as file:
-            file.write(model)
-    _write_symbols(options, symbols)
-    Dictionary.from_units(token for text in texts for token in tokenise(text)).write(options.out)
+    bpemodel = None if options.bpemode == "char" else options.bpemodel
+    known = _given_units(options, bpemodel)
+    if known is None and bpemodel:
+        with atomic_open(bpemodel) as file:
+            file.write(tokenisers.train_pieces(texts, options.bpemode, options.nbpe, symbols))
+    if known and not options.pretrained:
+        symbols |= {own for token in known.tokens for own in moses.escapes_in(token)}
+    if options.nlsyms:
+        write_text(options.nlsyms, "".join(f"{symbol}\n" for symbol in sorted(symbols)))
+    tokenise = tokenisers.load_tokeniser(bpemodel, symbols)
+    units = (token for text in texts for token in tokenise(text))
+    (known.extended(units) if known else Dictionary.from_units(units)).write(options.out)
+
+
+def _texts(tables: Sequence[Path]) -> list[str]:
+    if not (texts := [normalise(t) for path in tables for t in read_table(path).values() if t]):
+        raise InputError(f"{tables[0]}: holds no text; write `id text` lines")
+    return texts
+
+
+def _given_units(options: DictOptions, bpemodel: Path | None) -> Dictionary | None:
+    """Return another model's dictionary, having written its tokeniser to `bpemodel`."""
+    if options.pretrained and bpemodel:
+        from espst.pretrained.vocabulary import copy_vocabulary
+
+        return copy_vocabulary(options.pretrained, bpemodel)
+    if options.reuse:
+        from espst.packs.reuse import copy_units
+
+        return copy_units(options.reuse, options.side, bpemodel, options.tgt_lang)
+    return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NgramOptions:
+    dict: Path = argument("the model's dictionary")
+    out: Path = argument("the ARPA file to write")
+    texts: list[Path] = argument("tables of `id text` lines; the earlier ones count first")
+    bpemodel: Path | None = option("its tokeniser, unless the units are characters", None)
+    order: int = option("tokens in the longest n-grams", 7, low=1, high=20, aliases=("-n",))
+
+
+def make_ngram_lm(options: NgramOptions) -> None:
+    from espst.text.kneser_ney import estimate
+
+    dictionary, texts = Dictionary.read(options.dict), [*dict.fromkeys(_texts(options.texts))]
+    symbols = {own for token in dictionary.tokens for own in moses.escapes_in(token)}
+    tokenise = tokenisers.load_tokeniser(options.bpemodel, symbols)
+    # The words of a list must also be known between spaces, as they are in a sentence.
+    words = [] if is_unspaced(texts[:1000]) else [own for own in texts if " " not in own]
+    texts += [" ".join(words)] * bool(words[1:])
+    kept = bisect.bisect([*itertools.accumulate(map(len, texts))], _MOST_LM_CHARACTERS) + 1
+    if texts[kept:]:
+        logger.warning("only the first %d of the %d texts are used", kept, len(texts))
+    sentences = (dictionary.encode(tokenise(text)) for text in texts[:kept])
+    estimate(sentences, len(dictionary), options.order).write(options.out, dictionary)

@@ -21,12 +21,14 @@ class TokenOptions:
     skip_ncols: int = option("leading fields to leave as they are", 0, low=0, aliases=("-s",))
     nchar: int = option("characters in a token", 1, low=1, aliases=("-n",))
     non_lang_syms: Path | None = option("symbols to keep whole, one a line", None, aliases=("-l",))
+    bpemodel: Path | None = option("a tokeniser, to split into its pieces instead", None)
     space: str = option("the token for a space", SPACE)
     trans_type: str = option("phn: at spaces", "char", choices=("char", "phn"), aliases=("-t",))
 
 
 def text2token(options: TokenOptions) -> None:
-    split = tokenisers.load_tokeniser(None, read_symbols(options.non_lang_syms), options.trans_type)
+    symbols = read_symbols(options.non_lang_syms)
+    split = tokenisers.load_tokeniser(options.bpemodel, symbols, options.trans_type)
     skip, size = options.skip_ncols, options.nchar
 
     def convert(line: str) -> str:

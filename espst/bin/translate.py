@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 class ModelOptions:
     """The model and the output"""
 
-    model: str = option("a pack, an experiment's folder, or a Whisper model's name or folder")
+    model: str = option("a pack, an experiment's folder, or Whisper or a CTC model of the hub")
     format: str | None = option("by default text, or --output's end", None, choices=tuple(SUFFIXES))
     output: str | None = option(
         "a file, or a FOLDER/ for one each; by default standard output", None, aliases=("-o",)

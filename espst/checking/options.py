@@ -10,6 +10,7 @@ from espst.data.options import Limits
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
     data: Path = argument("a data directory, or a data.json")
+    more: list[Path] | None = argument("further ones, each checked by itself", None)
     dict: Path | None = option("the dictionary, to check tokens against", None, bare=True)
     src_dict: Path | None = option("for a data.json: its transcripts' own, if any", None, bare=True)
     bpecode: Path | None = option("for a directory: its SentencePiece model, if any", None)

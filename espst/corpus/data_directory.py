@@ -27,12 +27,6 @@ def read_directory(folder: Path, asked: Languages, translates: bool) -> Corpus:
     return Corpus(_entries(data, *(_plain(texts, mark) for mark in languages)), languages)
 
 
-def read_transcribed(folder: Path, language: str) -> list[Entry]:
-    """Read a recipe's own set, for the transcripts in that language."""
-    data = DataDir.read(folder)
-    return _entries(data, plain_text(data, language), {}) if "wav.scp" in data.tables else []
-
-
 def _entries(data: DataDir, transcripts: Table, translations: Table) -> list[Entry]:
     folder = data.path
     sources = {key: located(source, folder) for key, source in data.table("wav.scp").items()}

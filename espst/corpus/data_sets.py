@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from espst.audio.recordings import is_command
+from espst.base.digests import digest_of
 from espst.base.paths import portable, running_state
 from espst.corpus.entries import TRAIN, VALID, Entry, set_names
 from espst.kaldi.datadir import ORDER_TABLE, DataDir
@@ -33,9 +34,7 @@ def write_sets(
 ) -> None:
     if target:  # a translator cannot be validated on what has no translation
         entries = [entry for entry in entries if entry.translation or entry.split != VALID]
-    sources = sorted({entry.audio for entry in entries})
-    stems = (_slug("piped" if is_command(s) else Path(s).stem) for s in sources)
-    recordings = dict(zip(sources, _distinct(stems), strict=True))
+    recordings = _recordings(entries)
     ordered = sorted(entries, key=lambda entry: (entry.clip, entry.translation))
     ids = _distinct(entry.id or _name(entry, recordings[entry.audio]) for entry in ordered)
     lines = {entry: number for number, entry in enumerate(entries, 1)}
@@ -47,6 +46,36 @@ def write_sets(
             in_order = sorted(own, key=lambda key: lines[own[key]])
             tables[ORDER_TABLE] = {key: str(number) for number, key in enumerate(in_order, 1)}
         DataDir(folder / name, tables).write(folder / name)
+
+
+def write_text_only(
+    entries: Sequence[Entry], folder: Path, source: Side | None, target: Side | None
+) -> None:
+    """An id is a digest of the texts, so that it lasts while other lines come and go."""
+    own = {f"text-{digest_of([e.transcript, e.translation])[:12]}": e for e in entries}
+    tables = _text_tables(own, source, target) | {"utt2spk": dict.fromkeys(own, "text")}
+    DataDir(folder, tables).write(folder)
+
+
+def write_untranscribed(entries: Sequence[Entry], folder: Path) -> None:
+    recordings = _recordings(entries)
+    ids = _distinct(f"{folder.name}-{_name(entry, recordings[entry.audio])}" for entry in entries)
+    DataDir(folder, _audio_tables(dict(zip(ids, entries, strict=True)), recordings)).write(folder)
+
+
+def _recordings(entries: Sequence[Entry]) -> dict[str, str]:
+    """Give each value of wav.scp an id."""
+    sources = sorted({entry.audio for entry in entries})
+    return dict(zip(sources, _distinct(map(_stem, sources)), strict=True))
+
+
+def _stem(source: str) -> str:
+    return _slug("piped" if is_command(source) else Path(source).stem)
+
+
+def usual_id(entry: Entry) -> str:
+    """Return the id that it gets, unless another has a recording of the same name."""
+    return entry.id or _name(entry, _stem(entry.audio))
 
 
 def _text_tables(

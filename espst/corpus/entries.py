@@ -1,6 +1,6 @@
 """A corpus as its owner wrote it down, whatever the format."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from espst.base.errors import ErrorHandler, InputError, first_few
 from espst.text.languages import base_language
 
 SPLITS = TRAIN, VALID, TEST = "train", "valid", "test"
+TEXT_ONLY, UNTRANSCRIBED = "text_only", "untranscribed"  # the further sets of a new recipe
 UNPACKED = "unpacked_audio"  # the folder in data/ for audio that a corpus holds inside its files
 UNMARKED = ""  # the language of a text whose file names none
 UNNAMED = "tgt"  # what a recipe calls the language of such translations
@@ -29,7 +30,7 @@ class Entry:
 
     Attributes:
         where: the file and line, for messages.
-        audio: a value for wav.scp, which works from any directory.
+        audio: a value for wav.scp, which works from any directory. Text alone has none.
         end: None is the recording's end.
         id: its own, if it has one.
         test_set: the name of a further test set, such as tst-HE, if it is in one.
@@ -108,8 +109,11 @@ def _as_marked(code: str | None, marks: Collection[str]) -> str | None:
 
 
 class Corpus(NamedTuple):
+    """`texts` are the entries that have no audio."""
+
     entries: list[Entry]
     languages: Languages
+    texts: Sequence[Entry] = ()
 
 
 def split_named(name: str) -> str:

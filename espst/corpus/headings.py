@@ -35,6 +35,13 @@ class Column(NamedTuple):
     rank: int = 0  # of several for one name, the highest counts
 
 
+class Headings(NamedTuple):
+    """The names of further headings: those that the user gives, and those that may be meant."""
+
+    given: Mapping[str, str]
+    synonyms: Mapping[str, str]
+
+
 def plain(heading: str) -> str:
     return " ".join(normalise(heading).casefold().replace("_", " ").split())
 
@@ -50,14 +57,15 @@ def chosen_columns(pairs: Sequence[str]) -> dict[str, str]:
     return chosen
 
 
-def column_of(heading: str, chosen: Mapping[str, str]) -> Column:
+def column_of(heading: str, chosen: Mapping[str, str], synonyms: Mapping[str, str] = {}) -> Column:
     if not (parts := _REMARK.fullmatch(text := plain(heading))):
         return Column(heading)
     bare, remark = parts["name"], parts["remark"] or parts["after"] or ""
     if not remark and (ending := _UNIT_AT_END.fullmatch(bare)):
         bare, remark = ending.groups()
     known = (name for name, words in _SYNONYMS.items() if re.fullmatch(words, bare))
-    name = chosen.get(text) or next(known, "")
+    if not (name := chosen.get(text) or next(known, "")):
+        return Column(heading, synonyms.get(bare, ""), rank=-1)
     units = (seconds for words, seconds in _SECONDS_IN.items() if re.fullmatch(words, remark))
     unit = next(units, 1.0 if _IN_SECONDS.fullmatch(remark) else 0.0)
     rank = 3 if text in chosen else 2 if text == name else int(bare == name)

@@ -1,6 +1,7 @@
 """The options of reading a corpus."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from espst.base.options import option
 
@@ -35,3 +36,16 @@ class ReadingOptions(TableOptions):
     def transcribes(self) -> bool:
         """Whether a row with only a transcript is of use."""
         return self.tasks != ("st",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtraOptions:
+    """What else there is to learn from"""
+
+    text: list[Path] | None = option(
+        "text with no speech: sentence pairs, word lists, or text in either language", None
+    )
+    untranscribed: list[Path] | None = option("recordings with no text, or folders of them", None)
+    start: Path | None = option(
+        "a pack to start from; no row that it has learnt is held out", None, aliases=("--from",)
+    )

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 _MOST_REFERENCES = 4
 _ENOUGH_TRANSLATIONS = 200  # to train a translator on, however many rows have none
+_ENOUGH_TO_TEST = 20  # of them with speech
 
 
 def read_corpus(
@@ -39,15 +40,19 @@ def read_corpus(
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{missing[0]}: no such file or folder; correct --corpus")
     with collecting_errors() as report:
-        entries, found = _read_any_form(paths, asked, options, data, report)
-    if not entries:
+        entries, found, _ = _read_any_form(paths, asked, options, data, report)
+    if not any(entry.audio for entry in entries):
         raise InputError(f"{paths[0]}: holds no utterances; give recordings with their texts")
     languages = Languages(found.source or asked.source, found.target or asked.target)
     entries = list(map(_normalised, entries))
     if not options.translates and not any(entry.transcript for entry in entries):
         entries = [replace(e, transcript=e.translation, translation="") for e in entries]
-    _check_shared_sound(entries)
-    return Corpus(entries, languages)
+    _check_shared_sound(spoken := [entry for entry in entries if entry.audio])
+    texts = [entry for entry in entries if entry.output and not entry.audio]
+    if texts:
+        places = first_few([entry.where for entry in texts], 3)
+        logger.info("%d rows name no recording, and are text alone: %s", len(texts), places)
+    return Corpus(spoken, languages, texts)
 
 
 def _read_any_form(
@@ -81,10 +86,12 @@ def _read_any_form(
     return Corpus(read_entries(path, options, report), asked)
 
 
-def tasks_for(entries: Sequence[Entry], options: ReadingOptions) -> tuple[str, ...]:
+def tasks_for(corpus: Corpus, options: ReadingOptions) -> tuple[str, ...]:
     """Return those that were asked for, or else those that the corpus has the texts for."""
-    translated = sum(bool(entry.translation) for entry in entries)
-    is_enough = translated >= min(_ENOUGH_TRANSLATIONS, len(entries) / 4)
+    translated = sum(bool(entry.translation) for entry in corpus.entries)
+    if translated >= _ENOUGH_TO_TEST:
+        translated += sum(bool(entry.transcript and entry.translation) for entry in corpus.texts)
+    is_enough = translated >= min(_ENOUGH_TRANSLATIONS, len(corpus.entries) / 4)
     return options.tasks or (("asr", "st") if is_enough else ("asr",))
 
 

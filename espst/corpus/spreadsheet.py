@@ -14,7 +14,7 @@ from typing import NamedTuple
 from espst.audio.sound import MEDIA_SUFFIXES
 from espst.base.errors import ErrorHandler, InputError, first_few, suggestion
 from espst.base.reading import NotUnicodeError, read_text
-from espst.corpus.headings import COLUMNS, TIMES, Column, chosen_columns, column_of, plain
+from espst.corpus.headings import COLUMNS, TIMES, Column, Headings, chosen_columns, column_of, plain
 from espst.corpus.options import TableOptions
 from espst.corpus.workbooks import WORKBOOKS, read_workbook
 
@@ -58,21 +58,29 @@ class _Header(NamedTuple):
         return {column.name for column in self.columns if column.name}
 
 
-class _NoHeaderError(InputError):
+class NoHeaderError(InputError):
     """A table, or one sheet of a workbook, lacks a column that it needs."""
 
 
 def read_sheets(
-    path: Path, options: TableOptions, required: Required, report: ErrorHandler
+    path: Path,
+    options: TableOptions,
+    required: Required,
+    report: ErrorHandler,
+    synonyms: Mapping[str, str] = {},
 ) -> list[Sheet]:
-    """Return a text file's table, or those sheets of a workbook that have a header."""
+    """Return a text file's table, or those sheets of a workbook that have a header.
+
+    Args:
+        synonyms: further headings with their names, which count where the usual ones are lacking.
+    """
     for suffixes, what in _NO_TABLES.items():
         if path.suffix.lower() in suffixes:
             raise InputError(f"{path}: is {what}, and give that")
-    chosen = chosen_columns(options.columns)
+    chosen = Headings(chosen_columns(options.columns), synonyms)
     if path.suffix.lower() in WORKBOOKS:
         return _workbook_sheets(path, chosen, required)
-    text = _text(path, options.encoding).replace("\r\r\n", "\n")
+    text = decoded_text(path, options.encoding).replace("\r\r\n", "\n")
     lines = list(io.StringIO(text, newline=None))
     firsts = enumerate(islice(lines, _HEADER_WITHIN), 1)
     candidates = ((n, mark, _cells(line, mark)) for n, line in firsts for mark in _DELIMITERS)
@@ -81,7 +89,7 @@ def read_sheets(
     return [_sheet(str(path), header, _not_too_wide(path, header, records, report))]
 
 
-def _workbook_sheets(path: Path, chosen: Mapping[str, str], required: Required) -> list[Sheet]:
+def _workbook_sheets(path: Path, chosen: Headings, required: Required) -> list[Sheet]:
     found, sheets, faults = [own for own in read_workbook(path) if own[1]], [], {}
     for name, rows in found or [("", [])]:
         where, records = f"{path} [{name}]" if found[1:] else str(path), list(enumerate(rows, 1))
@@ -89,7 +97,7 @@ def _workbook_sheets(path: Path, chosen: Mapping[str, str], required: Required) 
         try:
             header = _find_header(where, candidates, chosen, required)
             sheets.append(_sheet(where, header, records[header.line :])._replace(name=name))
-        except _NoHeaderError as error:
+        except NoHeaderError as error:
             faults[name] = error
     if not sheets:
         raise next(iter(faults.values()))
@@ -128,7 +136,7 @@ def _sheet(where: str, header: _Header, records: Iterable[Record]) -> Sheet:
     return Sheet(where, _one_for_each_name(where, header), rows)
 
 
-def _text(path: Path, encoding: str | None) -> str:
+def decoded_text(path: Path, encoding: str | None) -> str:
     try:
         return path.read_bytes().decode(encoding) if encoding else read_text(path)
     except NotUnicodeError as error:
@@ -142,12 +150,12 @@ def _text(path: Path, encoding: str | None) -> str:
 def _find_header(
     path: str,
     candidates: Iterable[tuple[int, str, list[str]]],
-    chosen: Mapping[str, str],
+    chosen: Headings,
     required: Required,
 ) -> _Header:
     """Only the right delimiter shows the required headings, and no title above them does."""
     headers = [
-        _Header(number, mark, [column_of(cell.strip(), chosen) for cell in cells])
+        _Header(number, mark, [column_of(cell.strip(), *chosen) for cell in cells])
         for number, mark, cells in candidates
     ]
     best = max(
@@ -160,19 +168,19 @@ def _find_header(
         default=None,
     )
     found = first_few([c.heading[:40] for c in best.columns if c.heading], 12) if best else ""
-    if unknown := chosen.keys() - {plain(c.heading) for c in best.columns} if best else ():
-        raise _NoHeaderError(f"--columns: {path} has no heading {first_few(unknown)}, only {found}")
+    if unknown := chosen.given.keys() - {plain(c.heading) for c in best.columns} if best else ():
+        raise NoHeaderError(f"--columns: {path} has no heading {first_few(unknown)}, only {found}")
     lacking = [own for own in required if not (best and best.names & {*own})]
     if best and not lacking:
         return best
     mapping = f"--columns {','.join(f'{own[0]}=HEADING' for own in lacking)}"
     names = " and ".join(map(" or ".join, lacking))
     if not best or not best.names:
-        raise _NoHeaderError(
+        raise NoHeaderError(
             f"{path}: has no header that espst knows, only {found or 'empty lines'}; start it with "
             f"a row that names the columns {names}, or give {mapping}"
         )
-    raise _NoHeaderError(
+    raise NoHeaderError(
         f"{path}:{best.line}: has no column {names}, only {found}; "
         f"rename the one that is meant, or give {mapping}"
     )

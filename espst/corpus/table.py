@@ -7,7 +7,7 @@ from pathlib import Path
 
 from espst.base.errors import ErrorHandler, InputError, first_few
 from espst.corpus.audio_cells import AudioFinder
-from espst.corpus.entries import SPLITS, Entry, audio_source, split_named
+from espst.corpus.entries import SPLITS, TRAIN, Entry, audio_source, split_named
 from espst.corpus.headings import TIMES, Column, plain
 from espst.corpus.options import ReadingOptions
 from espst.corpus.spreadsheet import Sheet, read_sheets
@@ -19,6 +19,8 @@ _NUMBER = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?0?\d)?"
 _TIME = re.compile(rf"(?:{_CLOCK})?({_NUMBER}) ?(m?s)?")
 _OF_TIME = re.compile(r"time|start|begin|end|onset|offset|from|\bto\b|dur|\b(m?s|m?sec)\b")
 
+Finder = Callable[[str], Path | None]  # None makes a row one of text alone
+
 
 def read_entries(path: Path, options: ReadingOptions, report: ErrorHandler) -> list[Entry]:
     texts = ("translation",) * options.translates + ("transcript",) * options.transcribes
@@ -26,14 +28,18 @@ def read_entries(path: Path, options: ReadingOptions, report: ErrorHandler) -> l
     for sheet in sheets:
         _check_unused_columns(sheet, may_lack_translations=not options.tasks)
     finder = AudioFinder(path.parent)
-    entries = [e for own in sheets for e in entries_of(own, finder.find, report, bool(sheets[1:]))]
+
+    def find(name: str) -> Path | None:
+        return finder.find(name) if name else None
+
+    entries = [e for own in sheets for e in entries_of(own, find, report, bool(sheets[1:]))]
     for remark in finder.remarks():
         logger.info("%s: %s", path, remark)
     return entries
 
 
 def entries_of(
-    sheet: Sheet, find: Callable[[str], Path], report: ErrorHandler, is_one_of_several: bool = False
+    sheet: Sheet, find: Finder, report: ErrorHandler, is_one_of_several: bool = False
 ) -> Iterator[Entry]:
     """Of several sheets, one with a name such as `test` holds that split."""
     columns, above, repeats = {column.name: column for column in sheet.columns}, "", 0
@@ -74,7 +80,7 @@ def _check_unused_columns(sheet: Sheet, may_lack_translations: bool) -> None:
     """Refuse to go without times or translations where the table seems to have them."""
     path, names = sheet.where, [column.name for column in sheet.columns]
     unused = {i: column.heading for i, column in enumerate(sheet.columns) if not column.name}
-    recordings = [cells[names.index("audio")] for _, cells in sheet.rows]
+    recordings = _filled(sheet, names.index("audio"))
     timed = [own for i, own in unused.items() if _looks_like_times(own, _filled(sheet, i))]
     if timed and "start" not in names and len(set(recordings)) < len(recordings):
         raise InputError(
@@ -105,7 +111,7 @@ def _looks_like_times(heading: str, cells: Sequence[str]) -> bool:
 
 
 def _entry(
-    row: Mapping[str, str], columns: Mapping[str, Column], find: Callable[[str], Path], where: str
+    row: Mapping[str, str], columns: Mapping[str, Column], find: Finder, where: str
 ) -> Entry:
     suffix = Path(row["audio"]).suffix
     if any(suffix in cell.partition("\n")[2] for cell in row.values() if suffix):
@@ -116,9 +122,14 @@ def _entry(
     split = row.get("split", "")
     if split and not split_named(split):
         raise ValueError(f"{split!r} is no split; write {', '.join(SPLITS)}, or nothing")
+    recording = find(row["audio"])
+    if not recording and (end or split_named(split) not in ("", TRAIN)):
+        raise ValueError(
+            "its audio cell is empty; name the recording, or remove its times and split"
+        )
     return Entry(
         where=where,
-        audio=audio_source(find(row["audio"])),
+        audio=audio_source(recording) if recording else "",
         translation=row.get("translation", ""),
         transcript=row.get("transcript", ""),
         speaker=row.get("speaker", ""),

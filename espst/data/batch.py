@@ -21,6 +21,8 @@ from espst.kaldi.matrices import Matrix
 from espst.nets.masks import take_rows
 from espst.text.subword_sampling import SubwordSampler
 
+SPOKEN_LANGUAGE = "spoken_language"  # an extra: the token from which Whisper's decoder then starts
+
 
 class Padded(NamedTuple):
     """Sequences padded with zeros to (batch, longest, ...), and their lengths (batch,)."""
@@ -66,6 +68,11 @@ class Batch(NamedTuple):
     def asking_for(self, language: int) -> "Batch":
         """Hide the targets. A multilingual model reads its language from their first token."""
         return self._replace(target=Padded.of([[language]] * len(self.ids), np.int64))
+
+    def as_text(self, sources: Sequence[Sequence[int]]) -> "Batch":
+        """Put transcripts in place of the speech."""
+        speech = Padded.of([np.zeros((len(own), 0)) for own in sources], np.float32)
+        return self._replace(speech=speech, source=Padded.of(sources, np.int64))
 
     def part(self, rows: slice) -> "Batch":
         return self._map(self.ids[rows], lambda padded: padded.part(rows))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -135,12 +135,39 @@ def write_whole(
     """Do the work of data2json.sh and update_json.sh in one step, so that no reader sees half.
 
     Args:
-        texts: the outputs, and perhaps then the transcripts.
+        texts: any outputs, and perhaps then the transcripts.
     """
     features = FeatureTable(feats, None, Preprocess()) if feats else None
-    utts = make_utts(data / "utt2spk", features, texts[0], {"lang": language})
+    utts = make_utts(data / "utt2spk", features, next(iter(texts), None), {"lang": language})
     for transcripts in texts[1:]:
         _set_transcripts(utts, transcripts, path)
+    write_json(path, {"utts": utts})
+
+
+def write_pairs(
+    path: Path,
+    folders: Sequence[Path],
+    texts: Sequence[TextTable],
+    language: str | None,
+    limit: int,
+) -> None:
+    """Write what has both texts in the folders' tables, each under `limit` characters."""
+    utts, too_long = {}, []
+    for folder in folders:
+        target, source = (replace(own, path=folder / own.path.name) for own in texts)
+        sources = source.outputs("target2")
+        for key, entry in make_utts(folder / "utt2spk", None, target, {"lang": language}).items():
+            entry["output"].append(sources.get(key, {"text": ""}))
+            shorter, longer = sorted(len(own["text"]) for own in entry["output"])
+            if shorter and longer < limit:
+                utts[key] = entry
+            elif shorter:
+                too_long.append(key)
+    if too_long:
+        logger.warning(
+            "%d pairs have %d characters or more, and are left out: %s",
+            *(len(too_long), limit, first_few(too_long, 3)),
+        )
     write_json(path, {"utts": utts})
 
 

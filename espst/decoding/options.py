@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from espst.base.errors import InputError
-from espst.base.options import Overrides, inert, option, unsupported
+from espst.base.options import Overrides, flags, inert, option, unsupported
 from espst.data.options import Limits
 from espst.devices.options import DeviceOptions
 from espst.search.options import SearchOptions
@@ -15,13 +15,28 @@ VADS = "silero", "energy"
 
 @dataclass(frozen=True, kw_only=True)
 class FusionOptions:
-    """Other scorers: (1 - ctc-weight) decoder + ctc-weight CTC + lm-weight LM"""
+    """Other scorers: (1 - ctc-weight) decoder + ctc-weight CTC + each LM by its weight"""
 
     ctc_weight: float = option("weight of CTC's prefix scores", 0.0, low=0, high=1)
     rnnlm: Path | None = option("a language model from lm_train.py, of any kind", None, bare=True)
     rnnlm_conf: Path | None = option("its model.json, if that is not beside it", None, bare=True)
     lm_weight: float = option("its weight", 0.1, low=0)
+    ngram_model: Path | None = option("an ARPA file over the output's tokens", None, bare=True)
+    ngram_weight: float = option("its weight", 0.1, low=0)
     api: str = option("which of ESPnet1's two searches to agree with", "v1", choices=("v1", "v2"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranscriptOptions:
+    """The transcript, in a model that joins a recogniser to a translator"""
+
+    src_ngram_model: Path | None = option(
+        "an ARPA file over its tokens; the best transcript is then what is translated",
+        None,
+        bare=True,
+    )
+    src_ngram_weight: float = option("that model's weight", 0.5, low=0)
+    src_penalty: float = option("added to a transcript's score for each token", 1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +69,12 @@ class SystemOptions(DeviceOptions):
     quantize: str = option(
         "int8 is faster on a CPU, and changes scores a little", "none", choices=("none", "int8")
     )
+    piece_seconds: float | None = option(
+        "decode a longer utterance in pieces of about this length, cut at CTC's pauses", None, low=1
+    )
     search: SearchOptions
     fusion: FusionOptions
+    transcript: TranscriptOptions
     mbr_options: MbrOptions
 
     def __post_init__(self) -> None:
@@ -93,6 +112,7 @@ class DecodeOptions(SystemOptions):
 _TRANSLATION: Overrides = {
     "api": {"help": ""},
 }
+_NO_TRANSCRIPT: Overrides = {name: {"help": "", "fixed": True} for name in flags(TranscriptOptions)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +123,7 @@ class StTransOptions(DecodeOptions):
     OVERRIDES: ClassVar[Overrides] = _TRANSLATION
     trans_json: Path = option("the data.json to translate")
     tgt_lang: str | None = option("a multilingual model's token for the language", None, bare=True)
+    transcripts: bool = option("give each result CTC's transcript too, as `rec_transcript`", False)
 
     @property
     def data_json(self) -> Path:
@@ -123,7 +144,11 @@ class MtTransOptions(StTransOptions):
         **_TRANSLATION,
         "penalty": {"default": 0.1},
         "maxlenratio": {"default": 3.0},
-        "preprocess_conf": {"help": "", "fixed": True},
+        **{
+            name: {"help": "", "fixed": True}
+            for name in ("preprocess_conf", "piece_seconds", "transcripts")
+        },
+        **_NO_TRANSCRIPT,
     }
 
 
@@ -132,6 +157,7 @@ class AsrRecogOptions(DecodeOptions):
     """Recognition"""
 
     task: ClassVar[str] = "asr"
+    OVERRIDES: ClassVar[Overrides] = _NO_TRANSCRIPT
     recog_json: Path = option("the data.json to recognise")
 
     num_spkrs: int = unsupported(1)
@@ -150,8 +176,6 @@ class AsrRecogOptions(DecodeOptions):
     word_rnnlm: str | None = unsupported(None)
     word_rnnlm_conf: str | None = unsupported(None)
     word_dict: str | None = unsupported(None)
-    ngram_model: str | None = unsupported(None)
-    ngram_weight: float = unsupported(0.1)
     ngram_scorer: str = unsupported("part")
     streaming_mode: str | None = unsupported(None)
     streaming_window: int = unsupported(10)
@@ -181,8 +205,9 @@ class InferenceOptions(DeviceOptions):
     vad: str | None = option(
         "what finds the speech; by default the model's own, usually silero", None, choices=VADS
     )
-    src_lang: str | None = option("the language spoken, which Whisper otherwise guesses", None)
+    src_lang: str | None = option("the language spoken, for MMS; Whisper otherwise guesses", None)
     tgt_lang: str | None = option("the language to ask a multilingual model for", None)
+    nearest: bool = option("add the most similar pair of a small recipe's own corpus", True)
     model_module: str | None = option("your own package.module:Class, to allow its import", None)
 
     @property

@@ -13,11 +13,12 @@ from espst.base.paths import previous, relative
 from espst.data.data_json import SHARD, read_utts, upgrade
 from espst.data.utterances import Utterance
 from espst.search.hypotheses import Hypothesis
-from espst.text.dictionary import SPACE, Dictionary
+from espst.text.dictionary import SPACE, Dictionary, with_bytes_decoded
 
 logger = logging.getLogger(__name__)
 
 MERGED_RESULT = "data.json"
+TRANSCRIPT = "rec_transcript"  # in an utterance's entry
 _SHARD_NAME = re.compile(r"data\.(\d+)\.json")
 
 
@@ -30,7 +31,7 @@ def result_entry(
         output = {
             **utterance.target.entry,
             "name": f"{utterance.target.entry.get('name', '')}[{rank}]",
-            "rec_text": "".join(tokens).replace(SPACE, " "),
+            "rec_text": with_bytes_decoded(tokens).replace(SPACE, " "),
             "rec_token": " ".join(tokens),
             "rec_tokenid": " ".join(map(str, hypothesis.tokens)),
             "score": hypothesis.score,

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from espst.data.batch import Batch
+from espst.data.batch import SPOKEN_LANGUAGE, Batch
 from espst.data.utterances import frames_for_ctc
+from espst.decoding.ngram_scorer import NgramScorer
 from espst.models.lm import LanguageModel, LmScorer
 from espst.models.networks import AnyDecoder
 from espst.models.seq2seq import Seq2Seq
@@ -20,15 +21,20 @@ from espst.search.fusion import PRE_BEAM_RATIO, EnsembleScorer, JointScorer
 from espst.search.hypotheses import Hypothesis, MinLengthRule
 from espst.search.options import SearchOptions
 from espst.search.scorer import Scorer
+from espst.text.ngram_lm import NgramLm
 
 _TIGHT = 0.6
 
 
 @dataclass(frozen=True)
 class Searcher:
-    """Scores by (1 - ctc_weight) decoder + ctc_weight CTC + lm_weight LM.
+    """Scores by (1 - ctc_weight) decoder + ctc_weight CTC + each language model by its weight.
 
     The model must have each part that has a weight, and so must the `others` of an ensemble.
+
+    Attributes:
+        transcribes: it searches for an ST model's transcript, not for its translation.
+        transcriber: what finds the transcript, which is then translated as text.
     """
 
     model: Seq2Seq
@@ -37,8 +43,12 @@ class Searcher:
     ctc_weight: float = 0.0
     lm: LanguageModel | None = None
     lm_weight: float = 0.0
+    ngram: NgramLm | None = None
+    ngram_weight: float = 0.0
     v2: bool = False
     others: Sequence[Seq2Seq] = ()
+    transcribes: bool = False
+    transcriber: "Searcher | None" = None
 
     @property
     def models(self) -> list[Seq2Seq]:
@@ -48,12 +58,17 @@ class Searcher:
     def modules(self) -> list[nn.Module]:
         return [*self.models] if self.lm is None else [*self.models, self.lm]
 
+    @property
+    def end(self) -> int:
+        return self.model.transcript_end if self.transcribes else self.model.end
+
     def search(self, batch: Batch, encoded: EncoderOutput) -> list[list[Hypothesis]]:
         """Return each utterance's n-best list, given the first model's encoding of the batch."""
         others = (model.encode_in_parts(batch) for model in self.others)
-        if self.decoder is self.model.parts.asr_decoder:
-            return self(encoded.acoustic, *others)
-        return self(encoded, *others, start=self.model.start_tokens(batch))
+        start = None if self.transcribes else self.model.start_tokens(batch)
+        if SPOKEN_LANGUAGE in batch.extras:
+            start = batch.extras[SPOKEN_LANGUAGE].values[:, 0]
+        return self(encoded.acoustic if self.transcribes else encoded, *others, start=start)
 
     def __call__(
         self, *encoded: EncoderOutput, start: Tensor | None = None
@@ -61,13 +76,13 @@ class Searcher:
         """Return each utterance's n-best list, from each model's encoding."""
         states, lengths = encoded[0].states, encoded[0].lengths
         if self.takes_best_path:
-            paths = best_path(_ctc(self.model, encoded[0]), lengths)
+            paths = best_path(self._ctc(self.model, encoded[0]), lengths)
             return [[Hypothesis(tokens, 0.0)] for tokens in paths]
         rule = MinLengthRule.V2 if self.v2 else self.model.network.min_length_rule
-        end = self.model.end if self.decoder is None else self.decoder.table.num_embeddings - 1
         if start is None:
-            start = torch.full(lengths.shape, end, device=states.device)
-        nbests = beam_search(self._scorer(encoded), lengths, end, self.options, rule, start)
+            start = torch.full(lengths.shape, self.end, device=states.device)
+        scorer, most = self._scorer(encoded), self.model.network.most_tokens
+        nbests = beam_search(scorer, lengths, self.end, self.options, rule, start, most)
         return self._beyond_ctc(nbests, encoded, start) if 0 < self.ctc_weight < 1 else nbests
 
     def _beyond_ctc(
@@ -105,7 +120,7 @@ class Searcher:
     @property
     def takes_best_path(self) -> bool:
         greedy = self.ctc_weight == 1 and self.options.beam_size == 1 and len(self.modules) == 1
-        return greedy and not self.v2 and self.model.family != "rnn"
+        return greedy and not (self.v2 or self.ngram) and self.model.family != "rnn"
 
     def _decoders(self, encoded: Sequence[EncoderOutput]) -> Scorer:
         decoders = self.decoder, *(model.parts.decoder for model in self.others)
@@ -119,7 +134,9 @@ class Searcher:
             scorers.append((1 - self.ctc_weight, self._decoders(encoded)))
         if self.lm is not None:
             scorers.append((self.lm_weight, LmScorer(self.lm)))
-        vocabulary = self.model.end + 1
+        if self.ngram:
+            scorers.append((self.ngram_weight, NgramScorer(self.ngram)))
+        vocabulary = self.end + 1
         if self.ctc_weight == 0:
             return (
                 JointScorer(scorers=scorers, vocabulary=vocabulary)
@@ -130,14 +147,14 @@ class Searcher:
         return JointScorer(
             scorers=scorers,
             vocabulary=vocabulary,
-            ctc=[CtcPrefixScorer(_ctc(model, own), own.lengths, model.end) for model, own in pairs],
+            ctc=[CtcPrefixScorer(self._ctc(m, own), own.lengths, self.end) for m, own in pairs],
             ctc_weight=self.ctc_weight,
             candidates=int(PRE_BEAM_RATIO * self.options.beam_size) if guided else vocabulary,
             pre_beam_by_first=guided and not self.v2,
         )
 
-
-def _ctc(model: Seq2Seq, encoded: EncoderOutput) -> Tensor:
-    assert model.parts.target_ctc is not None
-    log_probs: Tensor = model.parts.target_ctc(encoded.states)
-    return log_probs
+    def _ctc(self, model: Seq2Seq, encoded: EncoderOutput) -> Tensor:
+        ctc = model.parts.ctc if self.transcribes else model.parts.target_ctc
+        assert ctc is not None
+        log_probs: Tensor = ctc(encoded.states)
+        return log_probs

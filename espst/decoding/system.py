@@ -1,7 +1,7 @@
 """Build the searcher and the reranker that the decoding options ask for."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,9 +18,13 @@ from espst.models.seq2seq import Seq2Seq
 from espst.models.st import StModel
 from espst.nets.int8 import has_int8_kernels, quantise
 from espst.search.hypotheses import Hypothesis
+from espst.search.options import SearchOptions
 from espst.text.dictionary import Dictionary
+from espst.text.ngram_lm import NgramLm
 
 logger = logging.getLogger(__name__)
+
+_TRANSCRIPT_BEAM = 16
 
 
 def make_searcher(trained: LoadedModel, options: SystemOptions) -> Searcher:
@@ -29,15 +33,41 @@ def make_searcher(trained: LoadedModel, options: SystemOptions) -> Searcher:
     if options.mbr_options.mbr != "none":
         search = replace(search, nbest=max(search.nbest, search.beam_size))
     ctc_weight = _ctc_weight(model, options)
+    others = list(_ensemble(trained, ctc_weight, options))
     return Searcher(
         model,
         search,
         model.parts.decoder,
         ctc_weight=ctc_weight,
-        others=list(_ensemble(trained, ctc_weight, options)),
+        others=others,
         lm=_language_model(dictionary, options),
         lm_weight=fusion.lm_weight,
+        ngram=NgramLm.read(fusion.ngram_model, dictionary) if fusion.ngram_model else None,
+        ngram_weight=fusion.ngram_weight,
         v2=fusion.api == "v2" and model.task == "asr",
+        transcriber=_transcriber(trained, others, options),
+    )
+
+
+def _transcriber(
+    trained: LoadedModel, others: Sequence[Seq2Seq], options: SystemOptions
+) -> Searcher | None:
+    model, config, own = trained.model, trained.config, options.transcript
+    if not own.src_ngram_model:
+        return None
+    if not all(isinstance(member, StModel) and member.is_joined for member in (model, *others)):
+        raise InputError(
+            f"--src-ngram-model: {options.model} does not translate its own transcript; "
+            "that takes upper-input tokens"
+        )
+    return Searcher(
+        model,
+        SearchOptions(beam_size=_TRANSCRIPT_BEAM, penalty=own.src_penalty),
+        None,
+        ctc_weight=1.0,
+        ngram=NgramLm.read(own.src_ngram_model, config.source or config.dictionary),
+        ngram_weight=own.src_ngram_weight,
+        transcribes=True,
     )
 
 
@@ -134,7 +164,7 @@ class MbrReranker:
 
     def __call__(self, nbest: list[Hypothesis]) -> list[Hypothesis]:
         mbr = self.options.mbr_options
-        if mbr.mbr == "none":
+        if mbr.mbr == "none" or not nbest:
             return nbest
         from espst.scoring.mbr import mbr_rank  # sacreBLEU is slow to import
 

@@ -10,8 +10,8 @@ from espst.scoring.alignment import align
 from espst.scoring.bootstrap import Estimate
 from espst.scoring.translation import ScoringProtocol
 from espst.text.normalise import is_unspaced
+from espst.translate.engine import Engine
 from espst.translate.listed import decode_entries
-from espst.translate.recordings import Engine
 
 _PRIOR_CHARACTERS = 10  # so that one wrong letter in a short row is not the worst disagreement
 

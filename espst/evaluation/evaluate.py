@@ -25,8 +25,7 @@ from espst.scoring.bootstrap import Estimate
 from espst.text.inventory import shown
 from espst.text.languages import base_language
 from espst.text.normalise import normalise
-from espst.translate.recordings import Engine
-from espst.translate.trained_engine import TrainedEngine
+from espst.translate.engine import Engine
 
 logger = logging.getLogger(__name__)
 
@@ -106,8 +105,11 @@ def evaluate(
 def _check_texts(engine: Engine, entries: Sequence[Entry], task: str, language: str | None) -> None:
     if not any(e.transcript if task == "transcribe" else e.translation for e in entries):
         raise InputError(f"the corpus has no {_TITLES[task]}")
-    is_whisper = not isinstance(engine, TrainedEngine)
-    if task == "translate" and is_whisper and base_language(language or "") != "en":
+    if (
+        task == "translate"
+        and engine.is_untrained_whisper
+        and base_language(language or "") != "en"
+    ):
         raise InputError("Whisper's translations are scored only in English; give --tgt-lang en")
 
 

@@ -1,36 +1,45 @@
-"""Score the transcripts of a run that translates, as `espst transcribe` would write them."""
+"""Score the transcripts that a translator wrote beside its translations."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from espst.corpus.data_directory import read_transcribed
-from espst.decoding.options import InferenceOptions
-from espst.decoding.results import MERGED_RESULT
-from espst.evaluation.corpus_scores import TranscriptMetrics, decode_rows
+from espst.decoding.results import MERGED_RESULT, TRANSCRIPT, merge_results
 from espst.evaluation.score_files import write_lines
 from espst.evaluation.summary import LATEST_SUMMARY, read_summary, update_summary
-from espst.packs.discovery import open_experiment
-from espst.packs.manifest import PackManifest
-from espst.translate.trained_engine import TrainedEngine
+from espst.kaldi.tables import read_table
+from espst.packs.manifest import Root
+from espst.packs.pack_yaml import read_pack_yaml
+from espst.scoring import bootstrap
+from espst.text import moses
+from espst.text.normalise import normalise
 
 PREFIX = "transcript."  # of the files that it writes, as in transcript.hypothesis.txt
 
 
-def score_run(data: Path, decoding: Path, run: InferenceOptions) -> Iterator[str]:
-    """Add CER and WER to the set's entry in the summaries, and yield them as lines."""
-    with open_experiment(PackManifest(model=decoding.parent)) as experiment:
-        own_class = experiment.config.arguments.get("model_module")  # the recipe has trained it
-        engine = TrainedEngine(experiment, replace(run, model_module=own_class))
-    entries = read_transcribed(data, experiment.manifest.src_lang or "") if engine.aligns else []
-    if not (rows := decode_rows(engine, entries, "transcribe")):
+def score_run(text: Path, decoding: Path) -> Iterator[str]:
+    """Add CER and WER to the set's entry in the summaries, and yield them as lines.
+
+    Args:
+        text: the references, in the set's data directory.
+    """
+    noted = read_pack_yaml(decoding.parent, Root(Path()))
+    language = noted.get("src_lang", "en") if noted.get("detokenize", True) else None
+    results, references = merge_results(decoding), read_table(text) if text.is_file() else {}
+    ids = [key for key, own in references.items() if own and TRANSCRIPT in results.get(key, {})]
+    if not ids:
         return
-    write_lines(decoding / f"{PREFIX}id.txt", [row.entry.id for row in rows])
-    for name in ("reference", "hypothesis"):
-        write_lines(decoding / f"{PREFIX}{name}.txt", [getattr(row, name) for row in rows])
-    estimates = TranscriptMetrics().estimates(rows)
-    figures = {k: v for k, v in read_summary(LATEST_SUMMARY)[data.name].items() if k != "result"}
-    figures |= {name.lower(): own.value for name, own in estimates.items()}
-    update_summary(LATEST_SUMMARY, data.name, figures, decoding / MERGED_RESULT)
-    for name, (value, margin, _) in estimates.items():
-        yield f"{name} = {value:.2f} [95% interval: \u00b1 {margin:.2f}], on {len(rows)} rows"
+    sides = {"reference": references, "hypothesis": {k: results[k][TRANSCRIPT] for k in ids}}
+    lines = {name: [_plain(own[key], language) for key in ids] for name, own in sides.items()}
+    for name, own in (lines | {"id": ids}).items():
+        write_lines(decoding / f"{PREFIX}{name}.txt", own)
+    found = bootstrap.of_error_rates(lines["reference"], [lines["hypothesis"]])
+    estimates, name = {own: found[own].systems[0] for own in ("CER", "WER")}, text.parent.name
+    figures = {k: v for k, v in read_summary(LATEST_SUMMARY)[name].items() if k != "result"}
+    figures |= {metric.lower(): own.value for metric, own in estimates.items()}
+    update_summary(LATEST_SUMMARY, name, figures, decoding / MERGED_RESULT)
+    for metric, (value, margin, _) in estimates.items():
+        yield f"{metric} = {value:.2f} [95% interval: \u00b1 {margin:.2f}], on {len(ids)} rows"
+
+
+def _plain(text: str, language: str | None) -> str:
+    return moses.detokenise(normalise(text), language) if language else normalise(text)

@@ -9,7 +9,7 @@ _BY_CER = {
     15: "are good drafts, which should be quicker to correct than to type",
     30: "are rough drafts, good for searching and aligning but with errors in most sentences",
     50: "may help to search and align, but typing afresh will be quicker than correcting them",
-    math.inf: "are of no use yet, and it needs more transcribed speech",
+    math.inf: "are of no use yet; training on more transcribed speech of the language would help",
 }
 _BY_CHRF = {
     55: "are good drafts",

@@ -12,6 +12,7 @@ from espst.base.formats import check_version, format1_defaults
 from espst.base.json_stream import read_json
 from espst.base.writing import write_json
 from espst.models.run_inputs import held_statistics
+from espst.pretrained.options import CTC, WHISPER
 from espst.text.dictionary import Dictionary
 
 MODEL_JSON = "model.json"
@@ -78,7 +79,9 @@ class ModelConfig:
     @property
     def reads_samples(self) -> bool:
         """Whether the model takes waveforms and computes its own features."""
-        return bool(self.arguments.get("pretrained_encoder") or "front_end" in self.arguments)
+        own = self.arguments
+        is_whole = own.get("pretrained_kind") in (WHISPER, CTC)
+        return bool(is_whole or own.get("pretrained_encoder") or "front_end" in own)
 
     @property
     def task(self) -> str | None:

@@ -28,7 +28,7 @@ class MtModel(Translator):
         self.network.add_intermediate_ctc(encoder, None)
         self.network.initialise(self)
         if options.tie_src_tgt_embedding:
-            tie(source_table, decoder.table, "tie-src-tgt-embedding")
+            tie(source_table, self.own_decoder.table, "tie-src-tgt-embedding")
         self.tie_output()
 
     def encode(self, batch: Batch) -> EncoderOutput:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from espst.base.arguments import split_arguments
 from espst.base.errors import InputError
 from espst.base.options import ignored, internal, option, unsupported
+from espst.pretrained.options import PretrainedOptions
 
 _INITS = ("pytorch", "xavier_uniform", "xavier_normal", "kaiming_uniform", "kaiming_normal")
 _ETYPES = tuple(
@@ -216,6 +217,7 @@ class NetworkOptions:
     transformer: TransformerOptions
     conformer: ConformerOptions
     rnn: RnnOptions
+    pretrained: PretrainedOptions
 
     sym_space: str = unsupported("<space>")
     sym_blank: str = unsupported("<blank>")

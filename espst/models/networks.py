@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -14,9 +15,11 @@ from espst.nets.encoder_output import AnyEncoder
 from espst.nets.losses import TeacherForcing
 from espst.nets.rnn_decoder import RnnDecoder
 from espst.nets.transformer import Decoder
+from espst.pretrained.translator import PromptedTranslator
+from espst.pretrained.whisper import PromptedWhisper
 from espst.search.hypotheses import MinLengthRule
 
-AnyDecoder = Decoder | RnnDecoder
+AnyDecoder = Decoder | RnnDecoder | PromptedWhisper | PromptedTranslator
 
 
 @dataclass
@@ -25,6 +28,9 @@ class Network(ABC):
 
     options: NetworkOptions
     task: str
+    frame_seconds: ClassVar[float] = 0.04  # of the speech encoder's output, as is usual
+    longest_seconds: ClassVar[float] = 60.0  # that it decodes at once, as in training
+    most_tokens: int | None = None  # that its decoder can write
 
     @property
     @abstractmethod
@@ -48,7 +54,7 @@ class Network(ABC):
         self, model: nn.Module, tokens: int, suffix: str = ""
     ) -> tuple[AnyEncoder, nn.Embedding]: ...
 
-    def add_upper_encoder(self, model: nn.Module, layers: int, tokens: int | None) -> Encoder:
+    def add_upper_encoder(self, model: nn.Module, layers: int, tokens: int | None) -> AnyEncoder:
         """Add a second encoder of the same kind, with an embedding of `tokens` if given."""
         raise InputError("an RNN has no upper-layers; give another --model-module")
 

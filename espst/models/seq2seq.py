@@ -15,12 +15,15 @@ from espst.data.batch import Batch, Padded
 from espst.models.families import FAMILIES
 from espst.models.network_options import NetworkOptions
 from espst.models.networks import AnyDecoder
+from espst.models.pretrained_networks import with_pretrained_model
 from espst.nets.conformer import MacaronLayer
 from espst.nets.ctc import Ctc, ctc_loss
 from espst.nets.encoder import Encoder, OwnLayer
 from espst.nets.encoder_output import AnyEncoder, EncoderOutput
 from espst.nets.losses import TeacherForcing, count_correct
 from espst.nets.transformer import DecoderLayer, EncoderLayer
+from espst.pretrained.options import WHISPER
+from espst.pretrained.whisper_encoder import WINDOW
 
 Counts = Mapping[str, float]
 Statistics = dict[str, Tensor]
@@ -65,7 +68,7 @@ class Seq2Seq(nn.Module, ABC):
     def __init__(self, tokens: int, options: NetworkOptions, family: str | None) -> None:
         super().__init__()
         self.family = family or self.family
-        self.network = FAMILIES[self.family](options, self.task)
+        self.network = with_pretrained_model(FAMILIES[self.family](options, self.task))
         self.args = _arguments(options.model_args, type(self).args)
         self.width = self.network.width
         self.end = self.transcript_end = tokens - 1
@@ -91,11 +94,17 @@ class Seq2Seq(nn.Module, ABC):
 
     def encode_in_parts(self, batch: Batch) -> EncoderOutput:
         """Encode a few utterances at a time on a CPU, so that activations fit in its cache."""
-        size = max(_FRAMES_AT_ONCE // batch.speech.values.shape[1], 1)
+        size = max(_FRAMES_AT_ONCE // max(batch.speech.values.shape[1], self.padded_frames), 1)
         if size >= len(batch.ids) or not batch.speech.values.is_cpu:
             return self.encode(batch)
         starts = range(0, len(batch.ids), size)
         return EncoderOutput.joined([self.encode(batch.part(slice(s, s + size))) for s in starts])
+
+    @property
+    def padded_frames(self) -> int:
+        """The length to which its encoder pads a shorter input, if it does."""
+        own = self.network.options.pretrained
+        return WINDOW * (own.pretrained_kind == WHISPER and own.whisper_padding)
 
     def repeated_layers(self) -> list[nn.Module]:
         kinds = EncoderLayer, MacaronLayer, DecoderLayer, OwnLayer

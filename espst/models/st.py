@@ -1,19 +1,21 @@
 """Speech translation, with auxiliary ASR and MT (Inaguma et al., 2020)."""
 
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
 from espst.base.errors import InputError
-from espst.data.batch import Batch
+from espst.data.batch import Batch, Padded
 from espst.models.options import StOptions
 from espst.models.seq2seq import Counts, Parts, Statistics
 from espst.models.translator import Translator
-from espst.nets.ctc import ctc_compress
+from espst.nets.ctc import best_path, ctc_compress
 from espst.nets.embedding import TokenEmbedding
 from espst.nets.encoder import Encoder
 from espst.nets.encoder_output import AnyEncoder, EncoderOutput
 from espst.nets.initialise import initialise_to_unit_scale
 from espst.nets.losses import TeacherForcing
+from espst.pretrained.translator import PretrainedTranslator
 
 
 class StModel(Translator):
@@ -40,8 +42,8 @@ class StModel(Translator):
         self.transcript_end = source_tokens - 1
         self.parts = self._add_parts(features, tokens, source_tokens)
         self.network.initialise(self)
-        if options.translation.tie_classifier and self.parts.decoder:
-            initialise_to_unit_scale(self.parts.decoder.table)  # or the logits would start huge
+        if options.translation.tie_classifier:
+            initialise_to_unit_scale(self.own_decoder.table)  # or the logits would start huge
         self.tie_output()
 
     def _add_parts(self, features: int, tokens: int, source_tokens: int) -> Parts:
@@ -73,16 +75,23 @@ class StModel(Translator):
         return self.network.add_text_encoder(self, tokens, "_mt")[0] if reads_text else None
 
     @property
+    def is_joined(self) -> bool:
+        """Whether it is a recogniser with a text translator on top."""
+        return self.options.upper.upper_input == "tokens"
+
+    @property
     def reads_text(self) -> bool:
         """Whether it translates typed transcripts too, given as a batch with no speech."""
-        upper = self.options.upper
-        is_joined = bool(upper.upper_layers) and upper.upper_input == "tokens"
-        return is_joined or (bool(self.options.mt_weight) and not self._has_espnet1_faults)
+        return self.is_joined or (bool(self.options.mt_weight) and not self._has_espnet1_faults)
 
     def encode(self, batch: Batch) -> EncoderOutput:
         if not batch.speech.values.shape[-1] and self.parts.text_encoder is not None:
             return self.parts.text_encoder(*batch.source)
         lower, upper = super().encode(batch), self.parts.text_encoder
+        if isinstance(upper, PretrainedTranslator) and self.ctc:
+            paths = best_path(self.ctc(lower.states), lower.lengths)
+            tokens, lengths = Padded.of(paths, np.int64)
+            return upper(tokens, lengths)._replace(lower=lower)  # type: ignore[no-any-return]
         if not (self.options.upper.upper_layers and isinstance(upper, Encoder)):
             return lower
         x, lengths = self._upper_input(lower)

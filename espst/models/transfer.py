@@ -11,9 +11,11 @@ from espst.base.checkpoint import Weights
 from espst.base.errors import InputError, first_few
 from espst.models.config import MODEL_JSON, ModelConfig
 from espst.models.decoder_from_lm import copy_language_model
-from espst.models.loading import load_language_model, read_weights
+from espst.models.loading import load_language_model, read_model_config, read_weights
 from espst.models.locating import model_file
 from espst.models.seq2seq import Seq2Seq
+from espst.nets.rnn_decoder import RnnDecoder
+from espst.nets.transformer import Decoder
 from espst.text.dictionary import Dictionary
 
 logger = logging.getLogger(__name__)
@@ -22,6 +24,16 @@ _Vocabularies = tuple[Dictionary | None, Dictionary | None]  # ours, and the don
 
 _ROW_PER_TOKEN = re.compile(r"(embed\.0|embed(_mt)?|output_layer|output|ctc_lo)\.(weight|bias)$")
 _OF_THE_TARGET = re.compile(r"(dec|decoder|ctc_target)\.")
+_COLUMN_PER_TOKEN = "conditioning_layer.weight"
+# The names that an ST model has for the parts of the other two.
+_ROLES: dict[tuple[str | None, str], str] = {
+    ("asr", "decoder"): "decoder_asr",
+    ("asr", "dec"): "dec_asr",
+    ("asr", "att"): "att_asr",
+    ("mt", "encoder"): "encoder_upper",
+    ("mt", "enc"): "enc_mt",
+    ("mt", "embed"): "embed_mt",
+}
 
 
 def transfer(model: Seq2Seq, own: ModelConfig, donor: Path, prefixes: Sequence[str]) -> None:
@@ -39,6 +51,9 @@ def transfer(model: Seq2Seq, own: ModelConfig, donor: Path, prefixes: Sequence[s
     for name in filter(_ROW_PER_TOKEN.search, sources):
         vocabularies = _vocabularies(name, sources[name], own, donor)
         moved[name] = _by_token(name, moved[name], ours[name], vocabularies, donor)
+    for name in (name for name in sources if name.endswith(_COLUMN_PER_TOKEN)):
+        vocabularies = _vocabularies("ctc.", "ctc.", own, donor)
+        moved[name] = _by_token(name, moved[name].T, ours[name].T, vocabularies, donor).T
     if unlike := [name for name in moved if moved[name].shape != ours[name].shape]:
         raise InputError(
             f"{donor}: {unlike[0]} has the shape {list(moved[unlike[0]].shape)} there and "
@@ -58,6 +73,18 @@ def transfer_whole(model: Seq2Seq, own: ModelConfig, donor: Path, but: str = "")
     transfer(model, own, donor, [part for part in parts if part != but])
 
 
+def transfer_shared(model: Seq2Seq, own: ModelConfig, donor: Path) -> None:
+    """Copy each part whose role the donor has too, whatever the task of either."""
+    their_task = read_model_config(donor)[0].task
+    ours, theirs = (
+        {_ROLES.get((task, part), part): part for part in (n.partition(".")[0] for n in weights)}
+        for task, weights in ((model.task, model.state_dict()), (their_task, read_weights(donor)))
+    )
+    if not (shared := [f"{part}={theirs[role]}" for role, part in ours.items() if role in theirs]):
+        raise InputError(f"--init: {donor} has no part in common with this model; give another")
+    transfer(model, own, donor, shared)
+
+
 def transfer_decoder(
     model: Seq2Seq, own: ModelConfig, donor: Path, prefixes: Sequence[str]
 ) -> None:
@@ -67,7 +94,7 @@ def transfer_decoder(
         transfer(model, own, donor, prefixes)
         return
     source = load_language_model(donor, own.dictionary)
-    if model.parts.decoder is None:
+    if not isinstance(model.parts.decoder, Decoder | RnnDecoder):
         raise InputError(f"{donor}: the model has no decoder to start; give an mtlalpha below 1")
     try:
         copy_language_model(source, model.parts.decoder)

@@ -25,6 +25,14 @@ from espst.search.hypotheses import MinLengthRule
 _LIGHT_CHANNELS = 32
 
 
+def require_samples(features: int, reader: str) -> None:
+    if features != FRAME:
+        raise InputError(
+            f"{reader} reads samples; make the features with `espst make_waveforms`, "
+            "or for sound files preprocess by `type: waveform`"
+        )
+
+
 class TransformerNetwork(Network):
     min_length_rule = MinLengthRule.TRANSFORMER
     relu_input = True
@@ -74,12 +82,9 @@ class TransformerNetwork(Network):
     def _speech_input(self, features: int) -> InputLayer:
         chosen = self.options.transformer
         if chosen.pretrained_encoder:
-            if features != FRAME:
-                raise InputError(
-                    "pretrained-encoder reads samples; make the features with `espst "
-                    "make_waveforms`, or for sound files preprocess by `type: waveform`"
-                )
-            return PretrainedInput(chosen.pretrained_settings, self.positions())
+            require_samples(features, "pretrained-encoder")
+            tuning = self.options.pretrained.tuning
+            return PretrainedInput(chosen.pretrained_settings, tuning, self.positions())
         if chosen.transformer_input_layer == "embed":
             return TokenEmbedding(features, self.positions())
         if chosen.transformer_input_layer == "linear":
@@ -101,7 +106,7 @@ class TransformerNetwork(Network):
         model.add_module("encoder", encoder)
         return encoder
 
-    def add_upper_encoder(self, model: nn.Module, layers: int, tokens: int | None) -> Encoder:
+    def add_upper_encoder(self, model: nn.Module, layers: int, tokens: int | None) -> AnyEncoder:
         embed = TokenEmbedding(tokens, self.positions()) if tokens else NoInput()
         model.add_module("encoder_upper", encoder := self.encoder(embed, layers))
         return encoder
@@ -126,7 +131,7 @@ class TransformerNetwork(Network):
     def initialise(self, model: nn.Module) -> None:
         initialise.initialise(model, self.options.transformer.transformer_init)
         all_small = self.options.transformer.small_embeddings or self.task == "mt"
-        for name, module in model.named_modules():
+        for name, module in initialise.fresh_modules(model):
             if isinstance(module, nn.Embedding) and (all_small or name.startswith("encoder_")):
                 initialise.initialise_to_unit_scale(module)
 

@@ -15,6 +15,8 @@ from espst.nets.ctc import Ctc, ctc_loss
 from espst.nets.encoder_output import EncoderOutput
 from espst.nets.losses import at_least_float32, count_correct
 from espst.nets.masks import length_mask
+from espst.nets.rnn_decoder import RnnDecoder
+from espst.nets.transformer import Decoder
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,15 @@ class Translator(Seq2Seq):
         self.ctc_target = self.network.ctc(self.end + 1)
         return self.ctc_target
 
+    @property
+    def own_decoder(self) -> Decoder | RnnDecoder:
+        """For the options that a pretrained model turns off."""
+        assert isinstance(self.parts.decoder, Decoder | RnnDecoder)
+        return self.parts.decoder
+
     def tie_output(self) -> None:
-        decoder = self.parts.decoder
-        if decoder is not None and self.translation.tie_classifier:
-            tie(decoder.output_layer, decoder.table, "tie-classifier")
+        if self.translation.tie_classifier:
+            tie(self.own_decoder.output_layer, self.own_decoder.table, "tie-classifier")
 
     def noisy(self, source: Padded) -> Padded:
         rate = self.translation.src_noise

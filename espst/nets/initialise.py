@@ -1,7 +1,7 @@
 """Weight initialisation schemes."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from torch import Tensor, nn
 
@@ -13,11 +13,18 @@ _SCHEMES: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
+def fresh_modules(model: nn.Module) -> Iterator[tuple[str, nn.Module]]:
+    """As `named_modules`, but for those within one that `keeps_weights`."""
+    kept = [own for own in model.modules() if getattr(own, "keeps_weights", False)]
+    within = {inner for own in kept for inner in own.modules()}
+    return ((name, own) for name, own in model.named_modules() if own not in within)
+
+
 def initialise(model: nn.Module, scheme: str) -> None:
     """Redraw linear and convolution weights and zero their biases; "pytorch" changes nothing."""
     if scheme == "pytorch":
         return
-    for module in model.modules():
+    for _, module in fresh_modules(model):
         if isinstance(module, nn.Linear | nn.Conv1d | nn.Conv2d):
             _SCHEMES[scheme](module.weight)
             if module.bias is not None:

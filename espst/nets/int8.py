@@ -115,8 +115,8 @@ def takes_int8(device: torch.device) -> bool:
 
 def quantise(model: nn.Module) -> None:
     """Replace the linear layers and the subsampling convolution with int8 ones, for inference."""
-    # Skip pretrained encoders, whose code may read a layer's weight rather than call the layer.
-    for parent in [module for name, module in model.named_modules() if ".pretrained" not in name]:
+    # Skip most pretrained models, whose code may read a layer's weight rather than call the layer.
+    for parent in [module for name, module in model.named_modules() if "pretrained" not in name]:
         if isinstance(parent, Conv2dSubsampling):
             assert isinstance(parent.conv[2], nn.Conv2d)
             parent.conv[2] = Int8Convolution(parent.conv[2])

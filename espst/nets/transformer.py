@@ -133,10 +133,15 @@ class Decoder(nn.Module):
 
     def forward(self, tokens: Tensor, encoded: EncoderOutput) -> Tensor:
         """Return the logits (batch, length, vocabulary) that follow tokens (batch, length)."""
-        x, mask = self.embed(tokens), encoded.mask
+        return self.logits(self.states(tokens, encoded))
+
+    def states(self, tokens: Tensor, encoded: EncoderOutput) -> Tensor:
+        """Return the last layer's output, (batch, length, width)."""
+        x: Tensor = self.embed(tokens)
+        mask = encoded.mask
         for layer in self.layers():
             x = layer(x, layer.src_attn.project(encoded.states), mask)
-        return self.logits(x)
+        return x
 
     def logits(self, x: Tensor) -> Tensor:
         logits: Tensor = self.output_layer(self.after_norm(x))
@@ -144,18 +149,11 @@ class Decoder(nn.Module):
 
     def source_attention(self, tokens: Tensor, encoded: EncoderOutput) -> list[Tensor]:
         """Return each layer's weights over the encoder, (batch, heads, length, time)."""
-        weights: list[Tensor] = []
-        hooks = [
-            layer.src_attn.register_forward_pre_hook(
-                lambda attention, inputs: weights.append(attention.weights(*inputs))
-            )
-            for layer in self.layers()
-        ]
-        try:
-            self(tokens, encoded)
-        finally:
-            for hook in hooks:
-                hook.remove()
+        x, mask, weights = self.embed(tokens), encoded.mask, []
+        for layer in self.layers():
+            source = layer.src_attn.project(encoded.states)
+            x, _, queries = layer.forward_cached(x, None, source, mask)
+            weights.append(layer.src_attn.weights(queries, source, mask))
         return weights
 
 

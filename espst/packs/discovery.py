@@ -19,7 +19,7 @@ from espst.models.locating import MANIFEST, best_model, check_model_file
 from espst.models.run_inputs import FILES, RunInputs
 from espst.packs.experiment import Experiment
 from espst.packs.features import is_normalised
-from espst.packs.manifest import NO_CMVN, PackManifest, Root, read_manifest
+from espst.packs.manifest import NGRAM_MODELS, NO_CMVN, PackManifest, Root, read_manifest
 from espst.packs.pack_yaml import read_pack_yaml
 
 _NAMED = "dict", "src_dict", "train_json"
@@ -110,8 +110,8 @@ def _in_recipe(given: PackManifest) -> Experiment:
     experiment = Experiment(_with_found(given, **found), root)
     decoding = experiment.decoding()
     members = tuple(str(root.find(member)) for member in _listed(decoding.get("ensemble")))
-    lm = root.find(decoding["rnnlm"]) if decoding.get("rnnlm") else None
-    own = {"model": found["model"], "ensemble": members, "rnnlm": lm}
+    own = {"model": found["model"], "ensemble": members}
+    own |= {k: root.find(decoding[k]) for k in ("rnnlm", *NGRAM_MODELS) if decoding.get(k)}
     return _with_cmvn_and_language(Experiment(_with_found(experiment.manifest, **own), root), cmvn)
 
 

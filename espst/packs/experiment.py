@@ -10,9 +10,9 @@ from espst.base.errors import InputError
 from espst.base.options import build, flags
 from espst.decoding.options import AsrRecogOptions, InferenceOptions, StTransOptions, SystemOptions
 from espst.models.config import MODEL_JSON, ModelConfig
-from espst.models.loading import read_model_config
+from espst.models.loading import LoadedModel, load_model, read_model_config
 from espst.models.run_inputs import RUN_INPUTS
-from espst.packs.manifest import PackManifest, Root
+from espst.packs.manifest import NGRAM_MODELS, PackManifest, Root
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Experiment:
         if config.is_language_model or config.task == "mt":
             raise InputError(f"{self.manifest.model}: reads text, not speech; give an ST/ASR model")
         return config
+
+    def load(self, own_class: str | None) -> LoadedModel:
+        return load_model(self.manifest.model, None, allowed=own_class)
+
+    @property
+    def why_no_translation(self) -> str:
+        """What to say if the model is asked to translate, and its task is ASR."""
+        return "is a recogniser"
 
     @property
     def is_voice(self) -> bool:
@@ -66,6 +74,7 @@ class Experiment:
         files = self.manifest
         values = self.decoding() | ({"beam_size": run.beam_size} if run.beam_size else {})
         values |= {"model": files.model, "ensemble": files.ensemble, "rnnlm": files.rnnlm}
+        values |= {name: getattr(files, name) for name in NGRAM_MODELS}
         values |= {"model_module": run.model_module, "quantize": run.quantize}
         values |= {"device": run.device_name}
         values |= dict.fromkeys(("model_conf", "rnnlm_conf", "dtype", "nbest"))

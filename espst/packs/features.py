@@ -1,7 +1,7 @@
 """Give a clip the features that a recipe's stage 1 and its model's preprocessing would."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from espst.kaldi.matrices import Matrix
 from espst.models.run_inputs import RunInputs
 from espst.packs.experiment import Experiment
 from espst.packs.manifest import PackManifest
+from espst.pretrained.encoder import FRAMES_A_SECOND
 from espst.pretrained.features import FrozenEncoder
 from espst.pretrained.hub import is_pinned
 
@@ -74,20 +75,29 @@ class FeaturePipeline:
 
     def _gives(self, width: int) -> bool:
         try:
-            return bool(self(_TRIAL).shape[1] == width)
+            return bool(self._trial(1).shape[1] == width)
         except InputError:
             return False
 
     @property
     def frames_a_second(self) -> float:
-        longer = Recording(np.tile(_TRIAL.samples, 2), _TRIAL.rate)
-        return len(self(longer)) - len(self(_TRIAL))
+        return len(self._trial(2)) - len(self._trial(1))
 
-    def __call__(self, clip: Recording) -> Matrix:
-        """Return (frames, dims). The dither is the same each time."""
+    def _trial(self, seconds: int) -> Matrix:
+        """Return features of the right shape, without running a pretrained encoder."""
+        if isinstance(self.front_end, FrozenEncoder):
+            shape = FRAMES_A_SECOND * seconds, self.front_end.width
+            return self._finished(np.zeros(shape, np.float32))
+        return self([Recording(np.tile(_TRIAL.samples, seconds), _TRIAL.rate)])[0]
+
+    def __call__(self, clips: Sequence[Recording]) -> list[Matrix]:
+        """Return each clip's (frames, dims). The dither is the same each time."""
         if self.front_end is None:
-            return self.preprocess(clip)
-        (features,) = self.front_end.batch([Excerpt(*clip, np.random.default_rng(0))])
+            return list(map(self.preprocess, clips))
+        excerpts = [Excerpt(*clip, np.random.default_rng(0)) for clip in clips]
+        return list(map(self._finished, self.front_end.batch(excerpts)))
+
+    def _finished(self, features: Matrix) -> Matrix:
         if self.stats is not None:
             features = cmvn.normalise(features, self.stats, means=True, variances=True)
         return self.preprocess(add_deltas(features) if self.deltas else features)

@@ -19,6 +19,7 @@ from espst.text.spelling import SOURCE_CASES
 FORMAT = 1
 
 NO_CMVN = Path("none")
+NGRAM_MODELS = "ngram_model", "src_ngram_model"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class PackManifest:
     model: Path = argument("an experiment's folder, a model in one, or a model.tar.gz")
     ensemble: tuple[str, ...] = option("further models, separated by commas", (), bare=True)
     rnnlm: Path | None = option("a language model to decode with", None)
+    ngram_model: Path | None = option("an n-gram model of the output", None)
+    src_ngram_model: Path | None = option("one of a joined model's transcripts", None)
     vocoder: Path | None = option("for a synthesiser: the vocoder's model or folder", None)
     decode_config: Path | None = option("the options of the search", None)
     cmvn: Path | None = option("the statistics that the dump was made with, or none", None)
@@ -53,7 +56,7 @@ class PackManifest:
     pretrained: str | None = option("the frozen encoder whose features the model reads", None)
     pretrained_layers: str | None = option(LAYERS_HELP, None)
     hold_pretrained: bool | None = option(
-        "put in its weights, not its name on the hub; by default if they are under 500 MB", None
+        "put in pretrained weights, not their name on the hub; by default if under 500 MB", None
     )
     bpemodel: Path | None = option("the SentencePiece model", None)
     src_bpemodel: Path | None = option("that of the transcripts, if they have their own", None)

@@ -24,17 +24,21 @@ from espst.decoding.system import make_searcher
 from espst.models.config import MODEL_JSON
 from espst.models.loading import load_model
 from espst.models.locating import MANIFEST
+from espst.models.pretrained_settings import as_stored
 from espst.models.run_inputs import RunInputs
+from espst.models.trained_rows import trained_rows_file
 from espst.packs.experiment import Experiment
 from espst.packs.features import FeaturePipeline, duration_prior
 from espst.packs.manifest import PackManifest, with_paths, write_manifest
 from espst.packs.privacy import ABSOLUTE_PATH, without_paths
 from espst.pretrained.features import FrozenEncoder
 from espst.pretrained.hub import is_hub_name, pinned
+from espst.pretrained.options import SETTINGS
+from espst.pretrained.tuning import pretrained_modules
 
 logger = logging.getLogger(__name__)
 
-_MOST_HELD = 500_000_000  # bytes of a pretrained encoder
+_MOST_HELD = 500_000_000  # bytes of a pretrained model
 
 
 class _Members:
@@ -58,16 +62,16 @@ class _Members:
         self.files.setdefault(str(name := self.name(path)), path)
         return name
 
-    def add_weights(self, model: Path) -> None:
+    def add_weights(self, model: Path, hold: bool | None, own_class: str | None) -> None:
         """A snapshot is thrice the size of its weights."""
         bare = self._staging / f"weights{len(self.files)}"
-        checkpoint.save(bare, checkpoint.load_weights(model))
+        weights, content = _with_pretrained_weights(model, hold, own_class)
+        checkpoint.save(bare, weights)
         self.files[str(self.name(model))] = bare
-        write_json(
-            config := bare.with_suffix(".json"),
-            without_paths(read_json(model.with_name(MODEL_JSON))),
-        )
+        write_json(config := bare.with_suffix(".json"), without_paths(content))
         self.files[str(self.name(model.with_name(MODEL_JSON)))] = config
+        if (rows := trained_rows_file(model)).is_file():
+            self.files[str(self.name(model).parent / rows.relative_to(model.parent))] = rows
 
 
 def write_pack(
@@ -94,7 +98,7 @@ def write_pack(
             make_searcher(load_model(manifest.model, None, allowed=model_module), options)
             manifest = _self_contained(experiment, members, staging)
         for model in packed_models(manifest):
-            members.add_weights(model)
+            members.add_weights(model, experiment.manifest.hold_pretrained, model_module)
         manifest = with_paths(manifest, members.add)
         for extra in extras:
             for path in sorted(extra.rglob("*")) if extra.is_dir() else [extra]:
@@ -170,13 +174,35 @@ def _self_contained(experiment: Experiment, members: _Members, staging: Path) ->
 def _held_or_named(front_end: object, manifest: PackManifest, staging: Path) -> str | None:
     if not isinstance(front_end, FrozenEncoder):
         return None
-    name, hold = str(manifest.pretrained), manifest.hold_pretrained
-    if is_hub_name(name) and not (front_end.bytes < _MOST_HELD if hold is None else hold):
-        logger.info(
-            "the pack only names %s, which is downloaded where it is first used; to put that in, "
-            "give `espst pack` --hold-pretrained true",
-            name.partition("@")[0],
-        )
+    if not _is_held(name := str(manifest.pretrained), front_end.bytes, manifest.hold_pretrained):
         return pinned(name)
     front_end.write(path := staging / "pretrained.encoder")
     return str(path)
+
+
+def _with_pretrained_weights(
+    path: Path, hold: bool | None, own_class: str | None
+) -> tuple[checkpoint.Weights, object]:
+    """Return a model's weights and model.json, with those that it leaves to a small source."""
+    content = read_json(path.with_name(MODEL_JSON))
+    arguments = content[-1] if isinstance(content, list) else content
+    if not any('"source": ' in str(arguments.get(name)) for name in SETTINGS):
+        return checkpoint.load_weights(path), content
+    parts = pretrained_modules(model := load_model(path, None, allowed=own_class).model)
+    size = sum(own.nbytes for part in parts for own in part.parameters())
+    if not any(_is_held(str(part.source), size, hold) for part in parts):
+        return checkpoint.load_weights(path), content
+    for part in parts:
+        part.hold_weights()
+    return dict(model.state_dict()), [*content[:-1], as_stored(arguments, hold=True)]
+
+
+def _is_held(name: str, size: int, hold: bool | None) -> bool:
+    if not is_hub_name(name) or (size < _MOST_HELD if hold is None else hold):
+        return True
+    logger.info(
+        "the pack only names %s, which is downloaded where it is first used; to put that in, "
+        "give `espst pack` --hold-pretrained true",
+        name.partition("@")[0],
+    )
+    return False

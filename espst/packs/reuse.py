@@ -6,11 +6,13 @@ from espst.audio.fbank import FbankOptions
 from espst.base.errors import InputError, first_few
 from espst.base.options import flatten
 from espst.base.writing import copy_file
+from espst.corpus.entries import UNNAMED
 from espst.kaldi.config import read_config
 from espst.models.loading import read_model_config
 from espst.packs.discovery import open_experiment
 from espst.packs.manifest import PackManifest
 from espst.text.dictionary import Dictionary
+from espst.text.languages import base_language
 
 _PIECE_MARK = "\u2581"
 
@@ -36,15 +38,20 @@ def copy_cmvn(model: Path, out: Path, fbank_config: Path) -> None:
         copy_file(own.cmvn, out)
 
 
-def copy_units(model: Path, side: str, bpemodel: Path | None) -> Dictionary | None:
+def copy_units(
+    model: Path, side: str, bpemodel: Path | None, language: str | None
+) -> Dictionary | None:
     """Return the dictionary of `side`, and copy its tokeniser. A recogniser has no target side.
 
     Args:
         side: "source", "target", or "both" for a recipe with one dictionary.
+        language: that of the recipe's translations. A model of another has no target side.
     """
     with open_experiment(PackManifest(model=model)) as experiment:
         config = read_model_config(experiment.manifest.model)[0]
-        if side == "target" and config.task == "asr":
+        languages = {language, experiment.manifest.tgt_lang} - {None, UNNAMED}
+        is_foreign = len({base_language(str(code)) for code in languages}) > 1
+        if side == "target" and (config.task == "asr" or is_foreign):
             return None
         if side == "both" and config.source:
             raise InputError(f"{model}: has a dictionary for each language; give --src-bpemode too")

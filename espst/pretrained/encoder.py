@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,27 +12,29 @@ from torch.nn.utils.rnn import pad_sequence
 from espst.base.errors import InputError
 from espst.nets.embedding import InputLayer
 from espst.nets.positions import PositionalEncoding
-from espst.pretrained import w2v_bert
+from espst.pretrained import w2v_bert, wav2vec, whisper_encoder
 from espst.pretrained.hub import EXTRACTOR
 from espst.pretrained.loading import (
-    KINDS,
-    UNUSED_WEIGHT,
+    SPEECH_KINDS,
     import_transformers,
     known_config,
     load,
     load_weights,
     loading_errors,
+    parsed_settings,
     read_settings,
 )
+from espst.pretrained.options import TuningOptions
+from espst.pretrained.tuning import PretrainedModule
 
 RATE = 16_000
 FRAME = 160  # samples; a waveform comes in rows of 10 ms, so that lengths count as for filterbanks
-_WHISPER_WINDOW = 3000
+FRAMES_A_SECOND = 25  # of the output
 
 
 def encoder_settings(name: str, layers: Sequence[int]) -> str:
     """Return, as JSON, the settings of a model that gives these layers' outputs, or its last's."""
-    settings = read_settings(name, KINDS)
+    settings = read_settings(name, SPEECH_KINDS)
     with loading_errors(name):
         config = known_config(settings)
     extractor = load(import_transformers().AutoFeatureExtractor, name, EXTRACTOR)
@@ -48,47 +50,33 @@ def encoder_settings(name: str, layers: Sequence[int]) -> str:
     return json.dumps({"config": config.to_dict(), "normalise": normalise, **mixed})
 
 
-class PretrainedEncoder(nn.Module):
+def output_width(settings: str) -> int:
+    parsed, config = parsed_settings(settings)
+    return int(2 * config.hidden_size * len(parsed.get("layers", [0])))
+
+
+class PretrainedEncoder(PretrainedModule):
     """A Hugging Face speech encoder. Pairs of its frames are stacked, to give one every 40 ms.
 
-    Its weights are those of the model `name`, or else random.
+    Its weights are those of the model `name`, or of the source in its settings, or else random.
     """
 
     def __init__(self, settings: str, name: str | None = None) -> None:
-        super().__init__()
-        transformers = import_transformers()
-        try:
-            with loading_errors("pretrained_settings"):
-                parsed = json.loads(settings)
-                self._normalise = parsed["normalise"]
-                self.config = known_config(parsed["config"])
-                self._layers = {*map(int, parsed.get("layers", ())), self.config.num_hidden_layers}
-                model = None if name else transformers.AutoModel.from_config(self.config)
-        except InputError:
-            raise InputError(
-                "pretrained_settings is damaged; give the file that training wrote"
-            ) from None
-        self._whisper = self.config.model_type == "whisper"
-        if self._whisper:
-            self._log_mel = transformers.WhisperFeatureExtractor(self.config.num_mel_bins)
-        elif self.config.model_type == w2v_bert.KIND:
-            self._log_mel = transformers.SeamlessM4TFeatureExtractor()
-        self.model = self._fetch(name) if name else self._encoder_of(model)
-        self.width = 2 * self.config.hidden_size * len(self._layers)
+        parsed, config = parsed_settings(settings)
+        super().__init__(parsed)
+        self.config, self._normalise = config, parsed.get("normalise")
+        self._layers = {*map(int, parsed.get("layers", ())), config.num_hidden_layers}
+        self._is_whisper = config.model_type == "whisper"
+        self.model = self._build(name or self.source).float()
+        self.width = 2 * config.hidden_size * len(self._layers)
 
-    def _encoder_of(self, model: Any) -> Any:
-        return (model.encoder if self._whisper else model).float()
+    def _build(self, name: str | None) -> Any:
+        kind, within = import_transformers().AutoModel, "encoder." * self._is_whisper
+        model = load_weights(kind, name, self.config, within=within)
+        return model.encoder if self._is_whisper else model
 
-    def _fetch(self, name: str) -> Any:
-        within = "encoder." if self._whisper else ""
-        model = load_weights(import_transformers().AutoModel, name, self.config, within=within)
-        return self._encoder_of(model)
-
-    def load(self, name: str) -> Self:
-        weights = self._fetch(name).state_dict()
-        weights.pop(UNUSED_WEIGHT, None)
-        self.model.load_state_dict(weights, strict=False)
-        return self
+    def stacks(self) -> Sequence[nn.ModuleList]:
+        return [(self.model if self._is_whisper else self.model.encoder).layers]
 
     @staticmethod
     def output_lengths(lengths: Tensor) -> Tensor:
@@ -108,38 +96,17 @@ class PretrainedEncoder(nn.Module):
         """Map samples (time,) to frames of 20 ms, with the chosen layers side by side."""
         if self.config.model_type == w2v_bert.KIND:
             # One more row gives it as many frames as the other kinds have.
-            inputs = [self._mel(F.pad(own, (0, FRAME)), pad_to_multiple_of=None) for own in sounds]
+            inputs = [w2v_bert.log_mel(F.pad(own, (0, FRAME))) for own in sounds]
             joined = self._chosen(w2v_bert.layer_outputs(self.model, inputs))
             return torch.split(joined, [len(own) for own in inputs])
-        if self._whisper:
-            mels = (self._mel(own, padding="longest", truncation=False) for own in sounds)
-            windows = (mel.split(_WHISPER_WINDOW, dim=1) for mel in mels)
-            return [
-                torch.cat([self._chosen(self._whisper_layers(w)) for w in own]) for own in windows
-            ]
-        return [self._chosen(self._wav2vec_layers(own)) for own in sounds]
+        if self._is_whisper:
+            return whisper_encoder.encode(self.model, sounds, False, self._chosen)
+        if self._normalise:
+            sounds = [F.layer_norm(own, own.shape, eps=1e-7) for own in sounds]
+        return wav2vec.encode(self.model, sounds, self._chosen)
 
     def _chosen(self, outputs: Iterator[Tensor]) -> Tensor:
-        return torch.cat([own for n, own in enumerate(outputs, 1) if n in self._layers], dim=1)
-
-    def _mel(self, samples: Tensor, **options: object) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
-            found = self._log_mel(samples.cpu().numpy(), sampling_rate=RATE, **options)
-        return torch.tensor(found.input_features[0]).to(samples)
-
-    def _wav2vec_layers(self, samples: Tensor) -> Iterator[Tensor]:
-        """Each utterance runs alone, as padding would alter its convolutions' normalisation."""
-        samples = F.layer_norm(samples, samples.shape, eps=1e-7) if self._normalise else samples
-        output = self.model(samples[None], output_hidden_states=True)
-        return (own[0] for own in (*output.hidden_states[1:-1], output.last_hidden_state))
-
-    def _whisper_layers(self, mel: Tensor) -> Iterator[Tensor]:
-        """Run Whisper's encoder without padding to 30 s, so the cost follows the audio's length."""
-        model = self.model
-        x = F.gelu(model.conv2(F.gelu(model.conv1(mel[None])))).mT
-        x = x + model.embed_positions.weight[: x.shape[1]]
-        for layer in model.layers:
-            yield model.layer_norm(x := layer(x, None))[0]
+        return torch.cat([own for n, own in enumerate(outputs, 1) if n in self._layers], dim=-1)
 
 
 class PretrainedInput(InputLayer):
@@ -149,17 +116,18 @@ class PretrainedInput(InputLayer):
     takes_lengths = True
     output_lengths = staticmethod(PretrainedEncoder.output_lengths)
 
-    def __init__(self, settings: str, positions: PositionalEncoding) -> None:
+    def __init__(self, settings: str, tuning: TuningOptions, positions: PositionalEncoding) -> None:
         super().__init__()
         self.pretrained = PretrainedEncoder(settings)
+        self.pretrained.tune(tuning)
         self.out = nn.Sequential(nn.Linear(self.pretrained.width, positions.width), positions)
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> Tensor:
         """Map (batch, frames, FRAME) to (batch, about frames / 4, width)."""
-        tuned = any(parameter.requires_grad for parameter in self.pretrained.parameters())
-        self.pretrained.train(self.training and tuned)  # if frozen, it matches dumped features
-        with torch.set_grad_enabled(tuned and torch.is_grad_enabled()):
-            pairs = zip(waveforms, lengths.tolist(), strict=True)
+        pairs = zip(waveforms, lengths.tolist(), strict=True)
+        with self.pretrained.learning():
+            # If it is frozen, it has no dropout, and so matches dumped features.
+            self.pretrained.train(self.training and torch.is_grad_enabled())
             states = self.pretrained([rows[:length] for rows, length in pairs])
         output: Tensor = self.out(pad_sequence(states, batch_first=True))
         return output

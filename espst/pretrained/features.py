@@ -1,6 +1,7 @@
 """A frozen pretrained encoder as a feature extractor, so that features are computed only once."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,22 +14,34 @@ from espst.base.errors import InputError, first_few
 from espst.kaldi.matrices import Matrix
 from espst.nets.int8 import takes_int8
 from espst.pretrained import w2v_bert
-from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
+from espst.pretrained.encoder import PretrainedEncoder, encoder_settings, output_width
 from espst.pretrained.feature_cache import FeatureCache
 from espst.pretrained.hub import pinned
 from espst.pretrained.layer_list import layer_list
 from espst.pretrained.loading import UNUSED_WEIGHT
 
-_CPU_SECONDS, _GPU_SECONDS = 8.0, 120.0  # of a batch; a CPU is fastest while it stays in the cache
+
+def _batch_seconds(device: torch.device) -> float:
+    """A CPU is fastest while a batch stays in its cache."""
+    return 8.0 if device.type == "cpu" else 120.0
 
 
 class FrozenEncoder(WaveformExtractor):
     name = "pretrained"
 
     def __init__(self, settings: str, model: str | None = None) -> None:
-        self._settings, self._encoder = settings, PretrainedEncoder(settings, model).eval()
-        self._device = torch.device("cpu")
-        self.bytes = sum(own.nbytes for own in self._encoder.parameters())
+        """The weights are loaded only once they are needed."""
+        self._settings, self._model, self._device = settings, model, torch.device("cpu")
+        self.width = output_width(settings)
+
+    @functools.cached_property
+    def _encoder(self) -> PretrainedEncoder:
+        return PretrainedEncoder(self._settings, self._model).eval()
+
+    @property
+    def bytes(self) -> int:
+        with torch.device("meta"):
+            return sum(own.nbytes for own in PretrainedEncoder(self._settings).parameters())
 
     @classmethod
     def fetch(cls, model: str, layers: str | None) -> "FrozenEncoder":
@@ -71,7 +84,10 @@ class FrozenEncoder(WaveformExtractor):
         return self
 
     def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
-        return self.encode(super().batch(excerpts)) if excerpts else []
+        waveforms, most = super().batch(excerpts), 100 * _batch_seconds(self._device)
+        ends = itertools.accumulate(map(len, waveforms))
+        groups = itertools.groupby(zip(waveforms, ends, strict=True), lambda own: own[1] // most)
+        return [x for _, group in groups for x in self.encode([rows for rows, _ in group])]
 
     def encode(self, waveforms: Sequence[Matrix]) -> list[Matrix]:
         with torch.inference_mode():
@@ -90,7 +106,7 @@ class PretrainedExtractor(WaveformExtractor):
     ) -> None:
         self._model, self._layers = pinned(model), layers
         self._device, self._quantize = device, quantize and takes_int8(device)
-        self.batch_seconds = _CPU_SECONDS if device.type == "cpu" else _GPU_SECONDS
+        self.batch_seconds = _batch_seconds(device)
         # Only a model in a folder has content, and it may then lie anywhere.
         self._content = digest(Path(model))
         identity = [self._content or self._model, layer_list(layers), self._quantize]

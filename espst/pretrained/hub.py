@@ -6,6 +6,7 @@ cached, and ask a further service to convert `.bin` weights.
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,18 +18,20 @@ _LOCAL_FOLDERS = "exp", "model", "models"
 
 
 class Part(NamedTuple):
-    """A part of a model: any one of `files`, by preference, and those of `beside` that exist."""
+    """A part of a model: any one of `files`, by preference, and those that exist `beside` that."""
 
     files: tuple[str, ...]
-    beside: tuple[str, ...] = ()
+    beside: Mapping[str, tuple[str, ...]] = {}
 
 
 CONFIG = Part(("config.json",))
 EXTRACTOR = Part(("preprocessor_config.json", "processor_config.json"))
-GENERATION = Part(("generation_config.json",))
 TOKENISER = Part(
     ("tokenizer.json", "vocab.json"),
-    ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt"),
+    {
+        "tokenizer.json": ("tokenizer_config.json",),
+        "vocab.json": ("tokenizer_config.json", "added_tokens.json", "merges.txt"),
+    },
 )
 _FORMATS = "model.safetensors", "pytorch_model.bin"
 WEIGHTS = Part(tuple(name + end for name in _FORMATS for end in ("", ".index.json")))
@@ -70,20 +73,27 @@ def model_folder(name: str, *parts: Part) -> Path:
     return config.parent
 
 
+def file_of(name: str, file: str) -> Path:
+    if not (path := model_folder(name, Part((file,))) / file).is_file():
+        raise InputError(f"{name}: has no {file}; give the whole model")
+    return path
+
+
 def _complete(name: str, snapshot: Path, part: Part) -> None:
     """Add a part to a snapshot in the cache. Its name is the revision, which all files share."""
+    from huggingface_hub import try_to_load_from_cache
 
     def fetch(file: str) -> Path | None:
         path = snapshot / file
-        return path if path.is_file() else _download(name, file, snapshot.name)
+        if path.is_file() or try_to_load_from_cache(name, file, revision=snapshot.name):
+            return path if path.is_file() else None  # the cache knows that there is none
+        return _download(name, file, snapshot.name)
 
     found = next((snapshot / file for file in part.files if (snapshot / file).is_file()), None)
-    if found is None:
-        for file in part.beside:  # first, so that an interrupted download never looks whole
-            fetch(file)
-        found = next(filter(None, map(fetch, part.files)), None)
-    if found is None:
+    if not (found := found or next(filter(None, map(fetch, part.files)), None)):
         raise InputError(f"{name}: has no {' or '.join(part.files)}; give another model")
+    for file in part.beside.get(found.name, ()):
+        fetch(file)
     if found.name.endswith(".index.json"):
         for shard in set(json.loads(found.read_bytes())["weight_map"].values()):
             fetch(shard)

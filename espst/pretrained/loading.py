@@ -2,15 +2,20 @@
 
 import functools
 import inspect
+import json
 import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import torch
+
 from espst.base.errors import InputError, first_few, is_out_of_memory
 from espst.pretrained.hub import WEIGHTS, Part, model_folder
 
-KINDS = ("wav2vec2", "wav2vec2-bert", "hubert", "wavlm", "data2vec-audio", "whisper")
+SPEECH_KINDS = ("wav2vec2", "wav2vec2-bert", "hubert", "wavlm", "data2vec-audio", "whisper")
+TEXT_KINDS = ("t5", "mt5", "marian", "mbart", "m2m_100")
+KINDS = (*SPEECH_KINDS, *TEXT_KINDS)
 UNUSED_WEIGHT = "masked_spec_embed"  # of the model's own masking; many checkpoints lack it
 
 
@@ -75,6 +80,25 @@ def known_config(settings: Mapping[str, Any]) -> Any:
     return config_class(**{key: value for key, value in settings.items() if key in known})
 
 
+def parsed_settings(settings: str) -> tuple[dict[str, Any], Any]:
+    """Return the settings that a model.json or a pack holds, and the config among them."""
+    import_transformers()
+    try:
+        with loading_errors("pretrained_settings"):
+            return (parsed := json.loads(settings)), known_config(parsed["config"])
+    except InputError:
+        raise InputError(
+            "pretrained_settings is damaged; give the file that training wrote"
+        ) from None
+
+
+def log_mel(extractor: Any, samples: torch.Tensor, **options: object) -> torch.Tensor:
+    """Apply one of transformers' feature extractors, which run on the host, to samples (time,)."""
+    with torch.autocast("cpu", enabled=False):
+        found = extractor(samples.cpu().numpy(), sampling_rate=extractor.sampling_rate, **options)
+    return torch.tensor(found.input_features[0]).to(samples)
+
+
 @functools.cache
 def _architecture_settings(kind: str) -> set[str]:
     transformers = import_transformers()
@@ -83,14 +107,16 @@ def _architecture_settings(kind: str) -> set[str]:
     return own - common
 
 
-def load_weights(cls: Any, name: str, config: Any, *parts: Part, within: str = "") -> Any:
-    """Load a model. transformers would leave the weights that do not fit at random values.
+def load_weights(cls: Any, name: str | None, config: Any, within: str = "") -> Any:
+    """Load a model, or with no name make a random one. Weights that do not fit are refused.
 
     Args:
         within: the start of the names of the weights that will be used.
     """
+    if name is None:
+        return cls.from_config(config)
     checking = {"output_loading_info": True, "ignore_mismatched_sizes": True}
-    model, report = load(cls, name, WEIGHTS, *parts, config=config, **checking)
+    model, report = load(cls, name, WEIGHTS, config=config, **checking)
     weights = model.state_dict()
     faults = {
         "lacks": report["missing_keys"],

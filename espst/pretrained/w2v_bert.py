@@ -4,6 +4,7 @@ The weights stay in transformers' modules. Their own forward pass needs padding,
 (frames, frames, head size) of relative positions in every layer.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from espst.nets.int8 import ROTATED, RotatedInt8Linear
+from espst.pretrained import loading
 
 KIND = "wav2vec2-bert"
 
@@ -23,6 +25,16 @@ def quantise(model: Any) -> None:
             is_linear = isinstance(child, nn.Linear) or name.startswith("pointwise")
             if is_linear and not child.weight.shape[1] % ROTATED:
                 setattr(parent, name, RotatedInt8Linear(child.weight, child.bias))
+
+
+def log_mel(samples: Tensor) -> Tensor:
+    """Map samples (time,) to its input, (frames, 160)."""
+    return loading.log_mel(_extractor(), samples, pad_to_multiple_of=None)
+
+
+@functools.cache
+def _extractor() -> Any:
+    return loading.import_transformers().SeamlessM4TFeatureExtractor()
 
 
 def layer_outputs(model: Any, inputs: Sequence[Tensor]) -> Iterator[Tensor]:

@@ -11,6 +11,7 @@ from espst.evaluation.verdict import figures, verdict
 from espst.models.config import MODEL_JSON, ModelConfig
 from espst.recipe.description import Recipe
 from espst.recipe.moving_aside import LATEST_PACK
+from espst.translate.memory import TranslationMemory
 
 _EXAMPLES, _FEW = 3, 20
 
@@ -27,7 +28,7 @@ def closing_lines(recipe: Recipe) -> Iterator[str]:
         yield ""
         yield from (f"{name}: {figures(own)}" for name, own in scored.items())
         for own in [*scored.values()][:1]:
-            yield from _examples((run / own["result"]).parent, recipe["task"] == "asr")
+            yield from _examples((run / own["result"]).parent, recipe)
             yield from [verdict(own), ""]
         verb = "transcribe" if recipe["task"] == "asr" else "translate"
         yield f"use the model:  espst {verb} --model {LATEST_PACK} {_own_class(run)}RECORDING"
@@ -41,17 +42,19 @@ def _texts(folder: Path, prefix: str) -> dict[str, tuple[str, str]]:
     return {key: (right, found) for key, right, found in zip(*columns, strict=False) if right}
 
 
-def _examples(folder: Path, is_recogniser: bool) -> Iterator[str]:
+def _examples(folder: Path, recipe: Recipe) -> Iterator[str]:
     """They are spread evenly over the set, not chosen for being good."""
     own = _texts(folder, "")
-    sides = (
-        {"said": own} if is_recogniser else {"said": _texts(folder, "transcript."), "meant": own}
-    )
+    sides = {"said": _texts(folder, "transcript."), "meant": own}
+    sides = {"said": own} if recipe["task"] == "asr" else sides
+    memory = TranslationMemory.of_recipe(Path(), recipe["src_lang"], recipe["tgt_lang"])
     for key in [*own][len(own) // (2 * _EXAMPLES) :: max(len(own) // _EXAMPLES, 1)][:_EXAMPLES]:
         yield ""
         for label, texts in sides.items():
             if key in texts:
                 yield from (f"  {label + ':':<7}{texts[key][0]}", f"  model: {texts[key][1]}")
+        if memory and key in sides["said"] and (pair := memory.nearest(sides["said"][key][1])):
+            yield f"  nearest in the corpus: {pair}"
     yield ""
     if 0 < len(own) < _FEW:
         yield f"The test set has only {len(own)} utterances, so these scores are rough."

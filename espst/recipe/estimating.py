@@ -35,7 +35,7 @@ _THREADS = 0.7  # n threads are about n to this power times as fast as one
 # What is not timed, as a share of what is, or in imports of PyTorch.
 _PADDING_AND_VALIDATION, _DECODING = 1.15, 2.0
 _IMPORTS_A_TRAINING, _IMPORTS_AN_EPOCH, _IMPORTS_A_RECIPE = 4, 0.3, 16
-_IMPORTS_AN_ENCODER, _BESIDE_MATMULS = 30, 1.25
+_IMPORTS_AN_ENCODER, _BESIDE_MATMULS = 15, 1.25
 
 
 class _Training(NamedTuple):
@@ -47,18 +47,24 @@ class _Training(NamedTuple):
 def estimate_seconds(
     folder: Path, plan: RecipePlan, train: Sequence[MeasuredEntry], test: float, importing: float
 ) -> float:
-    """Return the time for `./run.sh`, given the seconds of the test set and of PyTorch's import."""
+    """Return the time for `./run.sh`, given the seconds of the test set and of PyTorch's import.
+
+    `train` includes any text with no speech, and speech with no text.
+    """
     last = _Training("st" if plan.translated else "asr", "train", plan.models)
     first = [_Training("asr", "asr", 1), _Training("mt", "mt", plan.models)] * plan.is_joined
+    stages = [[_Training("asr", "first", 1)] * bool(plan.first), first, [last]]
     timer, seconds = _Timer(folder, plan, train, importing), sum(one.seconds for one in train)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        total = sum(timer.stage(own) for own in (first, [last]) if own)
+        total = sum(timer.stage(own) for own in stages if own)
     finally:
         torch.set_num_threads(threads)
-    if plan.pretrained:  # the test set's transcripts are scored from its sound again
-        total += (seconds + 3 * test) * _encoder_cost() + _IMPORTS_AN_ENCODER * importing
+    if plan.pretrained:  # with a guess at the validation set
+        total += (
+            seconds + test + min(test, 0.1 * seconds)
+        ) * _encoder_cost() + _IMPORTS_AN_ENCODER * importing
     else:
         cost = _fbank_cost(plan.rate) / min(usable_cores(), 8)
         total += (timer.speeds * seconds + 2 * test) * cost
@@ -120,12 +126,7 @@ class _Timer:
         task, path = training.task, self._folder / f"conf/{training.config}.yaml"
         files = dict.fromkeys(("dict", "outdir", "train_json", "valid_json"), path)
         settings = read_settings(path, flags(TRAINING[task]))
-        needs = {"asr": (1, 0), "mt": (1, 1), "st": (0, 1)}[task]
-        rows = [
-            one
-            for one in self._train
-            if bool(one.entry.transcript) >= needs[0] and bool(one.entry.translation) >= needs[1]
-        ] or self._train
+        rows = [one for one in self._train if _learns_from(training, one)] or self._train
         frames = fmean(self._rate * one.seconds for one in rows)
         whole = (
             int(settings["batch_size"])
@@ -169,6 +170,17 @@ class _Timer:
             times.append((middle - started, self._clock() - middle))
         passes, step = min(times)
         return passes / self._speed_up, step / self._speed_up
+
+
+def _learns_from(training: _Training, one: MeasuredEntry) -> bool:
+    entry = one.entry
+    if training.task == "mt":
+        return bool(entry.transcript and entry.translation)
+    is_labelled = training.task == "asr" and training.config != "first" and not entry.output
+    return bool(
+        one.seconds
+        and (is_labelled or (entry.transcript if training.task == "asr" else entry.translation))
+    )
 
 
 def _batch(task: str, rows: Sequence[MeasuredEntry], size: int, width: int, rate: int) -> Batch:

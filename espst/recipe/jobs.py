@@ -25,6 +25,11 @@ class Job:
     words: Sequence[str]
     options: Any
 
+    @property
+    def outdir(self) -> Path:
+        """A training's folder."""
+        return Path(self.options.training.run.outdir)
+
     def named_files(self) -> list[Path]:
         values = (value for name, value in flatten(self.options).items() if name not in _NOT_READ)
         names = [own for value in values for own in (value if isinstance(value, list) else [value])]
@@ -43,7 +48,7 @@ class Job:
                 Path.is_file, [path.with_name(MODEL_JSON)] * path.name.endswith(".best")
             )
         for name, value in values.items():
-            if value and name.endswith(("_init", "teacher")) and Path(str(value)).is_dir():
+            if value and name.endswith(("init", "teacher")) and Path(str(value)).is_dir():
                 yield model_file(Path(value))
             if value and name.endswith("json") and getattr(self.options, "task", "") != "mt":
                 yield from files_named(DataJson.read(Path(value)).some_locations())

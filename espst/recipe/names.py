@@ -1,6 +1,7 @@
 """Check a recipe's options, and derive the variables that its stages use, in ESPnet1's manner."""
 
 import re
+import shlex
 from pathlib import Path
 
 from espst.base.config import entries, read_yaml
@@ -15,7 +16,7 @@ _WHOLE = "stage", "stop_stage", "seed", "n_average", "n_models", "dec_nj", "ngpu
 # What the lists of the recipes that compare systems may hold.
 _CHOICES = {
     "task": ("st", "asr", "mt"),
-    "on_change": ("restart", "continue", "refuse"),
+    "on_change": ("restart", "warm", "continue", "refuse"),
     "systems": ("transformer", "fastspeech", "deepvoice3"),
     "methods": ("adversarial", "eodm", "pseudo_label"),
 }
@@ -71,6 +72,22 @@ def _conflicts(r: Recipe) -> dict[str, object]:
         "--pretrained has no pitch; give --pitch false": r["pretrained"] and r.is_true("pitch"),
         "--fine-tune needs a model; give --pretrained": r.is_true("fine_tune")
         > bool(r["pretrained"]),
+        "--pretrained-model has its own encoder; remove --pretrained": (
+            _speech_model(r) and r["pretrained"]
+        ),
+        "a pretrained translator has its own pieces; give --bpemode bpe and --src-bpemode": (
+            r["pretrained_model"] != _speech_model(r)
+            and (r["bpemode"] == "char" or not r["src_bpemode"])
+        ),
+        "--src-ngram-order is for a model that --asr-config joins; in ASR, give --ngram-order": (
+            r["src_ngram_order"] and r["task"] != "st"
+        ),
+        "--piece-seconds needs --first-config, and --filetype mat": (
+            r["piece_seconds"] and not (r["first_config"] and r["filetype"] == "mat")
+        ),
+        "--first-config is for speech with transcripts; give it as ''": (
+            r["first_config"] and (r["task"] == "mt" or not r["src_lang"])
+        ),
         "--resume takes a snapshot only with --n-models 1": (
             r["resume"] not in ("", "none") and int(r["n_models"]) > 1
         ),
@@ -91,8 +108,8 @@ def _conflicts(r: Recipe) -> dict[str, object]:
 def derive_names(recipe: Recipe) -> Names:
     """Return the variables to set. Each step can use those of the steps before it."""
     names: Names = {}
-    steps = _sets, _features, _texts, _dictionaries, _training, _experiment, _settings, _earlier_run
-    for step in (_devices, *steps):
+    of_data = _sets, _features, _texts, _dictionaries, _first_pass
+    for step in (_devices, *of_data, _training, _experiment, _settings, _earlier_run):
         names |= step(recipe.with_variables(names))
     if broken := [value for value in names.values() if "\n" in value]:
         raise InputError(f"{broken[0]!r}: a name cannot hold a line break; correct the options")
@@ -111,26 +128,39 @@ def _devices(r: Recipe) -> Names:
 def _sets(r: Recipe) -> Names:
     training = r["train_set"] + _if(r["speeds"], "_sp")
     unpaired = _if(r["unpaired_set"], r["unpaired_set"] + _if(r["speeds"], "_sp"))
+    sets = " ".join(r[name] for name in ("train_set", "valid_set", "test_sets", "unpaired_set"))
     filtered = [f"{name}.filtered" for name in (training, r["valid_set"])]
     return {
         "training": training,
+        "learnt_set": training + (ending := ".cut" if r["piece_seconds"] else ".filtered"),
+        "checked_set": r["valid_set"] + ending,
+        # A text translator gains nothing from the copies at other speeds.
+        "paired_set": f"{training}.cut" if r["piece_seconds"] else r["train_set"],
+        "held_sets": ",".join(f"data/{name}" for name in [r["valid_set"], *r["test_sets"].split()]),
         "unpaired": unpaired,
-        "sets": " ".join(
-            r[name] for name in ("train_set", "valid_set", "test_sets", "unpaired_set")
-        ),
+        "sets": sets,
+        "set_folders": " ".join(f"data/{name}" for name in sets.split()),
         "dumped_sets": " ".join([*filtered, r["test_sets"], _if(unpaired, f"{unpaired}.filtered")]),
     }
+
+
+def _slug(model: str) -> str:
+    return re.sub(rb"[^A-Za-z0-9.-]", b"_", model.encode()).decode()
+
+
+def _speech_model(r: Recipe) -> str:
+    """Return the pretrained model, unless it is a translator of text."""
+    return _if(r["task"] != "mt" and not r["asr_config"], r["pretrained_model"])
 
 
 def _features(r: Recipe) -> Names:
     tuned = _if(r.is_true("fine_tune"), r["pretrained"])
     frozen = _if(not tuned, r["pretrained"])
-    parts = (
-        re.sub(rb"[^A-Za-z0-9.-]", b"_", r["pretrained"].encode()).decode(),
-        r["pretrained_layers"].replace(",", "+"),
-    )
+    whole = _speech_model(r)
+    parts = _slug(r["pretrained"] or whole), r["pretrained_layers"].replace(",", "+")
     encoder = _if(
-        r["pretrained"], "".join(f"_{part}" for part in parts if part) + _if(tuned, "_tuned")
+        r["pretrained"] or whole,
+        "".join(f"_{part}" for part in parts if part) + _if(tuned, "_tuned"),
     )
     fbank = "make_fbank_pitch" if r.is_true("pitch") else "make_fbank"
     step = "1" if frozen else r["frames_a_step"] or "4"  # frames for each of the encoder's
@@ -138,10 +168,11 @@ def _features(r: Recipe) -> Names:
         "tuned": tuned,
         "frozen": frozen,
         "encoder_name": encoder,
-        "extractor": "make_waveforms" if tuned else "make_pretrained" if frozen else fbank,
-        "preprocess_config": _if(not tuned, r["preprocess_config"]),
+        "extractor": "make_waveforms" if tuned or whole else "make_pretrained" if frozen else fbank,
+        "preprocess_config": _if(not (tuned or whole), r["preprocess_config"]),
+        "speech_model": whole,
         "frames_a_step": step,
-        "ctc_step": step if r["src_lang"] else "0",  # CTC learns transcripts alone
+        "ctc_step": step if r["src_lang"] and not whole else "0",  # CTC learns transcripts alone
         "no_feat": str(r["task"] == "mt").lower(),
         "dump_suffix": _if(r["task"] != "mt", f"/delta{r['do_delta']}{encoder}"),
     }
@@ -152,12 +183,21 @@ def _texts(r: Recipe) -> Names:
     source = _if(r["src_lang"], f"text.{r['src_case']}.{r['src_lang']}")
     is_asr = r["task"] == "asr"
     own_units = _if(source and not is_asr, r["src_bpemode"])
+    folders = [f"data/{r[name]}" for name in ("train_set", "text_set") if r[name]]
+
+    def tables(*names: str) -> str:
+        return " ".join(f"{folder}/{name}" for name in names if name for folder in folders)
+
+    side = "target" if own_units or not source else "source" if is_asr and not target else "both"
     return {
+        "text_folders": " ".join(folders),
+        "source_tables": tables(source),
+        "output_tables": tables(source if is_asr else target),
+        "dict_tables": tables(target, _if(not own_units, source)),
         "target_text": target,
         "source_text": source,
         "src_bpemode": own_units,
-        "shared_text": _if(not own_units, source),
-        "dict_side": "target" if own_units else "both",
+        "dict_side": side,
         "untranscribed": _if(not source, "true"),
         "output_text": source if is_asr else target,
         "output_side": "transcript" if is_asr else "translation",
@@ -179,13 +219,35 @@ def _units(training: str, mode: str, pieces: str, case: str) -> Names:
 
 def _dictionaries(r: Recipe) -> Names:
     """The transcripts share the translations' dictionary, unless they have units of their own."""
-    target = source = _units(r["training"], r["bpemode"], r["nbpe"], r["tgt_case"])
+    pieces = f"_{_slug(r['pretrained_model'])}" if r["pretrained_model"] else r["nbpe"]
+    target = source = _units(r["training"], r["bpemode"], pieces, r["tgt_case"])
     units = target["units"]
     if r["src_bpemode"]:
         source = _units(r["training"], r["src_bpemode"], r["src_nbpe"], f"{r['src_case']}.src")
         units += f"_{source['units']}"
     names = target | {f"src_{name}": value for name, value in source.items()}
+    for side in ("", "src_"):
+        order, stem = r[f"{side}ngram_order"], names[f"{side}dict"].removesuffix(".txt")
+        names[f"{side}arpa"] = _if(order, f"{stem}.{side}{order}gram.arpa")
     return names | {"units": units, "json": f"data_{units}.{r['src_case']}_{r['tgt_case']}"}
+
+
+def _first_pass(r: Recipe) -> Names:
+    """The first recogniser serves every experiment on the same features and units."""
+    name = (
+        f"{r['training']}_first_{Path(r['first_config']).stem}_{r['src_units']}{r['encoder_name']}"
+    )
+    folder = _if(r["first_config"], f"exp/{name}")
+    dump = f"{r['dumpdir']}/{r['unpaired']}.filtered{r['dump_suffix']}"
+    return {
+        "firstdir": folder,
+        "first_model": _if(folder, f"{folder}/asr/model.last1.avg.best"),
+        "labelled_json": _if(folder and r["unpaired"], f"{folder}/labels/train.json"),
+        "unpaired_json": _if(r["unpaired"], f"{dump}/{r['json']}.json"),
+        "unpaired_copies": _if(r["speeds"], f"data/{r['unpaired']}/utt2uniq"),
+        "labeller": "asr_recog.py" if folder else r["decoder"],
+        "label_lm": r["src_arpa" if folder and r["task"] == "st" else "arpa"],
+    }
 
 
 def _training(r: Recipe) -> Names:
@@ -229,7 +291,7 @@ def _settings(r: Recipe) -> Names:
     names = {
         "expname": r["expname"] + settings.run_suffix,
         "expdir": r["expdir"] + settings.run_suffix,
-        "train_flags": settings.training_flags(r),
+        "train_flags": f"{_after_first_pass(r)} {settings.training_flags(r)}".strip(),
         "decode_name": decode_name,
         "is_sweep": str(bool(sweep_points(r))).lower(),
     }
@@ -238,6 +300,12 @@ def _settings(r: Recipe) -> Names:
     if settings.run_suffix and is_pretrained and int(r["stage"]) == 4:
         names["stage"] = "3"
     return names
+
+
+def _after_first_pass(r: Recipe) -> str:
+    """In ASR, the model of stage 4 is the recogniser that follows the first."""
+    own = {"--init": r["first_model"], "--train-json": r["labelled_json"]}
+    return _if(r["task"] == "asr", shlex.join(f"{k}={v}" for k, v in own.items() if v))
 
 
 def _earlier_run(r: Recipe) -> Names:
@@ -255,5 +323,7 @@ def _earlier_run(r: Recipe) -> Names:
         if "n_models" in r.given
         else str(len([*folder.glob("results*/")])),
         "lmdir": _if((folder / "lm").is_dir(), f"{folder}/lm"),
+        "arpa": _if((folder / "ngram.arpa").is_file(), f"{folder}/ngram.arpa"),
+        "src_arpa": _if((folder / "src_ngram.arpa").is_file(), f"{folder}/src_ngram.arpa"),
         "dump_suffix": f"/{folder.name}",
     }

@@ -6,23 +6,37 @@ import sys
 import textwrap
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from espst.base.errors import InputError, first_few
 from espst.base.paths import portable
 from espst.base.system import for_bash, is_windows
-from espst.base.writing import new_folder, write_text
-from espst.corpus.entries import TEST, TRAIN, UNNAMED, VALID, Languages, refuse_commands, set_names
+from espst.base.writing import copy_file, new_folder, write_text
+from espst.corpus.entries import (
+    TEST,
+    TRAIN,
+    UNNAMED,
+    VALID,
+    Entry,
+    Languages,
+    refuse_commands,
+    set_names,
+)
 from espst.corpus.folders import TIER_SUFFIXES, files_in, with_suffix
 from espst.corpus.measuring import MeasuredEntry, measure
-from espst.corpus.options import ReadingOptions
-from espst.corpus.reading import read_corpus, tasks_for, with_stored_splits
+from espst.corpus.options import ExtraOptions, ReadingOptions
+from espst.corpus.reading import read_corpus, tasks_for
 from espst.corpus.stored_splits import splits_file, write_rows
-from espst.recipe.pretrained_start import ENCODER, LAYER, choose_start
+from espst.corpus.text_only import describe
+from espst.recipe.division import Division, divide, with_extra_text
+from espst.recipe.donor import Donor, read_donor
+from espst.recipe.pretrained_start import ENCODER, LAYER, Start, check_translator, choose_start
 from espst.recipe.sizing import (
+    LEAST_TRANSCRIBED,
     MOST_CHARACTERS,
     MOST_SECONDS,
     RecipePlan,
@@ -32,58 +46,114 @@ from espst.recipe.sizing import (
 )
 from espst.text.inventory import Inventory, shown
 from espst.text.spelling import Spelling
+from espst.translate.memory import FEW_PAIRS
 
 logger = logging.getLogger(__name__)
 
 _FILES = "run.sh", "path.sh", "cmd.sh", "conf/fbank.conf", "conf/specaug.yaml", "conf/decode.yaml"
 _CHARACTERS_SHOWN, _SLIPS_SHOWN = 150, 12
+_SOME_PIECES = 150
 
 
-def make_recipe(
-    folder: Path,
-    paths: Sequence[Path],
-    asked: Languages,
-    reading: ReadingOptions,
-    pipes: bool,
-    pretrained: str,
-) -> str:
+class Request(NamedTuple):
+    """What `espst new` was given."""
+
+    paths: Sequence[Path]
+    languages: Languages
+    reading: ReadingOptions
+    extra: ExtraOptions
+    pipes: bool
+    pretrained: str
+    translator: str | None
+
+
+def make_recipe(folder: Path, request: Request) -> str:
     """Return a description of it. Nothing is written unless the corpus is sound."""
+    paths, reading, extra = request.paths, request.reading, request.extra
+    donor = read_donor(extra.start) if extra.start else None
     with new_folder(folder):  # reading a corpus may unpack its audio there
-        corpus = read_corpus(paths, asked, reading, folder / "data")
-        tasks = tasks_for(corpus.entries, reading)
-        entries, rows = with_stored_splits(corpus, paths[0], tasks, folder / "data")
-        if not pipes:
-            refuse_commands(entries)
-        measured = measure(entries)
-        spelling = Spelling.of(entry.transcript for entry in entries)
+        corpus = read_corpus(paths, request.languages, reading, folder / "data")
+        if not request.pipes:
+            refuse_commands(corpus.entries)
+        corpus = with_extra_text(corpus, extra, reading.encoding)
+        tasks = tasks_for(corpus, reading)
+        labels = _has_transcripts(corpus.entries)
+        found = divide(corpus, paths[0], tasks, folder / "data", extra, labels)
+        measured = measure(found.entries)
+        silent = list(filter(is_usable, measure(found.untranscribed)))
+        spelling = Spelling.of(entry.transcript for entry in found.entries)
         train = _trainable(measured, paths[0])
-        start = choose_start(pretrained, train)
-        plan = plan_recipe(train, corpus.languages.target or "", spelling, start.is_pretrained)
+        start = Start(bool(donor.pretrained)) if donor else choose_start(request.pretrained, train)
+        language = corpus.languages.target or ""
+        plan = plan_recipe(train, language, spelling, start.is_pretrained, found.texts, silent)
+        plan = _fitted_to(donor, plan) if donor else plan
+        _check_request(request, plan, found)
         _check_validation(measured, plan.transcribed, paths[0])
-        values = {
+        values: dict[str, Any] = _corpus_values(folder, request, corpus.languages, plan) | {
             "plan": plan,
-            "limits": fitted_limits(measured, plan.speeds),
+            "limits": fitted_limits([*measured, *silent], plan.speeds),
             "spelling": spelling,
-            "encoder": {"name": ENCODER, "layer": LAYER, "missed": start.missed},
-        }
-        values |= _corpus_values(folder, paths, reading, corpus.languages, plan)
-        values |= {
+            "encoder": _encoder_values(start, donor),
+            "donor": donor,
             "tasks": tasks if plan.transcribed else ["st"],
-            "test_sets": set_names(entries)[2:],
+            "test_sets": set_names(found.entries)[2:],
+            "silent": silent,
         }
-        _write_files(folder, plan, values)
-        write_rows(splits_file(folder / "data"), rows)
-        values |= {"has_translations": any(entry.translation for entry in corpus.entries)}
-        return _render("choices", values | _findings(folder, plan, measured, spelling))
+        _write_files(folder, plan, values, donor)
+        write_rows(splits_file(folder / "data"), found.rows)
+        values |= _findings(folder, measured, spelling) | {
+            "has_translations": any(entry.translation for entry in corpus.entries),
+            "texts": describe(found.texts) if found.texts else "",
+            "few_pairs": FEW_PAIRS,
+        }
+        if not request.translator:
+            values["duration"] = _duration(folder, plan, values["sets"], found.texts, silent)
+        return _render("choices", values)
+
+
+def _has_transcripts(entries: Sequence[Entry]) -> bool:
+    written = [entry for entry in entries if entry.output]
+    return sum(bool(entry.transcript) for entry in written) >= LEAST_TRANSCRIBED * len(written)
+
+
+def _fitted_to(donor: Donor, plan: RecipePlan) -> RecipePlan:
+    pieces = (plan.source_pieces or _SOME_PIECES) * donor.has_pieces
+    own = plan.pieces if plan.translated else pieces
+    return replace(plan, shape=donor.shape, source_pieces=pieces, pieces=own)
+
+
+def _check_request(request: Request, plan: RecipePlan, found: Division) -> None:
+    if request.translator:
+        check_translator(request.translator, plan.is_joined, bool(request.extra.start))
+    if not plan.transcribed and (unused := [*found.texts, *found.untranscribed]):
+        raise InputError(
+            f"{unused[0].where}: text or speech by itself helps only a model that transcribes; "
+            "give transcripts for a quarter of the rows, or remove it"
+        )
+
+
+def _encoder_values(start: Start, donor: Donor | None) -> dict[str, object]:
+    name, layer = (donor.pretrained, donor.pretrained_layers) if donor else (ENCODER, LAYER)
+    return {"name": name, "layer": layer or "", "missed": start.missed}
 
 
 def _corpus_values(
-    folder: Path, paths: Sequence[Path], reading: ReadingOptions, own: Languages, plan: RecipePlan
+    folder: Path, request: Request, own: Languages, plan: RecipePlan
 ) -> dict[str, Any]:
+    def from_recipe(paths: Sequence[Path] | None) -> list[str]:
+        return [for_bash(portable(path, folder)) for path in paths or ()]
+
+    paths, reading, translator = request.paths, request.reading, request.translator or ""
     has_tiers = with_suffix(files_in(paths[0]) if paths[0].is_dir() else paths, TIER_SUFFIXES)
     tiers = {name: getattr(reading, name) or "" for name in ("transcript_tier", "translation_tier")}
     return {
-        "corpus": [for_bash(portable(path, folder)) for path in paths],
+        "corpus": from_recipe(paths),
+        "extra": {
+            name: from_recipe(getattr(request.extra, name)) for name in ("text", "untranscribed")
+        },
+        "translator": from_recipe([Path(translator)])[0]
+        if translator and Path(translator).is_dir()
+        else translator,
         "reading": reading,
         "tiers": tiers if has_tiers else {},
         "source": (own.source or "src") if plan.transcribed else "",
@@ -93,18 +163,26 @@ def _corpus_values(
     }
 
 
-def _write_files(folder: Path, plan: RecipePlan, values: Mapping[str, object]) -> None:
+def _write_files(
+    folder: Path, plan: RecipePlan, values: Mapping[str, object], donor: Donor | None
+) -> None:
     templates = {name: Path(name).name for name in _FILES}
     templates["conf/train.yaml"] = "train.yaml" if plan.translated else "asr.yaml"
     templates |= {f"conf/{name}": name for name in ("asr.yaml", "mt.yaml") if plan.is_joined}
+    templates |= {"conf/first.yaml": "first.yaml"} if plan.first else {}
+    templates |= {"conf/label.yaml": "label.yaml"} if values["silent"] else {}
     for name, template in templates.items():
         write_text(folder / name, _render(template, values))
+    if donor:
+        copy_file(donor.pack, folder / "start.espst")
+    if donor and donor.fbank_config:
+        write_text(folder / "conf/fbank.conf", donor.fbank_config)
     script = folder / "run.sh"
     script.chmod((mode := script.stat().st_mode) | (mode & 0o444) >> 2)
 
 
 def _findings(
-    folder: Path, plan: RecipePlan, measured: Sequence[MeasuredEntry], spelling: Spelling
+    folder: Path, measured: Sequence[MeasuredEntry], spelling: Spelling
 ) -> dict[str, Any]:
     names = set_names(one.entry for one in measured)
     sets = {name: [one for one in measured if one.entry.set_name == name] for name in names}
@@ -123,18 +201,24 @@ def _findings(
             own.replace("\u00a0", " ") for own in textwrap.wrap(listed, 86, break_on_hyphens=False)
         ],
         "slips": [*inventory.slips()][:_SLIPS_SHOWN],
-        "duration": _duration(folder, plan, sets),
     }
 
 
-def _duration(folder: Path, plan: RecipePlan, sets: Mapping[str, Sequence[MeasuredEntry]]) -> str:
+def _duration(
+    folder: Path,
+    plan: RecipePlan,
+    sets: Mapping[str, Sequence[MeasuredEntry]],
+    texts: Sequence[Entry],
+    silent: Sequence[MeasuredEntry],
+) -> str:
     started = time.process_time()
     from espst.recipe.estimating import estimate_seconds
 
     importing = time.process_time() - started
     tests = (one for own in sets.values() for one in own if one.entry.split == TEST)
     train, test = [*filter(is_usable, sets[TRAIN])], sum(one.seconds for one in tests)
-    minutes = estimate_seconds(folder, plan, train, test, importing) / 60
+    rows = [*train, *silent, *(MeasuredEntry(entry, 0.0, 0) for entry in texts)]
+    minutes = estimate_seconds(folder, plan, rows, test, importing) / 60
     if minutes >= 120:
         return f"{minutes / 60:.0f} hours"
     return f"{max(round(minutes), 2) if minutes < 20 else 5 * round(minutes / 5)} minutes"

@@ -41,3 +41,13 @@ def choose_start(asked: str, train: Sequence[MeasuredEntry]) -> Start:
     if psutil.virtual_memory().total < _LEAST_MEMORY:
         return Start(False, f"it needs a machine with {_LEAST_MEMORY / 1e9:.0f} GB of memory")
     return Start(True) if is_installed else Start(False, f"to get it, {_INSTALL}")
+
+
+def check_translator(name: str, is_joined: bool, has_donor: bool) -> None:
+    if has_donor or not is_joined:
+        raise InputError(
+            "--translator needs transcripts and translations, and no --from; remove it"
+        )
+    from espst.pretrained.loading import TEXT_KINDS, read_settings
+
+    read_settings(name, TEXT_KINDS)

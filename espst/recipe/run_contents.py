@@ -17,19 +17,25 @@ from espst.recipe.moving_aside import LATEST_PACK, move_pack_aside
 
 logger = logging.getLogger(__name__)
 
+_FILES = {
+    "decode_config": "decode.yaml",
+    "ngram_model": "ngram.arpa",
+    "src_ngram_model": "src_ngram.arpa",
+}
 _FOLDERS = {"rnnlm": "lm", "vocoder": "vocoder"}
 
 
 def hold_for_packing(run: Path, given: Mapping[str, Any], is_first_seen: bool = False) -> None:
-    """Copy in the decoding config, language model and vocoder. A pack of other ones moves aside.
+    """Copy in the decoding config, language models and vocoder. A pack of other ones moves aside.
 
     Args:
         given: options of `espst pack`, with paths from the recipe. None removes one.
         is_first_seen: the run has no record yet, and its pack is taken to be of these.
     """
     values, copies = dict(given), dict[Path, Path]()
-    if config := given.get("decode_config"):
-        copies[run / "decode.yaml"], values["decode_config"] = Path(config), "decode.yaml"
+    for name, held_as in _FILES.items():
+        if file := given.get(name):
+            copies[run / held_as], values[name] = Path(file), held_as
     for name, folder in _FOLDERS.items():
         if model := given.get(name):
             values[name] = f"{folder}/{Path(model).name}"

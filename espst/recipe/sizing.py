@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from espst.base.errors import InputError
+from espst.corpus.entries import Entry
 from espst.corpus.measuring import MeasuredEntry
 from espst.text.languages import written_language
 from espst.text.normalise import is_unspaced
@@ -26,6 +27,7 @@ _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
 _SAMPLE = 20_000
+_LONG_SECONDS, _PIECE_SECONDS = 15, 6
 _PLAIN = Spelling("lc.rm")
 _USUAL_LIMITS = 3000, 400  # frames and characters, as in recipe_options.sh
 _SLOWEST = 0.9  # of the speeds
@@ -65,6 +67,9 @@ class RecipePlan:
 
     Attributes:
         pieces: those of the model's output, which are a recogniser's `source_pieces`.
+        pairs: the sentences that have both texts, with or without speech.
+        first: that of a first recogniser, which cuts long clips and labels speech.
+        has_target_text: there is text in the translations' language alone.
     """
 
     pretrained: bool
@@ -82,6 +87,10 @@ class RecipePlan:
     asr: Schedule
     mt: Schedule
     st: Schedule
+    pairs: int
+    first: Schedule | None = None
+    piece_seconds: int = 0
+    has_target_text: bool = False
 
     @property
     def is_joined(self) -> bool:
@@ -107,8 +116,10 @@ def plan_recipe(
     language: str = "",
     spelling: Spelling = _PLAIN,
     pretrained: bool = False,
+    texts: Sequence[Entry] = (),
+    untranscribed: Sequence[MeasuredEntry] = (),
 ) -> RecipePlan:
-    """`language` is that of the translations, if it is known."""
+    """`language` is that of the translations, if it is known. `texts` have no speech."""
     hours = _hours(train)
     heard = [one for one in train if spelling(one.entry.transcript)]
     meant = [one for one in train if one.entry.translation]
@@ -118,18 +129,20 @@ def plan_recipe(
     sample = _sample((both if transcribed else meant) or heard)
     transcripts = [spelling(one.entry.transcript) for one in sample] if transcribed else []
     source_pieces, room = _encoder_lengths(sample, transcripts)
-    translations = [one.entry.translation for one in meant]
+    paired = [own.translation for own in texts if own.transcript and own.translation] * transcribed
+    translations = [one.entry.translation for one in meant] + paired
     pieces, ratios = (
         _pieces_that_fit(sample, room, translations) if meant else (source_pieces, [0.0])
     )
     # Joining has only to adapt the translator, unless that has seen little of the text.
     st = Schedule(1 if share > 0.9 else 5, 10_000) if transcribed else Schedule(16, 8000)
     shape = next(shape for most, shape in _SHAPES.items() if hours < most)
-    asr = Schedule(11, 8000).scaled(_hours(heard or train) / _TUNED_HOURS, 40)
     st = st.scaled(_hours(meant or train) / _TUNED_HOURS, 4 * st.epochs)
     if pretrained:  # whose frames are four times as long
         shape, st = shape._replace(lower_layers=2), st._replace(batch=st.batch // 4)
-        asr = Schedule(20, 600).scaled(_hours(heard or train) / _TUNED_PRETRAINED_HOURS, 40)
+    is_long = 2 * _hours([one for one in heard if one.seconds > _LONG_SECONDS]) > hours
+    is_twice = transcribed and (is_long or bool(untranscribed))
+    pairs = len(both) + len(paired)
     return RecipePlan(
         pretrained=pretrained,
         transcribed=transcribed,
@@ -145,10 +158,20 @@ def plan_recipe(
         unspaced=is_unspaced(translations[:_SAMPLE]) and written_language(language) != "zh",
         shape=shape,
         models=4 if transcribed and 1 <= _hours(meant) < 15 else 1,
-        asr=asr,
-        mt=Schedule(20, 96).scaled(max(len(both), 1) / _TUNED_SENTENCES, 60),
-        st=st,
+        asr=_recognition(_hours([*(heard or train), *untranscribed]), pretrained),
+        mt=Schedule(20, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60),
+        st=st._replace(epochs=1) if len(paired) > len(both) else st,  # or it forgets the text
+        pairs=pairs,
+        first=_recognition(_hours(heard), pretrained) if is_twice else None,
+        piece_seconds=_PIECE_SECONDS * (transcribed and is_long),
+        has_target_text=any(own.translation and not own.transcript for own in texts),
     )
+
+
+def _recognition(hours: float, pretrained: bool) -> Schedule:
+    if pretrained:
+        return Schedule(20, 600).scaled(hours / _TUNED_PRETRAINED_HOURS, 40)
+    return Schedule(11, 8000).scaled(hours / _TUNED_HOURS, 40)
 
 
 def _hours(measured: Sequence[MeasuredEntry]) -> float:

@@ -19,12 +19,12 @@ LAST_DATA_STAGE = 2
 
 # These change no result. The files of the sets count in place of their names.
 _INCIDENTAL = re.compile(
-    r"(stop_)?stage|status|force|set|sweep|dict_side|(dec_)?(ngpu|nj)|device|verbose|\w+_cmd"
+    r"(stop_)?stage|status|force|set|sweep|dict_side|held_sets|(dec_)?(ngpu|nj)|device|verbose|\w+_cmd"
     r"|resume\w*|on_change|_\w*"
     r"|BASH\w*|EPOCH\w*|S?RANDOM|SECONDS|LINENO|FUNCNAME|PIPESTATUS|PPID|IFS|PATH|TMPDIR|OLDPWD"
 )
-_NOT_FOR_DATA = {"test_sets", "sets", "dumped_sets"}
-_NOT_FOR_TRAINING = {"decode_config", "decode_name"}
+_NOT_FOR_DATA = {"test_sets", "sets", "set_folders", "dumped_sets"}
+_NOT_FOR_TRAINING = {"decode_config", "decode_name", "arpa", "src_arpa"}
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Stage:
             ]
         if self.number == 2:
             dumps = [dump_of(r, name) / "feats.scp" for name in r["dumped_sets"].split()]
-            texts = _tables([r["train_set"], *r["dumped_sets"].split()])
+            texts = _tables([r["train_set"], *r["text_set"].split(), *r["dumped_sets"].split()])
             return [
                 *self._mentioned,
                 *texts,
@@ -129,10 +129,15 @@ class Stage:
         if self.number in (3, 4):
             units = _paths(r, "dict", "bpemodel", "src_dict", "src_bpemodel", "unpaired_text")
             jsons = [json_of(r, f"{r[name]}.filtered") for name in ("training", "valid_set")]
-            return [*units, *jsons, *(_tables(sets[:2]) if self.number == 3 else ())]
+            tables = _tables([*sets[:2], *r["text_set"].split()]) if self.number == 3 else ()
+            return [*units, *jsons, *tables]
         if self.number == 5:
             tests = r["test_sets"].split()
-            return [*_tables(tests), *_sounds(r, tests), *_paths(r, "decode_config")]
+            return [
+                *_tables(tests),
+                *_sounds(r, tests),
+                *_paths(r, "decode_config", "arpa", "src_arpa"),
+            ]
         return self._mentioned
 
     def needed_outputs(self) -> list[Path]:
@@ -141,7 +146,7 @@ class Stage:
         if self.number == 1 and r["task"] != "mt":
             return [dump_of(r, name) / "feats.scp" for name in r["dumped_sets"].split()]
         if self.number == 2:
-            units = _paths(r, "dict", "bpemodel", "src_dict", "src_bpemodel")
+            units = _paths(r, "dict", "bpemodel", "src_dict", "src_bpemodel", "arpa", "src_arpa")
             return [*units, *(json_of(r, name) for name in r["dumped_sets"].split())]
         return []
 
@@ -149,7 +154,8 @@ class Stage:
         r, sets = self.recipe, self.recipe["sets"].split()
         own = [self.product, *self.needed_outputs()]
         if self.number == 0:  # with the recordings, since a path to them may cease to lead there
-            return [*own, *_tables(sets), *_sounds(r, sets), *_paths(r, "unpaired_text")]
+            tables = _tables([*sets, *r["text_set"].split()])
+            return [*own, *tables, *_sounds(r, sets), *_paths(r, "unpaired_text")]
         if self.number == 1:
             features = [Path("data", name, "feats.scp") for name in r["dumped_sets"].split()]
             return [*own, *features, *_tables(r["dumped_sets"].split())]
@@ -185,6 +191,7 @@ def stages_of(r: Recipe) -> list[Stage]:
             "language model",
             Path(r["lmdir"], "log"),
         ),
+        (builds and r["firstdir"], 3, "first_pass", "first recogniser", Path(r["first_model"])),
         (builds and (r["asr_config"] or r["mt_config"]), 3, "pretrain", "pretraining", pretrained),
         (builds, 4, "train_model", "training", run / "results/log"),
         (True, 5, "decode_and_score", "decoding and scoring", run / "summary.json"),

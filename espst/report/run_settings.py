@@ -12,6 +12,7 @@ from espst.base.origin import Origin
 from espst.models.config import MODEL_JSON, ModelConfig
 from espst.models.run_inputs import RunInputs
 from espst.packs.privacy import without_paths
+from espst.pretrained.options import SETTINGS
 from espst.report.runs import Run, Training
 from espst.tasks.seq2seq_options import AsrTrainOptions, MtTrainOptions, StTrainOptions
 
@@ -20,7 +21,7 @@ Setting = dict[str, str]
 _KNOWN = flags(StTrainOptions, AsrTrainOptions, MtTrainOptions)
 # A run may resume with these changed, and yet they change its result.
 _TELLING = {"epochs", "patience", "early_stop_criterion", "model_module", "teacher"}
-_STORED = {"seed", "char_list", "src_char_list", "espst_format", "pretrained_settings"}
+_STORED = {"seed", "char_list", "src_char_list", "espst_format", "pretrained_kind", *SETTINGS}
 _TRACKER = re.compile(r"(WandB|MLflow)\b")
 _NOT_OF_THE_SEARCH = {"config", "model", "ensemble", "model_module", "batchsize", "seed"}
 

@@ -35,6 +35,7 @@ def beam_search(
     options: SearchOptions,
     min_rule: MinLengthRule = MinLengthRule.TRANSFORMER,
     start: Tensor | None = None,
+    most_steps: int | None = None,
 ) -> list[list[Hypothesis]]:
     """Return an n-best list for each utterance.
 
@@ -42,8 +43,11 @@ def beam_search(
         frames: the encoder's output lengths (utterances,), to which the length ratios refer.
         end: the token that ends a hypothesis.
         start: each utterance's first token (utterances,), on the scorer's device; by default `end`.
+        most_steps: the scorer's own limit, whatever the length ratios allow.
     """
     active = finished = [FinishedHypotheses(count, options, min_rule) for count in frames.tolist()]
+    for own in finished if most_steps else ():
+        own.max_steps = min(own.max_steps, most_steps or 0)
     start = torch.full_like(frames, end) if start is None else start
     beams = _Beams(start[:, None, None].cpu(), torch.zeros(len(frames), 1, dtype=torch.float64))
     step = 0

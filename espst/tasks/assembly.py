@@ -73,8 +73,9 @@ def _add_named(trainer: Trainer, task: Task, options: TrainOptions) -> None:
 def _updater(task: Task, options: TrainOptions) -> Updater:
     device = choose_device(options.run)
     _prepare_layers(task, options.update)
+    model, sizes = task.model.to(device), (task.width, task.total_updates)
     optimizer, schedule = make_optimizer(
-        task.model.to(device), task.layers(), options.optimizer, task.width, task.total_updates
+        model, task.layers(), options.optimizer, *sizes, task.slow_group()
     )
     return task.make_updater(
         optimizer,

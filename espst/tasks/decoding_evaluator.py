@@ -95,7 +95,10 @@ class DecodingEvaluator(Evaluator):
         model = self._seq2seq
         decoders = {name: self._decoder_for(name) for name in self._scores}
         searched = [decoder for decoder in dict.fromkeys(decoders.values()) if decoder is not None]
-        searchers = [Searcher(model, self._greedy, decoder) for decoder in searched]
+        searchers = [
+            Searcher(model, self._greedy, own, transcribes=own is not model.parts.decoder)
+            for own in searched
+        ]
         ctc = model.parts.ctc if None in decoders.values() else None
         for key, decoded in decode_batch(model, batch, precision, searchers, ctc).items():
             best = (nbest[0].tokens if nbest else [] for nbest in decoded.nbests)

@@ -1,5 +1,6 @@
 """Find out what a training command would do to its folder, without changing anything."""
 
+import re
 from typing import Literal, NamedTuple
 
 from espst.base.errors import quiet
@@ -10,12 +11,17 @@ from espst.tasks.messages import why_finished
 from espst.tasks.options import TaskOptions
 from espst.tasks.train import seeded_task
 
+_OF_DATA = re.compile(
+    r"the ((training|validation) \w+|(source )?dictionary|CMVN statistics) changed"
+)
+
 
 class Outcome(NamedTuple):
-    """`replace` and `nothing` come with their reason."""
+    """`replace` and `nothing` come with their reason. `is_by_data`: nothing else has changed."""
 
     action: Literal["start", "continue", "replace", "nothing"]
     reason: str = ""
+    is_by_data: bool = False
 
 
 def dry_run(options: TaskOptions) -> Outcome:
@@ -41,7 +47,8 @@ def _outcome(options: TaskOptions) -> Outcome:
         stored = {k: v for k, v in snapshot.fingerprint.options.items() if k == "processes"}
         task.fingerprint = task.fingerprint._replace(options=task.fingerprint.options | stored)
     if not resuming.continues(snapshot, task):
-        return Outcome("replace", "; ".join(snapshot.changes_in(task)[1]))
+        changes = snapshot.changes_in(task)[1]
+        return Outcome("replace", "; ".join(changes), all(map(_OF_DATA.fullmatch, changes)))
     if not resuming.is_finished(trainer := assemble(task), snapshot, task):
         return Outcome("continue")
     done, asked = trainer.updater.epoch, task.options.effective_training().stopping.epochs

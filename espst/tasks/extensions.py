@@ -1,11 +1,12 @@
 """Extensions that some tasks add to the trainer: perplexity and scheduled sampling."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from torch import nn
 
 from espst.nets.rnn_decoder import RnnDecoder
+from espst.pretrained.tuning import PretrainedModule
 from espst.training.extension import Extension, make_extension
 from espst.training.reporter import report
 from espst.training.trainer import PRIORITY_EDITOR, PRIORITY_WRITER, Trainer
@@ -48,3 +49,17 @@ class ScheduledSampling(Extension):
     def __call__(self, trainer: Trainer) -> None:
         report({"sampling_probability": self._decoders[0].sampling})
         self.initialize(trainer)
+
+
+class FrozenStart(Extension):
+    """Keeps pretrained encoders as they are until the new layers above them make some sense."""
+
+    def __init__(self, encoders: Sequence[PretrainedModule], updates: int) -> None:
+        self._encoders, self._updates = encoders, updates
+
+    def initialize(self, trainer: Trainer) -> None:
+        self(trainer)
+
+    def __call__(self, trainer: Trainer) -> None:
+        for encoder in self._encoders:
+            encoder.is_frozen = trainer.updater.iteration < self._updates

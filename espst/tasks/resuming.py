@@ -17,6 +17,7 @@ from espst.tasks.options import TaskOptions
 from espst.tasks.run_folder import BEST_MODELS, move_aside, run_files
 from espst.tasks.task import Task
 from espst.training.extensions.log_report import log_of
+from espst.training.optimizers import RATE_SCALE
 from espst.training.snapshots import checked_snapshot
 from espst.training.trainer import Trainer
 
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 # Settings that live in the optimizer's state, so that loading it would undo a change to them.
 _OPTIMIZER_SETTINGS = {
     "lr": "lr",
+    "pretrained_lr": "lr",
     "eps": "eps",
     "weight_decay": "weight_decay",
     "rho": "rho",
@@ -175,9 +177,8 @@ def _restore(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> None:
             f"{snapshot.path}: cannot continue with another optimizer or model shape; "
             "start afresh, with --enc-init and --dec-init to keep its weights"
         )
-    first = trainer.updater.get_optimizer("main").param_groups[0]
-    keys = {key for name, key in _OPTIMIZER_SETTINGS.items() if before[name] != now[name]}
-    changed = {key: first[key] for key in keys & first.keys()}
+    keys = {key for name, key in _OPTIMIZER_SETTINGS.items() if before.get(name) != now.get(name)}
+    keys.add(RATE_SCALE)
     state = snapshot.content["trainer"]
     if snapshot.by_espnet1:
         state = espnet1_snapshot.translate_state(snapshot.path, snapshot.content, trainer, task)
@@ -186,12 +187,18 @@ def _restore(trainer: Trainer, snapshot: LoadedSnapshot, task: Task) -> None:
         state = history.without_validation(state)
     _check_other_models(trainer, state, snapshot.path)
     optimizers = trainer.updater.get_all_optimizers()
-    settings = {name: {"lr": own.param_groups[0]["lr"]} for name, own in optimizers.items()}
+    settings = {
+        name: [
+            {key: group[key] for key in group.keys() & (keys if name == "main" else {"lr"})}
+            for group in own.param_groups
+        ]
+        for name, own in optimizers.items()
+    }
     trainer.load_state_dict(state)
     if trainer.stop_reason and _may_go_further(snapshot, task):
         trainer.stop_reason = None
-    for name, values in (settings | {"main": changed}).items():
-        for group in optimizers[name].param_groups:
+    for name, own in settings.items():
+        for group, values in zip(optimizers[name].param_groups, own, strict=True):
             group.update(values)
 
 

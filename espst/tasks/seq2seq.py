@@ -1,8 +1,11 @@
 """The tasks of speech translation, speech recognition and text translation."""
 
+import functools
 import logging
+import math
+import operator
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -17,22 +20,29 @@ from espst.data.data_json import DataJson
 from espst.data.utterances import Utterances, frames_for_ctc
 from espst.models.config import ModelConfig
 from espst.models.loading import LoadedModel, load_model
+from espst.models.locating import model_file
+from espst.models.pretrained_settings import as_stored, pretrained_values
 from espst.models.registry import find_model
 from espst.models.rnn_network import RnnNetwork
+from espst.models.run_inputs import RunInputs
 from espst.models.seq2seq import Seq2Seq
-from espst.models.transfer import freeze, transfer, transfer_decoder
+from espst.models.trained_rows import RowTexts, TrainedRows
+from espst.models.transfer import freeze, transfer, transfer_decoder, transfer_shared
 from espst.models.translator import Teacher, Translator
-from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
+from espst.pretrained.encoder import PretrainedEncoder
+from espst.pretrained.tuning import pretrained_modules
 from espst.tasks.datasets import Datasets
 from espst.tasks.decoding_evaluator import DecodingEvaluator, transcript_of
-from espst.tasks.extensions import ScheduledSampling, perplexity
+from espst.tasks.extensions import FrozenStart, ScheduledSampling, perplexity
 from espst.tasks.fingerprint import model_digests
 from espst.tasks.plots import alignment_plot_fns
 from espst.tasks.seq2seq_options import Seq2SeqTrainOptions, TeacherOptions
 from espst.tasks.task import Extensions, Task
+from espst.text.dictionary import Dictionary
 from espst.training.extensions.evaluator import Evaluator
 from espst.training.extensions.figure_report import PlotFn
 from espst.training.metrics import ACC, BLEU, LOSS, Metric
+from espst.training.optimizers import SlowGroup
 
 logger = logging.getLogger(__name__)
 
@@ -77,29 +87,57 @@ class Seq2SeqTask(Task):
         return self.spec.make(data.width, len(data.dictionary), self.options.model, data.source)
 
     def model_config(self) -> ModelConfig:
-        options, data = self.options, self.data
+        options, data, network = self.options, self.data, self.options.model.network
         arguments = flatten(options) | {
             "model_module": self.spec.name,
             "espst_task": options.task,
             "preprocess_steps": data.preprocess.to_json(),
-            "pretrained_settings": options.model.network.transformer.pretrained_settings,
+            "pretrained_settings": network.transformer.pretrained_settings,
+            "pretrained_kind": network.pretrained.pretrained_kind,
+            "pretrained_model_settings": network.pretrained.pretrained_model_settings,
         }
-        return ModelConfig(data.width, data.dictionary, arguments, data.source)
+        return ModelConfig(data.width, data.dictionary, as_stored(arguments), data.source)
 
     def metrics(self) -> list[Metric]:
         return list(map(Metric.named, self._evaluator.reported()))
 
     def digests(self) -> dict[str, str]:
-        transfer, teacher = self.options.transfer, self.options.distillation.teacher
-        starts = {"enc-init's model": transfer.enc_init, "dec-init's model": transfer.dec_init}
-        models = model_digests(starts | {"the teacher": teacher})
-        return super().digests() | {"the teacher": "none"} | models
+        models = model_digests(self._starts() | {"the teacher": self.options.distillation.teacher})
+        unused = ["the teacher", *["init's model"] * (not self.options.transfer.init)]
+        return super().digests() | dict.fromkeys(unused, "none") | models
+
+    def _starts(self) -> dict[str, Path | None]:
+        own = self.options.transfer
+        starts = {"init": own.init, "enc-init": own.enc_init, "dec-init": own.dec_init}
+        return {f"{flag}'s model": path for flag, path in starts.items()}
+
+    def rows(self) -> Iterator[RowTexts]:
+        data = self.data
+        for own in data.train.utterances:
+            first, second = data.dictionary.text(own.target.ids), own.source.ids
+            if self.model.task == "asr":
+                yield RowTexts(own.id, first, "")
+            else:  # a text translator may have been given no dictionary for its source
+                is_known = max(second, default=0) < len(data.transcripts)
+                yield RowTexts(own.id, data.transcripts.text(second * is_known), first)
+
+    def trained_rows(self) -> TrainedRows:
+        starts = (path for path in self._starts().values() if path and path.exists())
+        earlier = (TrainedRows.beside(model_file(path)) for path in starts)
+        return functools.reduce(operator.or_, earlier, TrainedRows.of(self.rows()))
+
+    def can_start_from(self, earlier: RunInputs) -> bool:
+        """Say whether the weights of a run with the same options would still mean the same."""
+        if earlier.difference(self.data.train.some_locations()) == "feature settings":
+            return False
+        now = self.fingerprint.data
+        is_respelt = any(earlier.digests.get(name) != now[name] for name in now if "dict" in name)
+        return not (is_respelt and self.model.network.options.pretrained.pretrained_model)
 
     def initialise(self) -> None:
         model, config, options = self.model, self.model_config(), self.options.transfer
-        for module in model.modules():
-            if isinstance(module, PretrainedEncoder):
-                module.load(model.network.options.transformer.pretrained_encoder or "")
+        if options.init:
+            transfer_shared(model, config, options.init)
         if options.enc_init:
             transfer(model, config, options.enc_init, _parts(model, options.enc_init_mods))
         if options.dec_init:
@@ -107,6 +145,15 @@ class Seq2SeqTask(Task):
 
     def layers(self) -> Sequence[nn.Module]:
         return self.model.repeated_layers()
+
+    def slow_group(self) -> SlowGroup:
+        tuned = [own for part in pretrained_modules(self.model) for own in part.tuned_parameters()]
+        method = self.options.model.network.pretrained.tuning.pretrained_tuning
+        usual = 1e-4 if method == "all" else 1e-3
+        if self.options.training.optimizer.opt in ("adadelta", "sgd"):  # whose rates mean otherwise
+            usual = math.inf
+        peak = self.options.transfer.pretrained_lr
+        return SlowGroup(tuned, usual if peak is None else peak)
 
     def make_evaluator(self) -> Evaluator:
         return self._evaluator
@@ -118,6 +165,9 @@ class Seq2SeqTask(Task):
             own.insert(
                 0, ScheduledSampling(model, rnn.sampling_probability, rnn.sampling_ramp_iters)
             )
+        encoders = [own for own in model.modules() if isinstance(own, PretrainedEncoder)]
+        if encoders and (share := self.options.transfer.pretrained_frozen_share):
+            return [*own, FrozenStart(encoders, int(share * self.total_updates))]
         return own
 
     def plot_fns(self) -> Sequence[PlotFn]:
@@ -131,18 +181,18 @@ def _parts(model: Seq2Seq, prefixes: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _with_pretrained_settings(options: Seq2SeqTrainOptions) -> Seq2SeqTrainOptions:
-    """They go into model.json, so that decoding needs neither the hub nor the model's folder."""
-    chosen = options.model.network.transformer
-    if not chosen.pretrained_encoder:
+    network, files = options.model.network, options.data
+    if not (network.transformer.pretrained_encoder or network.pretrained.pretrained_model):
         return options
-    layers = [chosen.pretrained_layers] if chosen.pretrained_layers else []
-    settings = encoder_settings(chosen.pretrained_encoder, layers)
-    return updated(options, {"pretrained_settings": settings})
+    target, source = (Dictionary.read(path) for path in (files.dict, files.src_dict or files.dict))
+    return updated(options, pretrained_values(network, options.task, target, source))
 
 
 def _prepare(model: Seq2Seq, data: Datasets, options: Seq2SeqTrainOptions) -> None:
     """Give the model what only training needs."""
     freeze(model, options.transfer.freeze_mods)
+    if model.family == "rnn" and model.network.options.pretrained.pretrained_model:
+        raise InputError("pretrained-model does not go with an RNN; remove model-module")
     if isinstance(model.network, RnnNetwork) and model.network.options.rnn.lsm_type:
         model.network.prior = _unigram(data)
     if (path := options.distillation.teacher) and isinstance(model, Translator):

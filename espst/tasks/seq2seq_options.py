@@ -44,6 +44,9 @@ class DataOptions:
 class TransferOptions:
     """Starting from trained models"""
 
+    init: Path | None = option(
+        "model, snapshot or pack to take every part from that both have", None, bare=True, free=True
+    )
     enc_init: Path | None = option("model or snapshot to take the encoder from", None, bare=True)
     enc_init_mods: tuple[str, ...] = option(
         "prefixes of the parts to take; OURS=THEIRS renames one", ("enc.enc.",)
@@ -53,6 +56,17 @@ class TransferOptions:
     )
     dec_init_mods: tuple[str, ...] = option("the same for that model", ("att.", "dec."))
     freeze_mods: tuple[str, ...] = option("prefixes of the parts that do not train", ())
+    pretrained_lr: float | None = option(
+        "highest rate for pretrained weights; by default 0.0001, or 0.001 for LoRA and adapters",
+        None,
+        low=0,
+    )
+    pretrained_frozen_share: float = option(
+        "share of the run in which only the layers above a pretrained encoder learn",
+        0.1,
+        low=0,
+        high=1,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from espst.base.options import flatten
 from espst.base.user_code import code_digests
 from espst.base.writing import safe_file_name
 from espst.models.config import ModelConfig
+from espst.models.trained_rows import TrainedRows
 from espst.tasks.criteria import Criteria, without_accuracy
 from espst.tasks.datasets import Datasets
 from espst.tasks.fingerprint import RunFingerprint
@@ -21,6 +22,7 @@ from espst.training.extensions.evaluator import Evaluator
 from espst.training.extensions.figure_report import PlotFn
 from espst.training.iterators import EpochIterator
 from espst.training.metrics import ACC, LOSS, Metric
+from espst.training.optimizers import SlowGroup
 from espst.training.trainer import Trainer
 from espst.training.updater import Updater
 
@@ -60,9 +62,17 @@ class Task(ABC):
     def initialise(self) -> None:  # noqa: B027
         """Load any starting weights. This is not called when a run resumes."""
 
+    def trained_rows(self) -> TrainedRows:
+        """Return the rows that it learns from, and those of the models that it starts from."""
+        return TrainedRows()
+
     def layers(self) -> Sequence[nn.Module]:
         """Return the hidden layers, for Muon, compiling and activation checkpointing."""
         return ()
+
+    def slow_group(self) -> SlowGroup:
+        """Return any pretrained weights, which get a lower rate."""
+        return SlowGroup()
 
     def make_updater(self, optimizer: Optimizer, **settings: Any) -> Updater:
         return Updater(self.batches, optimizer, self.model, **settings)

@@ -8,6 +8,7 @@ from espst.base.options import updated
 from espst.devices.selection import choose_device
 from espst.models.config import MODEL_JSON
 from espst.models.run_inputs import RunInputs
+from espst.models.trained_rows import TrainedRows
 from espst.packs.holding import hold_inputs
 from espst.tasks import messages, resuming
 from espst.tasks.assembly import assemble
@@ -72,6 +73,10 @@ def _describe_run(task: Task) -> None:
     folder, config, data = task.options.training.run.outdir, task.model_config(), task.data
     held, digests = RunInputs.beside(folder / MODEL_JSON), task.fingerprint.data
     if not (held and held.digests == digests):
+        if rows := task.trained_rows():  # a run that goes on with other data has learnt both
+            (rows | TrainedRows.beside(folder / MODEL_JSON) if held else rows).write(
+                folder / MODEL_JSON
+            )
         hold_inputs(folder, config, digests, data.train, data.valid)
     config.write(folder / MODEL_JSON)
 

@@ -12,13 +12,22 @@ from espst.text.normalise import split_at_spaces
 BLANK, UNKNOWN, END, SPACE = "<blank>", "<unk>", "<eos>", "<space>"
 WORD_START = "\u2581"  # SentencePiece's mark
 
+_BYTE = re.compile(rb"<0x([0-9A-F]{2})>")
 _LINE = re.compile(r"(?P<token>[^ \t]+)[ \t]+(?P<id>\d{1,9})")
+
+
+def with_bytes_decoded(tokens: Sequence[str]) -> str:
+    """Concatenate tokens. Whisper's may hold parts of a character, each written as `<0xCE>`."""
+    if "<0x" not in (text := "".join(tokens)):
+        return text
+    raw = (_BYTE.sub(lambda own: bytes.fromhex(own[1].decode()), t.encode()) for t in tokens)
+    return b"".join(raw).decode(errors="replace")
 
 
 def join_tokens(tokens: Iterable[str]) -> str:
     """Turn characters or SentencePiece pieces back into words, without blank and end symbols."""
-    text = "".join(" " if t == SPACE else t for t in tokens if t not in (BLANK, END))
-    return " ".join(split_at_spaces(text.replace(WORD_START, " ")))
+    kept = [" " if t == SPACE else t for t in tokens if t not in (BLANK, END)]
+    return " ".join(split_at_spaces(with_bytes_decoded(kept).replace(WORD_START, " ")))
 
 
 class Dictionary:
@@ -51,6 +60,10 @@ class Dictionary:
                 f"{path}: no token has the id {missing[0]}; number them from `<unk> 1`, with no gap"
             )
         return cls([BLANK, *(tokens[index] for index in ids), END])
+
+    def extended(self, units: Iterable[str]) -> "Dictionary":
+        """Add the units that it lacks. All but the end symbol keep their ids."""
+        return Dictionary([*self.tokens[:-1], *sorted({*units} - self.ids.keys()), END])
 
     def write(self, path: Path) -> None:
         lines = (f"{token} {index}\n" for index, token in enumerate(self.tokens[1:-1], 1))

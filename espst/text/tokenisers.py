@@ -12,6 +12,7 @@ import sentencepiece
 from espst.base.errors import InputError
 from espst.base.writing import atomic_open
 from espst.text.dictionary import SPACE
+from espst.text.hub_pieces import hub_tokeniser
 
 Tokeniser = Callable[[str], list[str]]
 
@@ -39,6 +40,9 @@ def load_pieces(model: bytes, name: object) -> Any:
 
 
 def piece_tokeniser(model: bytes, name: object) -> Tokeniser:
+    """`model` is SentencePiece's, or a pretrained model's tokenizer.json."""
+    if model.startswith(b"{"):
+        return hub_tokeniser(model, name)
     processor = load_pieces(model, name)
     return lambda text: list(processor.encode(text, out_type=str))
 

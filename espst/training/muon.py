@@ -37,7 +37,7 @@ class Muon(torch.optim.AdamW):
 
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         groups = self.param_groups
-        self.param_groups = groups[:1]
+        self.param_groups = [groups[0], *groups[2:]]
         try:
             super().step()
         finally:

@@ -1,9 +1,9 @@
 """The optimizers and learning rate schedules that configs name, and the state kept for each."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from espst.training.options import OptimizerOptions
 
 # The learning rate for an optimizer's n-th step, counted from 1.
 Schedule = Callable[[int], float]
+RATE_SCALE = "lr_scale"  # in a parameter group: its share of the scheduled rate
 
 
 @dataclass
@@ -35,7 +36,7 @@ class OptimizerState:
         self.skipped_in_a_row = 0
         if self.schedule:
             for group in self.optimizer.param_groups:
-                group["lr"] = self.schedule(self.steps)
+                group["lr"] = self.schedule(self.steps) * group.get(RATE_SCALE, 1)
         self.optimizer.step()
 
     def state_dict(self) -> dict[str, Any]:
@@ -64,22 +65,46 @@ def trapezoid_schedule(peak: float, total: int, rise: float, fall: float) -> Sch
     return lambda step: peak * min(step / rising, 1, max(total + 1 - step, 1) / falling)
 
 
+class SlowGroup(NamedTuple):
+    """Weights whose rate follows the same schedule, but never exceeds `peak`."""
+
+    parameters: Sequence[Tensor] = ()
+    peak: float = math.inf
+
+
 def make_optimizer(
     model: nn.Module,
     layers: Iterable[nn.Module],
     options: OptimizerOptions,
     width: int,
     updates: int,
+    slow: SlowGroup = SlowGroup(),  # noqa: B008
 ) -> tuple[Optimizer, Schedule | None]:
     """Build the optimizer and its schedule. Muon applies to the weight matrices of `layers`."""
-    parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
+    scale = min(slow.peak / (_peak_rate(options, width) or math.inf), 1) if slow.parameters else 1
+    apart = {*slow.parameters} if scale < 1 else set()
+    parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad and p not in apart]
+    if options.opt == "noam":
+        groups, decay = [{"params": parameters}], options.weight_decay
+        optimizer: Optimizer = torch.optim.AdamW(groups, 0.0, (0.9, 0.98), 1e-9, decay, fused=True)
+        schedule: Schedule | None = noam_schedule(
+            options.transformer_lr, width, options.transformer_warmup_steps
+        )
+    else:
+        optimizer = _plain_optimizer(parameters, _matrices(layers) - {*slow.parameters}, options)
+        schedule = _scaling_schedule(optimizer.defaults["lr"], options, updates)
+    if apart:
+        own = {"lr": scale * optimizer.defaults["lr"], RATE_SCALE: scale}
+        optimizer.add_param_group({"params": [*slow.parameters], **own})
+    return optimizer, schedule
+
+
+def _peak_rate(options: OptimizerOptions, width: int) -> float:
     if options.opt == "noam":
         warmup = options.transformer_warmup_steps
-        decay = options.weight_decay
-        adam = torch.optim.AdamW(parameters, 0.0, (0.9, 0.98), 1e-9, decay, fused=True)
-        return adam, noam_schedule(options.transformer_lr, width, warmup)
-    optimizer = _plain_optimizer(parameters, _matrices(layers), options)
-    return optimizer, _scaling_schedule(optimizer.defaults["lr"], options, updates)
+        return noam_schedule(options.transformer_lr, width, warmup)(warmup)
+    usual = 1.0 if options.opt in ("adadelta", "sgd") else 1e-3
+    return usual if options.lr is None or options.opt == "adadelta" else options.lr
 
 
 def _matrices(layers: Iterable[nn.Module]) -> set[Tensor]:
@@ -92,17 +117,17 @@ def _matrices(layers: Iterable[nn.Module]) -> set[Tensor]:
 def _plain_optimizer(
     parameters: list[Tensor], matrices: set[Tensor], options: OptimizerOptions
 ) -> Optimizer:
-    decay, lr = options.weight_decay, options.lr
+    decay, lr, group = options.weight_decay, _peak_rate(options, 0), [{"params": parameters}]
     if options.opt == "adadelta":
-        return torch.optim.Adadelta(parameters, 1.0, options.rho, options.eps, decay)
+        return torch.optim.Adadelta(group, lr, options.rho, options.eps, decay)
     if options.opt == "sgd":
-        return torch.optim.SGD(parameters, 1.0 if lr is None else lr, weight_decay=decay)
-    betas, lr = (options.beta1, options.beta2), 1e-3 if lr is None else lr
+        return torch.optim.SGD(group, lr, weight_decay=decay)
+    betas = options.beta1, options.beta2
     if options.opt == "muon":
         groups = ([p for p in parameters if (p in matrices) == hidden] for hidden in (False, True))
         return Muon(*groups, lr=lr, betas=betas, weight_decay=decay, fused=True)
     kind = torch.optim.AdamW if options.opt == "adamw" else torch.optim.Adam
-    return kind(parameters, lr, betas, weight_decay=decay, fused=True)
+    return kind(group, lr, betas, weight_decay=decay, fused=True)
 
 
 def _scaling_schedule(peak: float, options: OptimizerOptions, updates: int) -> Schedule | None:

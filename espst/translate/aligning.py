@@ -18,8 +18,8 @@ from espst.search.forced_alignment import Indices, force_align, locate_lines, re
 from espst.text.dictionary import SPACE, WORD_START
 from espst.text.normalise import normalise
 from espst.translate.clips import Segmentation
+from espst.translate.engine import Engine
 from espst.translate.recordings import windows
-from espst.translate.trained_engine import TrainedEngine
 from espst.translate.word_times import fitted, timed_words
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class _Spiked(NamedTuple):
 
 
 def align_lines(
-    engine: TrainedEngine, segmentation: Segmentation, lines: Sequence[str], name: object
+    engine: Engine, segmentation: Segmentation, lines: Sequence[str], name: object
 ) -> list[AlignedLine]:
     """Return each line that is not blank. `name` is the text's, for messages."""
     texts = {number: text for number, line in enumerate(lines, 1) if (text := normalise(line))}
@@ -81,14 +81,14 @@ def check_lines(lines: Sequence[str], name: object) -> None:
             )
 
 
-def _frames(engine: TrainedEngine, segmentation: Segmentation, columns: Indices) -> _Frames:
+def _frames(engine: Engine, segmentation: Segmentation, columns: Indices) -> _Frames:
     """Keep the tokens of the text, and one more column for the likeliest of all."""
     ratios, edges = [np.zeros((0, len(columns) + 1), np.float32)], [np.zeros((0, 2))]
     ids = engine.source_tokeniser.dictionary.ids  # some models fill every pause with spaces
     blanks = [0, *(ids[token] for token in (SPACE, WORD_START) if token in ids)]
     bar = tqdm(desc="align", total=len(segmentation.cuts), leave=False, disable=None)
     with bar:
-        for window in windows([segmentation]):
+        for window in windows(engine, [segmentation]):
             for index, log_probs in sorted(engine.posteriors([clip.recording for clip in window])):
                 cut, own = window[index].cut, relative_to_best(log_probs)
                 own[:, 0] = np.maximum(own[:, 0], own[:, blanks].max(axis=1) - _TIE)

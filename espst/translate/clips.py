@@ -51,8 +51,11 @@ class Cut(NamedTuple):
 
 
 class Clip(NamedTuple):
+    """`language` is the token for that of its whole recording, if Whisper has decided one."""
+
     recording: Recording
     cut: Cut
+    language: int | None = None
 
 
 class _Measurer:

@@ -1,9 +1,9 @@
-"""Detokenise hypotheses into readable text, and time their words by CTC forced alignment."""
+"""Detokenise hypotheses into readable text, and time their words."""
 
 import math
 from dataclasses import dataclass
 
-from espst.annotations.segments import Segment, Word
+from espst.annotations.segments import Segment
 from espst.kaldi.matrices import Matrix
 from espst.search.forced_alignment import force_align
 from espst.search.hypotheses import Hypothesis
@@ -18,14 +18,21 @@ class Detokeniser:
     language: str | None
     tokenised: bool
 
-    def segment(self, found: Hypothesis, seconds: float, ctc: Matrix | None = None) -> Segment:
-        """Build a Segment. CTC log-posteriors `ctc` (frames, vocabulary) give the word times."""
-        ids = [token for token in found.tokens if 0 < token < self.dictionary.end]
+    def segment(
+        self,
+        found: Hypothesis,
+        seconds: float,
+        ctc: Matrix | None = None,
+        times: Matrix | None = None,
+    ) -> Segment:
+        """Time the words by CTC log-posteriors (frames, vocabulary), or by the tokens' `times`."""
+        tokens = [token for token in found.tokens if token != self.dictionary.end]
+        ids = tokens if times is not None else [token for token in tokens if token]
         text = self.dictionary.text(ids)
         text = moses.detokenise(text, self.language or "en") if self.tokenised else text
         confidence = math.exp(min(found.score, 0) / max(len(found.tokens), 1))
-        words: tuple[Word, ...] = ()
         if ctc is not None and ids and (frames := force_align(ctc, ids)) is not None:
-            timed = timed_words(self.dictionary.decode(ids), frames * seconds / len(ctc), text)
-            words = tuple(word for word, _ in timed)
+            times = frames * seconds / len(ctc)
+        timed = [] if times is None else timed_words(self.dictionary.decode(ids), times, text)
+        words = tuple(word for word, _ in timed)
         return Segment(0, seconds, text, confidence, words=words, truncated=found.truncated)

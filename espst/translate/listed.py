@@ -9,7 +9,8 @@ from dataclasses import replace
 from espst.annotations.result import Result
 from espst.corpus.entries import Entry
 from espst.translate.clips import GivenSegment, Segmentation
-from espst.translate.recordings import Engine, decode_recordings
+from espst.translate.engine import Engine
+from espst.translate.recordings import decode_recordings
 from espst.translate.sources import stored_source
 
 

@@ -5,16 +5,15 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from tqdm import tqdm
 
 from espst.annotations.result import Result
 from espst.annotations.segments import Segment, Word
-from espst.audio.recordings import Recording
 from espst.base.errors import first_few
-from espst.text.spelling import Spelling
-from espst.translate.clips import Clip, Cut, GivenSegment, Segmentation, Segmenter
+from espst.translate.clips import Clip, Cut, GivenSegment, Segmentation
+from espst.translate.engine import Engine
 from espst.translate.word_times import fitted
 
 logger = logging.getLogger(__name__)
@@ -24,30 +23,11 @@ _SAMPLES_AT_ONCE = 10_000_000
 _CUT = " [\u2026]"  # ends a truncated text, so that every format shows it
 
 
-class Engine(Protocol):
-    """A model that decodes clips. A `task` is "translate" or "transcribe"."""
-
-    segmenter: Segmenter
-
-    @property
-    def target_language(self) -> str | None:
-        """The language of its translations, if that is known."""
-
-    def spelling(self, texts: Sequence[str]) -> Spelling:
-        """Return what makes these transcripts comparable with its own."""
-
-    def prepare(self, task: str, name: object) -> None:
-        """Raise InputError if the model, called `name` in messages, cannot do the task."""
-
-    def __call__(self, clips: Sequence[Recording], task: str) -> Iterator[tuple[int, Segment]]:
-        """Yield each clip's index and its decoded segment, in any order."""
-
-
 def decode_recordings(
     engine: Engine, segmentations: Sequence[Segmentation], task: str, progress: bool
 ) -> Iterator[Result]:
     """Yield each recording's result in turn. A window may hold the clips of several."""
-    total, pending = sum(len(own.cuts) for own in segmentations), windows(segmentations)
+    total, pending = sum(len(own.cuts) for own in segmentations), windows(engine, segmentations)
     style: dict[str, Any] = {"unit": "segment", "leave": False, "smoothing": 0}
     decoded: list[Segment | None] = []
     with tqdm(desc=task, total=total, disable=None if progress else True, **style) as bar:
@@ -56,6 +36,8 @@ def decode_recordings(
                 decoded += _decode_clips(engine, next(pending), task, bar.update)
             own, decoded = decoded[: len(segmentation.cuts)], decoded[len(segmentation.cuts) :]
             seconds, segments = round(segmentation.seconds, 3), _segments(segmentation, own)
+            if engine.memory:
+                segments = tuple(map(engine.memory.with_nearest, segments))
             yield Result(segmentation.source.path, seconds, segments, task)
 
 
@@ -97,9 +79,9 @@ def _report(segmentation: Segmentation, segments: Sequence[Segment]) -> None:
         logger.warning("%s: the model did not finish its text at %s", name, first_few(cut))
 
 
-def windows(segmentations: Sequence[Segmentation]) -> Iterator[list[Clip]]:
+def windows(engine: Engine, segmentations: Sequence[Segmentation]) -> Iterator[list[Clip]]:
     window, size = [], 0
-    for clip in (clip for own in segmentations if own.cuts for clip in own.clips()):
+    for clip in (clip for own in segmentations if own.cuts for clip in engine.clips_of(own)):
         window.append(clip)
         if (size := size + len(clip.recording.samples)) >= _SAMPLES_AT_ONCE:
             yield window
@@ -112,7 +94,8 @@ def _decode_clips(
     engine: Engine, clips: Sequence[Clip], task: str, advance: Callable[[], object]
 ) -> list[Segment | None]:
     segments: list[Segment | None] = [None] * len(clips)
-    for index, segment in engine([clip.recording for clip in clips], task):
+    sounds, spoken = [clip.recording for clip in clips], [clip.language for clip in clips]
+    for index, segment in engine(sounds, task, spoken):
         cut = clips[index].cut
         # Decoders hallucinate on noise, so drop a faint or brief clip if CTC finds no words in it.
         if not (cut.maybe_noise and "" in (segment.text, segment.transcript)):

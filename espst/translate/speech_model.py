@@ -17,27 +17,35 @@ from espst.annotations.tiers import TierFile
 from espst.base.errors import InputError
 from espst.base.lines import split_lines
 from espst.base.options import build
+from espst.base.paths import recipe_above
 from espst.corpus.folders import TIER_SUFFIXES, TierFileReader, recording_of
 from espst.decoding.options import InferenceOptions
 from espst.packs.discovery import open_experiment
 from espst.packs.manifest import PackManifest
-from espst.pretrained.hub import is_hub_name
+from espst.packs.ready import ReadyModel, is_ready_model
 from espst.translate.aligning import align_lines, check_lines
 from espst.translate.clips import GivenSegment, Segmentation
-from espst.translate.recordings import Engine, decode_recordings, marking_truncation
+from espst.translate.engine import Engine
+from espst.translate.memory import TranslationMemory
+from espst.translate.recordings import decode_recordings, marking_truncation
 from espst.translate.sources import Source, array_source, file_source
-from espst.translate.trained_engine import TrainedEngine
-from espst.translate.whisper_engine import WhisperEngine
 
 Audio = str | os.PathLike[str] | NDArray[Any]
 
 
 def open_engine(model: str, run: InferenceOptions) -> Engine:
-    path = Path(model)
-    if is_hub_name(model) or (path / "config.json").is_file():
-        return WhisperEngine(model, run)
-    with open_experiment(PackManifest(model=path)) as experiment:
-        return TrainedEngine(experiment, run)
+    if is_ready_model(model):
+        return Engine(ReadyModel.open(model, run.src_lang), run)
+    with open_experiment(PackManifest(model=Path(model))) as experiment:
+        engine, own = Engine(experiment, run), experiment.manifest
+    if (
+        run.nearest
+        and own.src_lang
+        and own.tgt_lang
+        and (recipe := recipe_above(Path(model, "exp")))
+    ):
+        engine.memory = TranslationMemory.of_recipe(recipe, own.src_lang, own.tgt_lang)
+    return engine
 
 
 class SpeechModel:
@@ -110,7 +118,7 @@ class SpeechModel:
 
     def translate_text(self, sentences: Sequence[str]) -> list[str]:
         """Translate typed transcripts, with a model that joins a recogniser to a translator."""
-        if not isinstance(self.engine, TrainedEngine) or not self.engine.reads_text:
+        if not self.engine.reads_text:
             raise InputError(
                 f"{self._name}: cannot read text; give a model that was trained with transcripts "
                 "and translations, as those of `espst new` are"
@@ -129,7 +137,7 @@ class SpeechModel:
         name: str = "the text",
     ) -> Result:
         """Find when each line of a transcript is spoken. `name` is the text's, for messages."""
-        if not isinstance(self.engine, TrainedEngine) or not self.engine.aligns:
+        if not self.engine.aligns:
             raise InputError(
                 f"{self._name}: has no CTC layer for transcripts, so it cannot align; give a model "
                 "that was trained with transcripts, as those of `espst new` are"
@@ -183,8 +191,9 @@ def load(
     tgt_lang: str | None = None,
     model_module: str | None = None,
     vad: str | None = None,
+    nearest: bool = True,
 ) -> SpeechModel:
-    """Load a pack, an experiment's folder, or Whisper by its name on the hub or its folder.
+    """Load a pack, an experiment's folder, or Whisper or a CTC model by its name or its folder.
 
     The options are those of `espst translate`.
     """

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from espst.annotations.segments import Word
 from espst.kaldi.matrices import Matrix
 from espst.text import moses
-from espst.text.dictionary import SPACE, UNKNOWN, WORD_START
+from espst.text.dictionary import SPACE, UNKNOWN, WORD_START, with_bytes_decoded
 from espst.text.normalise import is_wide
 
 _SHORTEST = 0.04  # seconds, as a frame of the encoder
+_MOST_BYTES = 12  # in tokens, beyond which bytes are no characters
 _LINGER = 0.3  # seconds by which a word may outlast its last CTC spike
 
 
@@ -59,7 +60,7 @@ def _matched(
 ) -> dict[int, tuple[float, float, bool]]:
     """Return the times of the text's characters by position, and whether each starts a token."""
     spelt, own_times = list[str](), []
-    for token, (start, end) in zip(tokens, times.tolist(), strict=True):
+    for token, start, end in _whole_characters(tokens, times):
         piece = "" if token in (SPACE, UNKNOWN) else token.replace(WORD_START, "")
         piece = piece if piece in text else moses.unescape(piece)
         step = (end - start) / max(len(piece), 1)
@@ -69,6 +70,16 @@ def _matched(
     sides = [*map(base_letter, spelt)], [base_letter(text[at]) for at in places]
     blocks = difflib.SequenceMatcher(None, *sides, autojunk=False).get_matching_blocks()
     return {places[b + n]: own_times[a + n] for a, b, size in blocks for n in range(size)}
+
+
+def _whole_characters(tokens: Sequence[str], times: Matrix) -> Iterator[tuple[str, float, float]]:
+    """Join the tokens that share a character's bytes."""
+    first = 0
+    for last in range(len(tokens)):
+        text = with_bytes_decoded(tokens[first : last + 1])
+        if not text.endswith("\ufffd") or last - first >= _MOST_BYTES:
+            yield text, float(times[first, 0]), float(times[last, 1])
+            first = last + 1
 
 
 def _words(timed: dict[int, tuple[float, float, bool]], text: str) -> Iterator[list[Word]]:

@@ -14,7 +14,7 @@ from espst.evaluation.recognition import AsrResults, Level
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
 from espst.text.normalise import normalise
-from espst.translate.recordings import Engine
+from espst.translate.engine import Engine
 from espst.tts.synthesise_json import real_time_factor
 from espst.tts.text import is_punctuation
 

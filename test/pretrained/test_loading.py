@@ -8,8 +8,10 @@ import threading
 import pytest
 import torch
 
+import tiny_models
 import toy
 from espst import InputError, load
+from espst.devices.selection import CPU
 from espst.models.loading import load_model
 from espst.pretrained.encoder import PretrainedEncoder, encoder_settings
 from espst.pretrained.features import FrozenEncoder
@@ -51,13 +53,7 @@ def folder(settings, tmp_path):
 
 @pytest.fixture
 def whisper(tmp_path):
-    sizes = {"d_model": 12, "encoder_ffn_dim": 4, "decoder_ffn_dim": 4, "vocab_size": 3}
-    ids = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], 0)
-    config = transformers.WhisperConfig(**sizes, **ids, decoder_start_token_id=1)
-    transformers.WhisperForConditionalGeneration(config).save_pretrained(tmp_path / "tiny")
-    tokeniser = transformers.WhisperTokenizer(vocab={"<|endoftext|>": 0, "a": 1}, merges=[])
-    processor = transformers.WhisperProcessor(transformers.WhisperFeatureExtractor(), tokeniser)
-    processor.save_pretrained(tmp_path / "tiny")
+    tiny_models.whisper(tmp_path / "tiny")
     return tmp_path / "tiny"
 
 
@@ -95,14 +91,14 @@ def test_only_known_settings_pass_from_a_pack_or_a_model_json(settings, tmp_path
 
 def test_only_known_settings_pass_from_a_folder(whisper):
     change_config(whisper, **FOREIGN)
-    assert_is_plain(load(whisper).engine._model.config)
+    assert_is_plain(load(whisper).engine._model.whisper.config)
     assert_is_plain(FrozenEncoder.fetch(str(whisper), "1")._encoder.model.config)
     assert str(whisper) not in encoder_settings(str(whisper), [1])
 
 
 def test_a_cached_whisper_needs_no_network(whisper, snapshot):
     shutil.copytree(whisper, snapshot)
-    assert load(NAME).engine._model.config.d_model == 12
+    assert load(NAME).engine._model.whisper.config.d_model == 16
 
 
 def test_bin_weights_are_downloaded_once_and_never_converted(folder, snapshot, monkeypatch):
@@ -120,7 +116,7 @@ def test_bin_weights_are_downloaded_once_and_never_converted(folder, snapshot, m
     asked, threads, start = [], [], threading.Thread.start
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     monkeypatch.setattr(threading.Thread, "start", lambda own: (threads.append(own), start(own)))
-    FrozenEncoder.fetch(NAME, None)
+    FrozenEncoder.fetch(NAME, None).prepared(CPU)
     assert asked[-1] == "pytorch_model.bin"
     asked.clear()
     weights = FrozenEncoder.fetch(NAME, None)._encoder.model.state_dict()
@@ -142,7 +138,7 @@ def test_weights_that_do_not_fit_are_named(folder, tmp_path, change, expected):
     weights.update(change(weights, key))
     torch.save(weights, folder / "pytorch_model.bin")
     with pytest.raises(InputError, match=f"does not fit Wav2Vec2Model, as it {expected} {key}"):
-        FrozenEncoder.fetch(str(folder), None)
+        FrozenEncoder.fetch(str(folder), None).prepared(CPU)
     content = torch.load(packed)
     content["model"].update(change(content["model"], f"model.{key}"))
     torch.save(content, packed)
@@ -152,9 +148,9 @@ def test_weights_that_do_not_fit_are_named(folder, tmp_path, change, expected):
 
 def test_a_whisper_that_lacks_a_layer_is_refused_where_that_is_used(whisper):
     change_config(whisper, decoder_layers=5)
-    with pytest.raises(InputError, match=r"lacks model\.decoder\.layers\.4\."):
+    with pytest.raises(InputError, match=r"lacks decoder\.layers\.2\."):
         load(whisper)
-    assert FrozenEncoder.fetch(str(whisper), "2")._encoder.width == 24
+    assert FrozenEncoder.fetch(str(whisper), "2")._encoder.width == 32
 
 
 @pytest.mark.parametrize("name", ["models/foo", "./foo/bar", "here/foo", "foo"])

@@ -139,6 +139,7 @@ def test_json(translate, recording):
         "start",
         "end",
         "text",
+        "nearest",
         "confidence",
         "transcript",
         "words",

@@ -33,9 +33,19 @@ def test_it_hears_speech_and_not_silence(speech):
     assert silent.text == ""
 
 
-def test_a_text_that_reaches_the_cap_is_marked(speech, monkeypatch):
-    monkeypatch.setattr("espst.translate.whisper_engine._MOST_TOKENS", 2)
-    (segment,) = load(NAME, src_lang="eng", tgt_lang="en-GB").translate(*speech).segments
+def test_its_word_times_are_those_of_a_ctc_model(speech):
+    ours, theirs = (
+        {word.text.lower(): word.start for word in load(name).transcribe(*speech).segments[0].words}
+        for name in (NAME, "facebook/wav2vec2-base-960h")
+    )
+    for word in ("teacher", "lost"):
+        assert ours[word] == pytest.approx(theirs[word], abs=0.15)
+
+
+def test_a_text_that_reaches_the_cap_is_marked(speech):
+    model = load(NAME, src_lang="eng", tgt_lang="en-GB")
+    model.engine._model.network.most_tokens = 2
+    (segment,) = model.translate(*speech).segments
     assert (segment.truncated, segment.text[-3:]) == (True, "[\u2026]")
 
 
@@ -49,7 +59,7 @@ def test_a_folder_works_as_a_name_does(espst, speech, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "expected"),
-    [({"tgt_lang": "fr"}, "only into English"), ({"src_lang": "mdw"}, "does not know mdw")],
+    [({"tgt_lang": "fr"}, "only into en"), ({"src_lang": "mdw"}, "does not know mdw")],
 )
 def test_refusals(speech, options, expected):
     with pytest.raises(InputError, match=expected):

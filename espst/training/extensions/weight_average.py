@@ -35,7 +35,8 @@ class WeightAverage(Extension):
     def _tensors(self) -> list[Tensor]:
         own = (m for m in self._model.modules() if not getattr(m, "sets_own_buffers", False))
         tensors = [*self._model.parameters(), *(b for m in own for b in m.buffers(recurse=False))]
-        return [tensor.detach() for tensor in tensors if tensor.is_floating_point()]
+        stored = (tensor for tensor in tensors if getattr(tensor, "is_stored", True))
+        return [tensor.detach() for tensor in stored if tensor.is_floating_point()]
 
     def initialize(self, trainer: Trainer) -> None:
         # Only now does the model hold its initial weights, or those of a snapshot without an EMA.

@@ -1,20 +1,23 @@
-"""Decode clips with a model that espst or ESPnet1 trained."""
+"""Decode clips of sound, or typed text, with any model. A task is translate or transcribe."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+import torch
 
 from espst.annotations.segments import Segment
 from espst.audio.recordings import Recording
 from espst.base.errors import InputError
 from espst.corpus.entries import UNNAMED
-from espst.data.batch import Batch, Padded
+from espst.data.batch import SPOKEN_LANGUAGE, Batch, Padded
 from espst.data.batching import decoding_groups
 from espst.data.utterances import Utterance, Utterances
 from espst.decoding.batch import Decoded, decode_batch
 from espst.decoding.options import InferenceOptions
+from espst.decoding.pieces import LONGEST_WHOLE
 from espst.decoding.searcher import Searcher
 from espst.decoding.system import (
     MbrReranker,
@@ -27,39 +30,48 @@ from espst.devices.precision import Precision
 from espst.devices.selection import choose_device
 from espst.devices.threads import thread_map
 from espst.kaldi.matrices import Matrix
-from espst.models.loading import load_model
 from espst.models.st import StModel
+from espst.nets.ctc import ctc_loss
 from espst.packs.experiment import Experiment
 from espst.packs.features import FeaturePipeline, duration_prior
+from espst.packs.ready import ReadyModel
 from espst.search.hypotheses import Hypothesis
 from espst.search.options import LengthRatios, SearchOptions
+from espst.text.languages import base_language
 from espst.text.spelling import Spelling
 from espst.text.tokenisers import piece_tokeniser
-from espst.translate.clips import Segmenter
+from espst.translate.clips import Clip, Segmentation, Segmenter
 from espst.translate.detokeniser import Detokeniser
+from espst.translate.memory import TranslationMemory
 from espst.translate.source_tokeniser import SourceTokeniser
+from espst.translate.spoken_language import with_language
 
 # The cap on a second search: over twice the characters of fast speech, so only a loop reaches it.
 _SPARE_TOKENS, _TOKENS_A_SECOND = 100, 40
-_LONGEST = 60.0  # seconds, as in training
+# The test for silence in Whisper's paper: a high chance of no speech, and a low confidence.
+_NO_SPEECH, _POOR = 0.6, math.exp(-1)
 _FRAMES_A_TOKEN = 8  # to size batches of text like those of speech
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class TrainedEngine:
+class Engine:
+    memory: TranslationMemory | None = None
+
     def __init__(self, experiment: Experiment, run: InferenceOptions) -> None:
         manifest, decoding = experiment.manifest, experiment.decoding()
         self._options = options = experiment.system_options(run)
         self._precision = Precision(choose_device(options))
-        self._trained = trained = load_model(manifest.model, None, allowed=run.model_module)
+        self._trained = trained = experiment.load(run.model_module)
         self._model, config = trained.model, trained.config
         self._searcher = make_searcher(trained, options)
         move_to_device(self._searcher, self._precision, options)
         self._features = FeaturePipeline.of(experiment, self._precision.device)
         prior = duration_prior(experiment, self._features)
-        self.segmenter = Segmenter(prior, run.vad or manifest.vad or "silero", _LONGEST)
+        longest = LONGEST_WHOLE * (options.piece_seconds or math.inf)
+        longest = min(longest, self._model.network.longest_seconds)
+        self.segmenter = Segmenter(prior, run.vad or manifest.vad or "silero", longest)
         self.source_tokeniser = _source_tokeniser(experiment)
         self._asked = run.tgt_lang or str(decoding.get("tgt_lang", "false"))
         source_dictionary = config.source or config.dictionary
@@ -67,7 +79,8 @@ class TrainedEngine:
         target = config.dictionary
         self._translations = Detokeniser(target, manifest.tgt_lang, manifest.is_tokenised)
         self._language = config.dictionary.end
-        self._own_language = manifest.tgt_lang
+        self._own_language, self._limitation = manifest.tgt_lang, experiment.why_no_translation
+        self.is_untrained_whisper = isinstance(experiment, ReadyModel) and not self.aligns
 
     @property
     def target_language(self) -> str | None:
@@ -92,7 +105,7 @@ class TrainedEngine:
     def prepare(self, task: str, name: object) -> None:
         parts = self._model.parts
         if task == "translate" and self._model.task == "asr":
-            raise InputError(f"{name}: is a recogniser, and cannot translate; use transcribe")
+            raise InputError(f"{name}: {self._limitation}, and cannot translate; use transcribe")
         if task == "transcribe" and parts.ctc is None and parts.asr_decoder is None:
             raise InputError(f"{name}: was not trained on transcripts; use translate")
         if task == "translate":
@@ -100,25 +113,41 @@ class TrainedEngine:
 
     def _choose_language(self, name: object) -> None:
         code = self._asked.removeprefix("<2").removesuffix(">")
-        is_its_only = self._own_language in (code, UNNAMED) and not takes_language(self._model)
-        if code.lower() == "false" or is_its_only:
+        own, takes_one = self._own_language, takes_language(self._model)
+        is_its_own = own == UNNAMED or (own and base_language(own) == base_language(code))
+        if code.lower() == "false" or (is_its_own and not takes_one):
             self._language = language_token(self._trained, None, name)
             return
+        if own and not takes_one:
+            raise InputError(f"--tgt-lang: {name} translates only into {own}; remove the flag")
         known = self._asked in self._translations.dictionary.ids and self._asked.startswith("<")
         self._language = language_token(self._trained, self._asked if known else f"<2{code}>", name)
         self._translations = replace(self._translations, language=code)
 
-    def __call__(self, clips: Sequence[Recording], task: str) -> Iterator[tuple[int, Segment]]:
-        return self._in_batches(clips, _frames(clips), lambda own: self._decode(own, task))
+    def clips_of(self, segmentation: Segmentation) -> Iterator[Clip]:
+        """Yield a recording's clips, with one language for all if Whisper must decide it."""
+        return with_language(self._model, self._precision, self._features, segmentation.clips())
+
+    def __call__(
+        self, clips: Sequence[Recording], task: str, spoken: Sequence[int | None] = ()
+    ) -> Iterator[tuple[int, Segment]]:
+        """Yield each clip's index and its segment, in any order. `spoken` has their languages."""
+        languages = {index: own for index, own in enumerate(spoken) if own}
+        return self._in_batches(
+            clips, self._frames(clips), lambda own: self._decode(own, task, languages)
+        )
+
+    def _frames(self, clips: Sequence[Recording]) -> list[int]:
+        return [max(round(100 * clip.seconds), self._model.padded_frames) for clip in clips]
 
     def posteriors(self, clips: Sequence[Recording]) -> Iterator[tuple[int, Matrix]]:
         """Yield each clip's index and its transcript's CTC log-posteriors (frames, vocabulary)."""
 
         def compute(own: dict[int, Recording]) -> dict[int, Matrix]:
             found = self._search(self._features_of(own), [], "transcribe").items()
-            return {i: x.cpu().numpy() for i, (*_, x) in found if x is not None}
+            return {i: x.cpu().numpy() for i, own in found if (x := own.ctc_log_probs) is not None}
 
-        return self._in_batches(clips, _frames(clips), compute)
+        return self._in_batches(clips, self._frames(clips), compute)
 
     def translate_text(self, sentences: Sequence[str]) -> list[Segment]:
         tokens = list(map(self.source_tokeniser, sentences))
@@ -129,9 +158,9 @@ class TrainedEngine:
     def _translate_tokens(self, sentences: dict[int, list[int]]) -> dict[int, Segment]:
         if not (filled := {str(index): own for index, own in sentences.items() if own}):
             return {}
-        speech = Padded.of([np.zeros((len(own), 0)) for own in filled.values()], np.float32)
         text = Padded.of(list(filled.values()), np.int64)
-        batch = Batch([*filled], speech, text, text).asking_for(self._language)
+        batch = Batch([*filled], text, text, text).as_text([*filled.values()])
+        batch = batch.asking_for(self._language)
         decoded = decode_batch(self._model, batch, self._precision, [self._searcher])
         best = {int(key): self._best(own.nbests[0], "translate") for key, own in decoded.items()}
         return {index: self._translations.segment(own, 0) for index, own in best.items()}
@@ -155,32 +184,41 @@ class TrainedEngine:
     def _features_of(self, clips: dict[int, Recording]) -> dict[int, Matrix]:
         """Leave out a clip that is too short for the encoder."""
         least = max(model.parts.encoder.min_frames for model in self._searcher.models)
-        return {i: f for i, clip in clips.items() if len(f := self._features(clip)) >= least}
+        features = zip(clips, self._features([*clips.values()]), strict=True)
+        return {index: own for index, own in features if len(own) >= least}
 
-    def _decode(self, clips: dict[int, Recording], task: str) -> dict[int, Segment]:
-        features = self._features_of(clips)
+    def _decode(
+        self, clips: dict[int, Recording], task: str, spoken: Mapping[int, int]
+    ) -> dict[int, Segment]:
+        features, searchers = self._features_of(clips), self._searchers(task)
         segments = {index: Segment(0, clip.seconds, "", 0) for index, clip in clips.items()}
-        searchers = self._searchers(task)
-        for index, decoded in self._search(features, searchers, task).items():
+        for index, decoded in self._search(features, searchers, task, spoken).items():
             seconds = clips[index].seconds
             if _is_truncated(decoded):
                 further = _going_on(searchers[0], len(decoded.nbests[0][0].tokens), seconds)
-                again = self._search({index: features[index]}, [further], task)[index]
+                again = self._search({index: features[index]}, [further], task, spoken)[index]
                 decoded = again if again.nbests[0] and not _is_truncated(again) else decoded
             segments[index] = self._segment(decoded, seconds, task)
         return segments
 
     def _search(
-        self, features: dict[int, Matrix], searchers: Sequence[Searcher], task: str
+        self,
+        features: dict[int, Matrix],
+        searchers: Sequence[Searcher],
+        task: str,
+        spoken: Mapping[int, int] = {},
     ) -> dict[int, Decoded]:
         if not features:
             return {}
         speech = Padded.of(list(features.values()), np.float32)
         no_text = Padded.of([[]] * len(features), np.int64)
         batch = Batch(list(map(str, features)), speech, no_text, no_text).asking_for(self._language)
+        if spoken:
+            languages = Padded.of([[spoken.get(i, self._model.end)] for i in features], np.int64)
+            batch = batch._replace(extras={SPOKEN_LANGUAGE: languages})
         parts = self._model.parts
         ctc = parts.ctc or (parts.target_ctc if task == "translate" else None)
-        decoded = decode_batch(self._model, batch, self._precision, searchers, ctc)
+        decoded = decode_batch(self._model, batch, self._precision, searchers, ctc, align=True)
         return {int(key): own for key, own in decoded.items()}
 
     def _searchers(self, task: str) -> list[Searcher]:
@@ -188,24 +226,42 @@ class TrainedEngine:
         model, own = self._model, self._searcher
         if task == "translate" or (model.task == "asr" and not own.takes_best_path):
             return [own]
+        if model.parts.ctc:
+            return [own.transcriber] if own.transcriber else []
         search = SearchOptions(beam_size=self._options.search.beam_size)
-        return [] if model.parts.ctc else [Searcher(model, search, model.parts.asr_decoder)]
+        return [Searcher(model, search, model.parts.asr_decoder, transcribes=True)]
 
     def _segment(self, decoded: Decoded, seconds: float, task: str) -> Segment:
         log_probs = None if decoded.ctc_log_probs is None else decoded.ctc_log_probs.cpu().numpy()
-        transcript = None
-        if log_probs is not None and self._model.parts.ctc:
-            transcript = Hypothesis([*decoded.ctc_best_path], float(log_probs.max(axis=1).sum()))
+        own = self._transcripts if task == "transcribe" else self._translations
+        if decoded.alignment:
+            best, (times, no_speech) = self._best(decoded.nbests[0], task), decoded.alignment
+            is_timed = best.tokens == decoded.nbests[0][0].tokens  # MBR may prefer another
+            segment = own.segment(best, seconds, times=times if is_timed else None)
+            is_silent = no_speech > _NO_SPEECH and segment.confidence < _POOR
+            return replace(segment, text="", words=()) if is_silent else segment
+        if log_probs is None or not self._model.parts.ctc:
+            return own.segment(self._best(decoded.nbests[0], task), seconds, log_probs)
+        source = self._transcripts.segment(self._transcript(decoded, task), seconds, log_probs)
         if task == "transcribe":
-            best = self._best(decoded.nbests[0], task) if decoded.nbests else transcript
-            assert best is not None
-            return self._transcripts.segment(best, seconds, log_probs)
-        best = self._best(decoded.nbests[0], task)
-        if transcript is None:
-            return self._translations.segment(best, seconds, log_probs)
-        source = self._transcripts.segment(transcript, seconds, log_probs)
-        translation = self._translations.segment(best, seconds)
+            return source
+        translation = own.segment(self._best(decoded.nbests[0], task), seconds)
         return replace(translation, transcript=source.text, words=source.words)
+
+    def _transcript(self, decoded: Decoded, task: str) -> Hypothesis:
+        """Its score is of the sound alone, or a language model would lower the confidence."""
+        log_probs, own = decoded.ctc_log_probs, self._searcher
+        assert log_probs is not None
+        best = (
+            self._best(decoded.nbests[0], task) if task == "transcribe" and decoded.nbests else None
+        )
+        if not (best := best or decoded.transcript):
+            return Hypothesis([*decoded.ctc_best_path], float(log_probs.amax(dim=1).sum()))
+        if not (own.transcriber or own.ngram):
+            return best
+        tokens = Padded.of([[t for t in best.tokens if t != self._model.transcript_end]], np.int64)
+        loss = ctc_loss(log_probs[None].cpu(), torch.tensor([len(log_probs)]), *tokens)
+        return replace(best, score=-float(loss))
 
     def _best(self, nbest: list[Hypothesis], task: str) -> Hypothesis:
         """Return the best hypothesis, scored without the length penalty."""
@@ -216,10 +272,6 @@ class TrainedEngine:
         best = MbrReranker(self._trained.config.dictionary, self._options)(nbest)[0]
         penalty = self._options.search.penalty * (len(best.tokens) - best.truncated)
         return replace(best, score=best.score - penalty)
-
-
-def _frames(clips: Sequence[Recording]) -> list[int]:
-    return [round(100 * clip.seconds) for clip in clips]
 
 
 def _source_tokeniser(experiment: Experiment) -> SourceTokeniser:

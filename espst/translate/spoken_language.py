@@ -1,0 +1,38 @@
+"""Have Whisper decide a recording's language once, from its first half minute of speech."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from espst.audio.recordings import Recording
+from espst.data.batch import Padded
+from espst.devices.precision import Precision
+from espst.models.seq2seq import Seq2Seq
+from espst.packs.features import FeaturePipeline
+from espst.pretrained.whisper import Whisper
+from espst.pretrained.whisper_encoder import WINDOW
+from espst.translate.clips import Clip
+
+_MOST_CLIPS = 10
+
+
+def with_language(
+    model: Seq2Seq, precision: Precision, features: FeaturePipeline, clips: Iterator[Clip]
+) -> Iterator[Clip]:
+    """A recording of one clip is left to the decoder, which has its encoding anyway."""
+    whisper = model.parts.encoder
+    if not (isinstance(whisper, Whisper) and whisper.is_guessing):
+        return clips
+    first = list(itertools.islice(clips, _MOST_CLIPS))
+    if not first[1:]:
+        return iter(first)
+    joined = np.concatenate([clip.recording.samples for clip in first])
+    (waveform,) = features([Recording(joined, first[0].recording.rate)])
+    if len(waveform) < whisper.min_frames:
+        return itertools.chain(first, clips)
+    with torch.inference_mode(), precision.autocast():
+        encoded = whisper(*precision.place(Padded.of([waveform[:WINDOW]], np.float32)))
+        language = int(whisper.detect_languages(encoded))
+    return (clip._replace(language=language) for clip in itertools.chain(first, clips))
