@@ -107,5 +107,8 @@ def make_ngram_lm(options: NgramOptions) -> None:
     kept = bisect.bisect([*itertools.accumulate(map(len, texts))], _MOST_LM_CHARACTERS) + 1
     if texts[kept:]:
         logger.warning("only the first %d of the %d texts are used", kept, len(texts))
+    longest_single = 2 if options.bpemodel else 5  # tokens, which make about a word
     sentences = (dictionary.encode(tokenise(text)) for text in texts[:kept])
-    estimate(sentences, len(dictionary), options.order).write(options.out, dictionary)
+    estimate(sentences, len(dictionary), options.order, longest_single).write(
+        options.out, dictionary
+    )

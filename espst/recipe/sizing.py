@@ -26,6 +26,7 @@ LEAST_TRANSCRIBED = 0.25
 _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
+_ENSEMBLE_PAIRS = range(2000, 10_000)  # fewer are of no use, and more take too long
 _SAMPLE = 20_000
 _LONG_SECONDS, _PIECE_SECONDS = 15, 6
 _PLAIN = Spelling("lc.rm")
@@ -69,6 +70,8 @@ class RecipePlan:
         pieces: those of the model's output, which are a recogniser's `source_pieces`.
         pairs: the sentences that have both texts, with or without speech.
         first: that of a first recogniser, which cuts long clips and labels speech.
+        has_much_text: most text in the spoken language has no speech.
+        has_many_pairs: most pairs have no speech.
         has_target_text: there is text in the translations' language alone.
     """
 
@@ -90,6 +93,8 @@ class RecipePlan:
     pairs: int
     first: Schedule | None = None
     piece_seconds: int = 0
+    has_much_text: bool = False
+    has_many_pairs: bool = False
     has_target_text: bool = False
 
     @property
@@ -143,6 +148,7 @@ def plan_recipe(
     is_long = 2 * _hours([one for one in heard if one.seconds > _LONG_SECONDS]) > hours
     is_twice = transcribed and (is_long or bool(untranscribed))
     pairs = len(both) + len(paired)
+    is_worth_an_ensemble = _hours(meant) < 15 and (_hours(meant) >= 1 or pairs in _ENSEMBLE_PAIRS)
     return RecipePlan(
         pretrained=pretrained,
         transcribed=transcribed,
@@ -157,13 +163,15 @@ def plan_recipe(
         ),
         unspaced=is_unspaced(translations[:_SAMPLE]) and written_language(language) != "zh",
         shape=shape,
-        models=4 if transcribed and 1 <= _hours(meant) < 15 else 1,
+        models=4 if transcribed and is_worth_an_ensemble else 1,
         asr=_recognition(_hours([*(heard or train), *untranscribed]), pretrained),
         mt=Schedule(20, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60),
-        st=st._replace(epochs=1) if len(paired) > len(both) else st,  # or it forgets the text
+        st=st._replace(epochs=1) if len(paired) > len(both) else st,
         pairs=pairs,
         first=_recognition(_hours(heard), pretrained) if is_twice else None,
         piece_seconds=_PIECE_SECONDS * (transcribed and is_long),
+        has_much_text=sum(bool(own.transcript) for own in texts) > len(heard),
+        has_many_pairs=len(paired) > len(both),
         has_target_text=any(own.translation and not own.transcript for own in texts),
     )
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Pair = tuple[Sequence[str], Sequence[str]]  # the source's words, and the target's
 
 _STEM = 5  # letters; few pairs are too few to learn whole words from
-_TENSION, _ITERATIONS, _SAME_STEM = 4.0, 5, 2.0
+_TENSION, _ITERATIONS, _SAME_STEM = 8.0, 6, 2.0
 
 
 def align_words(pairs: Sequence[Pair]) -> list[NDArray[np.float64]]:
@@ -26,13 +26,14 @@ def align_words(pairs: Sequence[Pair]) -> list[NDArray[np.float64]]:
     sources, targets = np.divmod(links, len(stems))
     widths = np.concatenate([np.full(len(target), len(source)) for source, target in ids])
     word_of = np.repeat(np.arange(len(widths)), widths)
-    prior = np.concatenate([_diagonal(len(target), len(source)).ravel() for source, target in ids])
-    chances = prior / np.bincount(word_of, prior)[word_of]
+    offsets = np.concatenate([_offsets(len(target), len(source)).ravel() for source, target in ids])
+    prior, table = np.exp(-_TENSION * offsets), np.ones(len(links))
     for _ in range(_ITERATIONS):
+        chances = prior * table[link_of]
+        chances /= np.bincount(word_of, chances)[word_of]
         # Names and loans are spelt alike in both languages.
         counts = np.bincount(link_of, chances) + _SAME_STEM * (sources == targets)
-        chances = prior * (counts / (np.bincount(sources, counts)[sources] + 1))[link_of]
-        chances /= np.bincount(word_of, chances)[word_of]
+        table = counts / (np.bincount(sources, counts)[sources] + 1)
     ends = np.cumsum([len(source) * len(target) for source, target in ids])[:-1]
     return [
         own.reshape(len(target), -1)
@@ -40,6 +41,7 @@ def align_words(pairs: Sequence[Pair]) -> list[NDArray[np.float64]]:
     ]
 
 
-def _diagonal(rows: int, columns: int) -> NDArray[np.float64]:
+def _offsets(rows: int, columns: int) -> NDArray[np.float64]:
+    """Return each cell's distance from the diagonal."""
     first, second = ((np.arange(count) + 0.5) / count for count in (rows, columns))
-    return np.exp(-_TENSION * abs(first[:, None] - second))
+    return abs(first[:, None] - second)

@@ -52,19 +52,18 @@ def test_a_long_utterance_is_decoded_sentence_by_sentence(espst, long_clip, tmp_
 
 
 def test_words_are_aligned_across_the_diagonal():
-    pairs = [("a b", "B A"), ("a c", "C A"), ("a", "A"), ("b", "B"), ("c", "C")] * 3
-    words = [([f"{w}x" for w in a.split()], [f"{w}y" for w in b.split()]) for a, b in pairs]
-    assert align_words(words)[0].argmax(axis=1).tolist() == [1, 0]
+    known = [([f"{own}x"], [f"{own}y"]) for own in "abcdef"] * 5
+    pair = [f"{own}x" for own in "abcdef"], [f"{own}y" for own in "bacdfe"]
+    assert align_words([pair, *known])[0].argmax(axis=1).tolist() == [1, 0, 2, 3, 5, 4]
 
 
 def test_a_translation_is_cut_where_its_words_belong():
-    known = [
-        ([a], b.split()) for a, b in (("wasi", "la gran casa"), ("allqu", "perro"), ("unu", "agua"))
-    ]
-    transcripts = {"long": ["wasi", "allqu unu"], "brief": ["wasi", "unu"], "bare": ["a", "b"]}
-    translations = {"long": "la gran casa perro agua", "brief": "casa"}
-    assert _split_translations(transcripts, translations, known * 3) == {
-        "long": ["la gran casa", "perro agua"],
+    words = {"wasi": "la gran casa", "allqu": "perro", "unu": "agua", "rumi": "piedra"}
+    known = [([word], meaning.split()) for word, meaning in words.items()] * 20
+    transcripts = {"long": ["unu wasi", "allqu rumi"], "brief": ["wasi", "unu"], "bare": ["a", "b"]}
+    translations = {"long": "agua la gran casa perro piedra", "brief": "casa"}
+    assert _split_translations(transcripts, translations, known) == {
+        "long": ["agua la gran casa", "perro piedra"],
         "bare": ["", ""],
     }
 

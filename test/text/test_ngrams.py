@@ -45,24 +45,30 @@ def log_prob(model, tokens):
     return total
 
 
-@given(SENTENCES, st.integers(1, 5), st.lists(st.integers(1, 5), max_size=5), st.booleans())
-def test_every_context_gives_a_distribution(sentences, order, history, is_pruned):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kneser_ney, "_MOST_NGRAMS", 0 if is_pruned else 1e9)
-        model, context = kneser_ney.estimate(sentences, len(DICTIONARY), order), START
+@given(SENTENCES, st.integers(1, 5), st.lists(st.integers(1, 5), max_size=5), st.integers(1, 5))
+def test_every_context_gives_a_distribution(sentences, order, history, longest_single):
+    model, context = kneser_ney.estimate(sentences, len(DICTIONARY), order, longest_single), START
     for token in history:
         context = model.after(context, token)
     assert np.exp(model.log_probs(context)[1:]).sum() == pytest.approx(1, abs=1e-4)
 
 
 def test_a_token_that_follows_only_one_other_is_unlikely_elsewhere():
-    model = kneser_ney.estimate([[2, 3]] * 9 + [[2, 4], [3, 4], [5, 4]], len(DICTIONARY), 2)
+    model = kneser_ney.estimate([[2, 3]] * 9 + [[2, 4], [3, 4], [5, 4]], len(DICTIONARY), 2, 2)
     assert model.log_probs("")[4] > model.log_probs("")[3]
     assert model.log_probs(chr(2))[3] > model.log_probs(chr(2))[4]
 
 
+def test_a_phrase_that_was_said_once_is_not_stored(espst, tmp_path):
+    (tmp_path / "text").write_text("1 abbaab b\n2 abbaab aaa\n")
+    DICTIONARY.write(tmp_path / "dict")
+    espst("make_ngram_lm", tmp_path / "dict", tmp_path / "lm", tmp_path / "text")
+    stored = (tmp_path / "lm").read_text("utf-8")
+    assert ("a b b a a b" in stored, "a b <space> a a a" in stored) == (True, False)
+
+
 def test_its_file_gives_the_same_scores(tmp_path):
-    model = kneser_ney.estimate([[3, 4, 2, 5, 3], [4, 4, 3], [5]], len(DICTIONARY), 4)
+    model = kneser_ney.estimate([[3, 4, 2, 5, 3], [4, 4, 3], [5]], len(DICTIONARY), 4, 4)
     model.write(tmp_path / "lm.arpa", DICTIONARY)
     again = NgramLm.read(tmp_path / "lm.arpa", DICTIONARY)
     for tokens in ([3, 4, 2, 5, 3], [5, 5, 1, 4], []):
@@ -91,7 +97,7 @@ def test_a_faulty_file_is_refused(tmp_path, text, expected):
 
 
 def test_the_search_scores_each_hypothesis_by_its_own_history():
-    model = kneser_ney.estimate([[3, 4, 2, 5, 3], [4, 4, 3], [5, 2]], len(DICTIONARY), 4)
+    model = kneser_ney.estimate([[3, 4, 2, 5, 3], [4, 4, 3], [5, 2]], len(DICTIONARY), 4, 4)
     options = SearchOptions(beam_size=4, nbest=4, lengths=LengthRatios(maxlenratio=1))
     nbests = beam_search(NgramScorer(model), torch.tensor([9, 20]), DICTIONARY.end, options)
     assert len(nbests[1]) == 4
