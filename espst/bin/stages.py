@@ -14,7 +14,8 @@ from espst.base.paths import STATE
 from espst.bin.commands import COMMANDS
 from espst.bin.dispatch import parse_command
 from espst.bin.streams import print_lines
-from espst.recipe import cutting, decodings, trainings
+from espst.recipe import decodings, trainings
+from espst.recipe.cutting_options import CutOptions
 from espst.recipe.jobs import Job
 from espst.recipe.run_contents import hold_for_packing, vad_for
 
@@ -139,5 +140,7 @@ def update_pack_yaml(options: PackYamlOptions) -> None:
     )
 
 
-def cut_clips(options: cutting.CutOptions) -> None:
+def cut_clips(options: CutOptions) -> None:
+    from espst.recipe import cutting
+
     cutting.cut_clips(options)

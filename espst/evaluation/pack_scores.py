@@ -26,9 +26,10 @@ def carried_scores(experiment: Experiment) -> Summary:
         scores = read_json(path).get("scores") if path.is_file() else None
         own = scores.items() if isinstance(scores, dict) else ()
         return {name: _numbers(entry) for name, entry in own if isinstance(entry, dict)}
-    run = experiment.manifest.model.parent.parent
-    weights = {*digests(packed_models(experiment.manifest)).values()}
-    return dict(_of_models(run, weights))
+    manifest = experiment.manifest
+    ngrams = filter(None, (manifest.ngram_model, manifest.src_ngram_model))
+    weights = {*digests([*packed_models(manifest), *ngrams]).values()}
+    return dict(_of_models(manifest.model.parent.parent, weights))
 
 
 def _of_models(run: Path, weights: set[str]) -> Iterator[tuple[str, dict[str, float]]]:

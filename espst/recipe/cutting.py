@@ -3,19 +3,22 @@
 import itertools
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from espst.base.options import argument, option
 from espst.data.batch import BatchReader
 from espst.data.batching import decoding_groups
 from espst.data.data_json import DataJson
-from espst.devices.options import DeviceOptions
+from espst.decoding.pieces import Cutter
+from espst.devices.precision import Precision
+from espst.devices.selection import choose_device
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import Table, read_table, write_table
+from espst.models.loading import load_model, read_model_config
+from espst.recipe.cutting_options import CutOptions
+from espst.search.forced_alignment import force_align
 from espst.text.dictionary import join_tokens
 from espst.text.normalise import is_unspaced, split_at_spaces
 from espst.text.word_alignment import Pair, align_words
@@ -23,19 +26,6 @@ from espst.text.word_alignment import Pair, align_words
 logger = logging.getLogger(__name__)
 
 _MOST_PAIRS = 30_000  # that help to align the words
-
-
-@dataclass(frozen=True, kw_only=True)
-class CutOptions(DeviceOptions):
-    json: Path = argument("the set's data.json for the recogniser")
-    datadir: Path = argument("its data directory")
-    out: Path = argument("the data directory to write, with the pieces' texts")
-    dump: Path = argument("the folder for a feats.scp, which names parts of the same features")
-    model: Path = option("a recogniser with CTC")
-    seconds: float = option("the usual length of a piece", 6.0, low=1)
-    src_text: str = option("the name of the table of transcripts")
-    text: str | None = option("that of the translations, if there are any", None)
-    pairs: list[Path] | None = option("data directories whose pairs help to align words", None)
 
 
 class _Piece(NamedTuple):
@@ -71,11 +61,6 @@ def cut_clips(options: CutOptions) -> None:
 
 def _cut_speech(options: CutOptions) -> Iterator[tuple[str, list[_Piece]]]:
     """Yield the utterances that are long, and whose transcripts fit their speech."""
-    from espst.decoding.pieces import Cutter
-    from espst.devices.precision import Precision
-    from espst.devices.selection import choose_device
-    from espst.models.loading import load_model, read_model_config
-
     own_class = read_model_config(options.model)[0].arguments.get("model_module")
     model, config, path = load_model(options.model, "asr", allowed=own_class)
     (precision := Precision(choose_device(options))).prepare(model)
@@ -117,7 +102,6 @@ def _split_translations(
     transcripts: dict[str, list[str]], translations: Table, known: Sequence[Pair]
 ) -> dict[str, list[str]]:
     """Give each piece a run of words, in order. A translation with too few words is left out."""
-    from espst.search.forced_alignment import force_align
 
     sources = {
         key: list(map(_units, own)) for key, own in transcripts.items() if translations.get(key)

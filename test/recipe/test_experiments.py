@@ -91,7 +91,8 @@ def test_a_recipe_reuses_a_model_s_inputs(finished, tmp_path):
     other.run("--inputs-from", finished.experiment(), "--stop-stage", 4, "--set", "epochs=1")
     held = finished.experiment() / "results/model.inputs"
     reused = other.experiment("a_epochs-1") / "results/model.inputs"
-    for name in ("dict.txt", "src_dict.txt", "tokeniser.model", "cmvn.ark"):
+    assert (reused / "dict.txt").read_bytes() == (held / "dict.txt").read_bytes() + b"Xyz 12\n"
+    for name in ("src_dict.txt", "tokeniser.model", "cmvn.ark"):
         assert (reused / name).read_bytes() == (held / name).read_bytes()
     pack = ["--inputs-from", finished.recipe / "exp/model.espst", "--stop-stage", 2]
     assert "give --bpemode bpe" in other.run(*pack, "--bpemode", "char", succeeds=False)
