@@ -71,7 +71,7 @@ check-gpu:
 	[ ! -d "$(WHEELS)" ] || [ -d "$(WHEELS)/installed" ] || $(PYTHON) -m pip install --quiet --no-index \
 		--no-deps --no-compile --target "$(WHEELS)/installed" "$(WHEELS)"/*.whl
 	$(PYTHON) -m espst doctor
-	$(PYTHON) -m pytest --quiet test/devices/test_every_task.py test/devices/test_hardware.py
+	$(PYTHON) -m pytest --quiet $(addprefix test/devices/test_,every_task.py pretrained.py hardware.py)
 	$(PYTHON) benchmarks/device_speed.py --device $(DEVICE)
 
 bench: install $(REFERENCES)/espnet1/.installed

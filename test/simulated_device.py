@@ -170,6 +170,12 @@ def move(module, to, *args, **kwargs):
         torch.__future__.set_swap_module_params_on_conversion(False)
 
 
+def made_on_the_host(make, *args, device=None, **kwargs):
+    """torch.tensor bypasses a backend that is written in Python."""
+    tensor = make(*args, **kwargs)
+    return tensor if device is None else tensor.to(device)
+
+
 def seed(number):
     state.random = torch.Generator().manual_seed(number + 1).get_state()
 
@@ -193,6 +199,7 @@ def install():
     # Its RNNs run on the CPU. With a thread for each side, gradients would add up in any order.
     torch.autograd.set_multithreading_enabled(False)
     torch.nn.Module.to = functools.partialmethod(move, torch.nn.Module.to)
+    torch.tensor = functools.partial(made_on_the_host, torch.tensor)
     state.libraries = fallback, kernels = [torch.library.Library(n, "IMPL") for n in ("_", "aten")]
     fallback.fallback(compute, "PrivateUse1")
     for operation in RNNS:

@@ -51,7 +51,7 @@ def _sheets(path: Path, corpus: Corpus, encoding: str | None) -> list[Sheet]:
     """Return nothing for lines of text with no headings."""
     codes = {c.casefold(): side for c, side in zip(corpus.languages, SIDES, strict=True) if c}
     is_table = path.suffix.lower() in (".csv", *WORKBOOKS)
-    if not is_table and "\t" not in decoded_text(path, encoding).lstrip().partition("\n")[0]:
+    if not (is_table or path.suffix.lower() == ".tsv" or _starts_with_cells(path, encoding)):
         return []
     try:
         sheets = read_sheets(
@@ -64,9 +64,17 @@ def _sheets(path: Path, corpus: Corpus, encoding: str | None) -> list[Sheet]:
             f"{path}: has no heading that espst knows; head its columns transcript and "
             "translation, or word and gloss"
         ) from None
-    if not is_table and not all(own.rows and own.rows[0][0] <= 3 for own in sheets):
-        return []  # a word of the text has passed for a heading
-    return sheets
+    return sheets if is_table or all(map(_is_plainly_headed, sheets)) else []
+
+
+def _starts_with_cells(path: Path, encoding: str | None) -> bool:
+    return "\t" in decoded_text(path, encoding).lstrip().partition("\n")[0]
+
+
+def _is_plainly_headed(sheet: Sheet) -> bool:
+    """Further down, one word of the text could pass for a heading."""
+    has_both = {own.name for own in sheet.columns} >= {*SIDES}
+    return has_both or bool(sheet.rows and sheet.rows[0][0] <= 3)
 
 
 def _rows(sheet: Sheet) -> Iterator[Entry]:

@@ -118,8 +118,8 @@ class RowPlan:
         tokens = dictionary.tokens[2:-1]
         if 2 * sum(token in self._ids for token in tokens) < len(tokens) or SPACE in tokens:
             raise InputError(
-                f"the dictionary is not of {name}'s pieces; make it and the data.json with "
-                f"`espst make_dict --bpemode bpe --pretrained {name}`"
+                f"the dictionary is not of {name}'s pieces; give a recipe --bpemode bpe, or make "
+                f"it and the data.json with `espst make_dict --bpemode bpe --pretrained {name}`"
             )
         return [blank, self._unknown, *map(self.row, tokens), end]
 

@@ -270,7 +270,8 @@ def _experiment(r: Recipe) -> Names:
     def stem(option: str) -> str:
         return Path(r[option]).stem
 
-    parts = [stem("train_config"), stem("train_config2"), r["units"] + r["encoder_name"]]
+    model = r["units"].removesuffix(r["encoder_name"]) + r["encoder_name"]  # Whisper names both
+    parts = [stem("train_config"), stem("train_config2"), model]
     parts += [_if(r.is_true("do_delta"), "delta"), stem("preprocess_config")]
     parts += [_if(r["asr_model"], "asrtrans"), _if(r["mt_model"], "mttrans")]
     parts += [_if(r["inputs_from"], "reused")]

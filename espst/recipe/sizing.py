@@ -26,7 +26,6 @@ LEAST_TRANSCRIBED = 0.25
 _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
-_ENSEMBLE_PAIRS = range(2000, 10_000)  # fewer are of no use, and more take too long
 _SAMPLE = 20_000
 _LONG_SECONDS, _PIECE_SECONDS = 15, 6
 _PLAIN = Spelling("lc.rm")
@@ -148,7 +147,6 @@ def plan_recipe(
     is_long = 2 * _hours([one for one in heard if one.seconds > _LONG_SECONDS]) > hours
     is_twice = transcribed and (is_long or bool(untranscribed))
     pairs = len(both) + len(paired)
-    is_worth_an_ensemble = _hours(meant) < 15 and (_hours(meant) >= 1 or pairs in _ENSEMBLE_PAIRS)
     return RecipePlan(
         pretrained=pretrained,
         transcribed=transcribed,
@@ -163,7 +161,7 @@ def plan_recipe(
         ),
         unspaced=is_unspaced(translations[:_SAMPLE]) and written_language(language) != "zh",
         shape=shape,
-        models=4 if transcribed and is_worth_an_ensemble else 1,
+        models=_ensemble(_hours(meant), pairs) if transcribed else 1,
         asr=_recognition(_hours([*(heard or train), *untranscribed]), pretrained),
         mt=Schedule(20, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60),
         st=st._replace(epochs=1) if len(paired) > len(both) else st,
@@ -174,6 +172,13 @@ def plan_recipe(
         has_many_pairs=len(paired) > len(both),
         has_target_text=any(own.translation and not own.transcript for own in texts),
     )
+
+
+def _ensemble(hours: float, pairs: int) -> int:
+    """Translators train beside the recogniser, so while that is slow, more of them cost little."""
+    if hours < 1:
+        return 2 if 2000 <= pairs < 10_000 else 1
+    return 4 if hours < 15 else 1
 
 
 def _recognition(hours: float, pretrained: bool) -> Schedule:

@@ -47,6 +47,8 @@ def read(folder, files, encoding="utf-8"):
         {"a.csv": "translation,gloss,transcript\n" + rows(",x,", [pair[::-1] for pair in PAIRS])},
         {"a.txt": rows("\t", [pair[::-1] for pair in PAIRS])},
         {"a.tsv": "".join(f"{n}\t{line}\n" for n, line in enumerate(rows("\t").splitlines()))},
+        {"a.tsv": "My notes\n\nfrom May\ntranscript;translation\n" + rows(";")},
+        {"a.mdw": SOURCES.replace("\n", "\r"), "a.fr": TARGETS},
         {"a.mdw": SOURCES, "a.fra": TARGETS + "\n"},
         {"a.one.txt": TARGETS, "a.other.txt": SOURCES},
     ],

@@ -19,64 +19,17 @@ from espst.search.repetition import LoopBreaker
 from espst.text.dictionary import join_tokens
 from espst.text.tokenisers import piece_tokeniser
 from running import shell
+from waveform_set import WaveformSet
 
 transformers = pytest.importorskip("transformers")
 
-SENTENCES = ["abd", "ca", "dcab", "bb"]
 ADAM = ["--opt", "adamw", "--lr", 0.01, "--schedulers", "lr=trapezoid", "--report-bleu", "false"]
 LANGUAGES = ["--pretrained-src-lang", "mdw", "--pretrained-tgt-lang", "fr"]
 
 
 @pytest.fixture
 def data(espst, tmp_path):
-    """Return what gives a task's flags for four utterances, in the model's pieces if it has any."""
-    (folder := tmp_path / "data").mkdir()
-    tables = {
-        "wav.scp": [tones.write(folder / f"{own}.wav", tones.say(own)) for own in SENTENCES],
-        "utt2spk": ["someone"] * 4,
-        "source": [" ".join(own) for own in SENTENCES],
-        "target": [" ".join(own.upper()) + " é" for own in SENTENCES],
-    }
-    for name, values in tables.items():
-        (folder / name).write_text(
-            "".join(f"u{n} {own}\n" for n, own in enumerate(values)), "utf-8"
-        )
-    espst("make_waveforms", folder, "--nj", 1)
-
-    def flags(task, pieces=None, own_source=False):
-        units = ["--bpemodel", folder / "pieces"] if pieces else []
-        taken = ["--bpemode", "bpe", "--pretrained", pieces] if pieces else []
-        espst(
-            "make_dict",
-            folder / "target",
-            folder / "source",
-            "--out",
-            folder / "dict",
-            *units,
-            *taken,
-        )
-        espst("make_dict", folder / "source", "--out", folder / "src_dict")
-        dictionaries = [
-            "--dict",
-            folder / "dict",
-            *["--src-dict", folder / "src_dict"] * own_source,
-        ]
-        texts = ["--text", folder / "target", "--src-text", folder / "source"]
-        espst(
-            "make_json",
-            folder,
-            path := folder / "data.json",
-            "--task",
-            task,
-            "--feat",
-            folder / "feats.scp",
-            *texts,
-            *units,
-            *dictionaries,
-        )
-        return [*dictionaries, "--train-json", path, "--valid-json", path, "--batch-size", 2]
-
-    return flags
+    return WaveformSet(espst, tmp_path / "data").flags
 
 
 def assert_resumes_and_batches(train, decode, task, flags, plots=False):
