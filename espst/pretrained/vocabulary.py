@@ -100,6 +100,7 @@ class RowPlan:
 
     def __init__(self, size: int, vocabulary: Vocabulary, unknown: int) -> None:
         self._size, self._ids, self._unknown = size, dict(vocabulary.text), unknown
+        self._own = vocabulary.text
         self.added: list[list[int]] = []
 
     def add(self, like: Sequence[int]) -> int:
@@ -110,7 +111,7 @@ class RowPlan:
         """A new letter starts as the same letter without its accents, if the model has that."""
         if token not in self._ids:
             plain = unicodedata.normalize("NFD", token)[0]
-            self._ids[token] = self.add([self._ids.get(plain, self._unknown)])
+            self._ids[token] = self.add([self._own.get(plain, self._unknown)])
         return self._ids[token]
 
     def rows_of(self, dictionary: Dictionary, blank: int, end: int, name: str) -> list[int]:

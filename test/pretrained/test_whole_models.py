@@ -12,7 +12,7 @@ import toy
 from espst import InputError, load
 from espst.data.batch import Batch, Padded
 from espst.models.loading import load_model
-from espst.pretrained.vocabulary import read_vocabulary
+from espst.pretrained.vocabulary import RowPlan, read_vocabulary
 from espst.search.beam import beam_search
 from espst.search.options import LengthRatios, SearchOptions
 from espst.search.repetition import LoopBreaker
@@ -99,6 +99,14 @@ def test_whisper_decides_the_language_once_for_a_recording(tmp_path, monkeypatch
     )
     assert len(model.transcribe(tones.talk(["ab", "cd", "ba"], pause=3)[0]).segments) == 3
     assert asked == [1]
+
+
+def test_a_new_letter_starts_from_a_row_that_the_model_has(tmp_path):
+    tiny_models.translator("t5", tmp_path)
+    vocabulary = read_vocabulary(str(tmp_path))
+    plan = RowPlan(100, vocabulary, unknown=2)
+    assert [plan.row(letter) for letter in "\u03c9\u03ce\u00e1\u03c9"] == [100, 101, 102, 100]
+    assert plan.added == [[2], [2], [vocabulary.text["a"]]]
 
 
 def test_turbo_refuses_to_translate(tmp_path):

@@ -1,6 +1,5 @@
-# For --pretrained-model openai/whisper-tiny. A new CTC layer helps the decoder to follow the speech.
+# For --pretrained-model openai/whisper-tiny. Whisper has no CTC layer, so its decoder learns alone.
 pretrained-src-lang: mdw
-mtlalpha: 0.3
 lsm-weight: 0.1
 dropout-rate: 0.0
 batch-frames-in: 2500
