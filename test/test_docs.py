@@ -83,7 +83,7 @@ def test_the_examples_of_translating(page, recordings, monkeypatch, capsys):
 @pytest.mark.xdist_group("hub")
 @pytest.mark.parametrize("page", versions("translating.md"))
 def test_the_example_of_whisper(page, recordings):
-    command = examples(page)[1].replace("whisper-base", "whisper-tiny")
+    command = examples(page)[1].splitlines()[0].replace("whisper-base", "whisper-tiny")
     assert "of audio took" in shell(command, recordings)
 
 

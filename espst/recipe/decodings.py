@@ -100,11 +100,12 @@ def _results(folder: Path) -> Sequence[Path]:
 
 
 def _merge_if_same(earlier: Path, folder: Path) -> bool:
-    """Drop a decoding with the same result, but keep its other files, which may be the user's."""
+    """Drop a decoding whose results the new one repeats, but keep the user's files in it."""
     try:
-        if merge_results(earlier) != merge_results(folder):
-            return False
+        old, new = merge_results(earlier), merge_results(folder)
     except InputError:
+        return False
+    if old.keys() != new.keys() or any(new[key] | own != new[key] for key, own in old.items()):
         return False
     for entry in earlier.iterdir():
         is_result = entry.name.lstrip(".").startswith(("data.", "scores."))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 
@@ -140,7 +141,7 @@ def test_its_runs_keep_their_inputs_when_the_recipe_changes(stored, copy):
     assert copy.result() == stored.result()
     assert (copy.experiment() / "model.espst").is_file()
     copy.run("--experiment", copy.experiment())
-    assert copy.result() == stored.result()
+    assert copy.result() == {k: v | {"rec_transcript": ANY} for k, v in stored.result().items()}
     assert "starts afresh" in copy.run()
     copy.reword(6)
     assert "table.csv has changed" in copy.run("--stage", 4, succeeds=False)

@@ -102,6 +102,7 @@ def test_long_recordings_need_times(refused, tmp_path):
     assert "no utterance of the set valid is within 60 s" in refused(*new)
 
 
+@pytest.mark.full
 def test_a_recipe_without_transcripts_runs_from_any_path(espst, tmp_path):
     table = tones.write_table(tmp_path / "it's $(touch x) é/t.csv", 8, transcripts=False)
     recipe = table.with_name("my `recipe`")

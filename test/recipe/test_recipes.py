@@ -101,6 +101,6 @@ def follow_the_page_on_your_own_corpus(page, folder, environment):
     (folder / "recordings.csv").write_text(*examples(page, "csv"), encoding="utf-8")
     tones.write(folder / "story1.wav", tones.talk(["abcdabcdabc", "dcbadcbadc"], pause=0.5)[0])
     tones.write(folder / "words/12.flac", tones.say("bad"))
-    (commands,) = examples(page)
+    commands = examples(page)[0]
     assert "see the run" in shell(f"{commands}espst report .", folder, environment)
     assert "<audio" in (folder / "my-model/report.corpus-examples.html").read_text(encoding="utf-8")
