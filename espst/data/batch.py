@@ -19,9 +19,12 @@ from espst.data.options import MAX_FRAMES
 from espst.data.utterances import Utterance
 from espst.kaldi.matrices import Matrix
 from espst.nets.masks import take_rows
+from espst.text.phrase_mixing import PhraseMixer
 from espst.text.subword_sampling import SubwordSampler
 
 SPOKEN_LANGUAGE = "spoken_language"  # an extra: the token from which Whisper's decoder then starts
+# Extras for a live stream: the tokens that the result must start with, and which tokens may follow.
+PREFIX, WORD_STARTS = "prefix", "word_starts"
 
 
 class Padded(NamedTuple):
@@ -119,6 +122,7 @@ class BatchReader:
     discrete: bool = False
     max_frames: int = MAX_FRAMES
     samplers: tuple[SubwordSampler | None, SubwordSampler | None] = None, None  # target and source
+    mixer: PhraseMixer | None = None
 
     def check_length(self, utterance: Utterance, frames: int | None = None) -> None:
         """Raises ValueError. Until sound has been read, its shape may count samples."""
@@ -166,9 +170,11 @@ class BatchReader:
 
     def _texts(self, utterance: Utterance, seed: Sequence[int] | None) -> list[list[int]]:
         texts = [utterance.target.ids, utterance.source.ids]
-        if not (seed and any(self.samplers)):
+        if not (seed and (self.mixer or any(self.samplers))):
             return texts
         rng = utterance_rng(utterance, [*seed, 0])  # apart from the features' stream
+        if self.mixer:
+            texts[1], texts[0] = self.mixer(texts[1], texts[0], rng)
         pairs = zip(self.samplers, texts, strict=True)
         return [sample(ids, rng) if sample else ids for sample, ids in pairs]
 

@@ -17,7 +17,7 @@ from espst.kaldi.matrices import Matrix
 from espst.models.seq2seq import Seq2Seq
 from espst.search.forced_alignment import force_align
 from espst.search.hypotheses import Hypothesis
-from espst.text.dictionary import SPACE, WORD_START, Dictionary
+from espst.text.dictionary import Dictionary, word_spans
 
 LONGEST_WHOLE = 1.5  # times a piece's length
 
@@ -59,7 +59,7 @@ class Cutter(NamedTuple):
         is_long = len(log_probs) * step * FRAME > LONGEST_WHOLE * self.seconds
         if not (is_long and tokens) or (spans := force_align(log_probs, tokens)) is None:
             return []
-        if not (words := _words(self.dictionary.decode(tokens))):
+        if not (words := word_spans(self.dictionary.decode(tokens))):
             return []
         regions = [(int(step * spans[a, 0]), int(step * spans[b, 1])) for a, b in words]
         activity = Activity(np.ones(int(step * len(log_probs)) + 1), regions)
@@ -99,24 +99,10 @@ class Cutter(NamedTuple):
         if not pieces[1:]:
             return pieces[0]
         best = [own.nbests[0][0] for own in pieces if own.nbests[0]]
-        tokens = _spaced([own.tokens for own in best], target)
+        tokens = target.joined(own.tokens for own in best)
         whole = Hypothesis(
             [*tokens, target.end],
             sum(own.score for own in best),
             any(own.truncated for own in best),
         )
-        return Decoded([[whole]], _spaced([own.heard for own in pieces], self.dictionary))
-
-
-def _words(tokens: Sequence[str]) -> list[tuple[int, int]]:
-    """Return each word's first and last token. In a script with no spaces, each token is one."""
-    letters = [index for index, token in enumerate(tokens) if token != SPACE]
-    is_first = [not at or tokens[at - 1] == SPACE or WORD_START in tokens[at] for at in letters]
-    firsts = [*itertools.compress(itertools.count(), is_first)]
-    firsts = firsts if firsts[1:] else [*range(len(letters))]
-    return [(letters[a], letters[b - 1]) for a, b in itertools.pairwise([*firsts, len(letters)])]
-
-
-def _spaced(parts: Sequence[Sequence[int]], dictionary: Dictionary) -> list[int]:
-    gap = [dictionary.ids[SPACE]] if SPACE in dictionary.ids else []
-    return [token for own in parts for token in (*gap, *own) if token != dictionary.end][len(gap) :]
+        return Decoded([[whole]], self.dictionary.joined(own.heard for own in pieces))

@@ -55,6 +55,12 @@ class TransformerOptions:
     small_embeddings: bool = option(
         "start the decoders' token embeddings at the scale of the positional encoding", False
     )
+    src_ngram_buckets: int = option(
+        "a translator of letters also embeds their n-grams, in a table of this many rows",
+        0,
+        low=0,
+        high=10_000_000,
+    )
     transformer_length_normalized_loss: bool = option(
         "average attention losses over tokens rather than utterances", True
     )

@@ -22,7 +22,9 @@ logger = logging.getLogger(__name__)
 
 _Vocabularies = tuple[Dictionary | None, Dictionary | None]  # ours, and the donor's
 
-_ROW_PER_TOKEN = re.compile(r"(embed\.0|embed(_mt)?|output_layer|output|ctc_lo)\.(weight|bias)$")
+_ROW_PER_TOKEN = re.compile(
+    r"(embed\.0|embed(_mt)?|output_layer|output|ctc_lo)\.(weight|bias|codes)$"
+)
 _OF_THE_TARGET = re.compile(r"(dec|decoder|ctc_target)\.")
 _COLUMN_PER_TOKEN = "conditioning_layer.weight"
 # The names that an ST model has for the parts of the other two.

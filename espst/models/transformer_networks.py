@@ -12,7 +12,7 @@ from espst.models.networks import AnyDecoder, Network
 from espst.nets import initialise
 from espst.nets.conformer import ConformerEncoder, ConformerShape
 from espst.nets.e_branchformer import CgMlp, EBranchformerLayer
-from espst.nets.embedding import InputLayer, LinearInput, NoInput, TokenEmbedding
+from espst.nets.embedding import InputLayer, LinearInput, NgramEmbedding, NoInput, TokenEmbedding
 from espst.nets.encoder import Encoder
 from espst.nets.encoder_output import AnyEncoder
 from espst.nets.losses import TeacherForcing, smoothed_loss
@@ -100,6 +100,11 @@ class TransformerNetwork(Network):
         first = -(-second // 2) if light else second
         return Conv2dSubsampling(features, (first, second), self.positions())
 
+    def _text_input(self, tokens: int) -> TokenEmbedding:
+        if buckets := self.options.transformer.src_ngram_buckets:
+            return NgramEmbedding(tokens, self.positions(), buckets)
+        return TokenEmbedding(tokens, self.positions())
+
     def add_speech_encoder(self, model: nn.Module, features: int) -> AnyEncoder:
         encoder = self.encoder(self._speech_input(features), self.options.elayers)
         encoder.window = self.options.transformer.attention_window
@@ -107,7 +112,7 @@ class TransformerNetwork(Network):
         return encoder
 
     def add_upper_encoder(self, model: nn.Module, layers: int, tokens: int | None) -> AnyEncoder:
-        embed = TokenEmbedding(tokens, self.positions()) if tokens else NoInput()
+        embed = self._text_input(tokens) if tokens else NoInput()
         model.add_module("encoder_upper", encoder := self.encoder(embed, layers))
         return encoder
 
@@ -118,7 +123,7 @@ class TransformerNetwork(Network):
             embed = TokenEmbedding(tokens, TransformerNetwork.positions(self), padding=0)
             encoder = Encoder(embed, self.shape(self.options.dlayers, self.options.dunits))
         else:
-            embed = TokenEmbedding(tokens, self.positions())
+            embed = self._text_input(tokens)
             encoder = self.encoder(embed, self.options.elayers)
         model.add_module(f"encoder{suffix}", encoder)
         return encoder, embed.table

@@ -1,5 +1,7 @@
 """Input layers: from features or tokens to the Transformer's width, with positions."""
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from espst.nets.dropout import Dropout
@@ -39,6 +41,41 @@ class TokenEmbedding(nn.ModuleList, InputLayer):
         """Return the expected embeddings under posteriors (batch, length, vocabulary)."""
         embedded: Tensor = self[1](posteriors @ self.table.weight)
         return embedded
+
+
+class NgramEmbedding(TokenEmbedding):
+    """Adds to each token the embeddings of the n-grams that end with it (Clark et al., 2022).
+
+    A model of letters then learns a word from a few examples. The n-grams are hashed into
+    `buckets`, by random codes that stay with their tokens when a dictionary changes.
+    """
+
+    ORDERS = (3, 4, 5, 7)
+    codes: Tensor
+
+    def __init__(self, tokens: int, positions: PositionalEncoding, buckets: int) -> None:
+        super().__init__(tokens, positions)
+        self.register_buffer("codes", torch.randint(1, 2**20, (tokens,)))
+        # Zeros, so that an n-gram that training never saw says nothing.
+        self.ngrams = nn.Parameter(torch.zeros(buckets, positions.width))
+
+    def forward(self, tokens: Tensor, start: int = 0) -> Tensor:
+        tokens = tokens.flatten(1).long()
+        embedded: Tensor = self[1](self.table(tokens) + self._ngrams(tokens), start)
+        return embedded
+
+    def expected(self, posteriors: Tensor) -> Tensor:
+        ngrams = self._ngrams(posteriors.argmax(dim=2))
+        embedded: Tensor = self[1](posteriors @ self.table.weight + ngrams)
+        return embedded
+
+    def _ngrams(self, tokens: Tensor) -> Tensor:
+        """Map (batch, length) to (batch, length, width)."""
+        hashes = [codes := self.codes[tokens]]
+        while len(hashes) < self.ORDERS[-1]:
+            hashes.append((F.pad(hashes[-1], (1, -1)) * 1_000_003 + codes) % (2**31 - 1))
+        rows = torch.stack([hashes[n - 1] for n in self.ORDERS], dim=2) % len(self.ngrams)
+        return F.embedding(rows, self.ngrams).sum(dim=2)
 
 
 class LinearInput(nn.ModuleList, InputLayer):

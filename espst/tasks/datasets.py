@@ -24,6 +24,7 @@ from espst.kaldi.feature_store import origins_of
 from espst.tasks.options import RunOptions
 from espst.tasks.seq2seq_options import DataOptions
 from espst.text.dictionary import Dictionary
+from espst.text.phrase_mixing import PhraseMixer
 from espst.text.subword_sampling import SubwordSampler
 from espst.training import distributed
 
@@ -41,6 +42,7 @@ class Datasets:
     dictionary: Dictionary
     source: Dictionary | None = None  # the transcripts', if they have their own
     samplers: tuple[SubwordSampler | None, SubwordSampler | None] = None, None
+    mixer: PhraseMixer | None = None
     train: DataJson
     valid: DataJson
     width: int
@@ -107,9 +109,13 @@ class Datasets:
         valid = _without(valid, valid.utterances.column("target") < tagged, f"have no {target}")
         return replace(self, train=train, valid=valid)
 
+    def mixing_phrases(self, rate: float) -> Self:
+        pairs = ((own.source.ids, own.target.ids) for own in self.train.utterances)
+        return replace(self, mixer=PhraseMixer(pairs, self.transcripts, self.dictionary, rate))
+
     def reader(self, data: DataJson) -> BatchReader:
         sizes = self.width, self.min_frames, self.discrete, self.max_frames
-        return BatchReader(data.path, self.preprocess, *sizes, self.samplers)
+        return BatchReader(data.path, self.preprocess, *sizes, self.samplers, self.mixer)
 
     @property
     def transcripts(self) -> Dictionary:

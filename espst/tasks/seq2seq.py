@@ -36,7 +36,7 @@ from espst.tasks.decoding_evaluator import DecodingEvaluator, transcript_of
 from espst.tasks.extensions import FrozenStart, ScheduledSampling, perplexity
 from espst.tasks.fingerprint import model_digests
 from espst.tasks.plots import alignment_plot_fns
-from espst.tasks.seq2seq_options import Seq2SeqTrainOptions, TeacherOptions
+from espst.tasks.seq2seq_options import MtTrainOptions, Seq2SeqTrainOptions, TeacherOptions
 from espst.tasks.task import Extensions, Task
 from espst.text.dictionary import Dictionary
 from espst.training.extensions.evaluator import Evaluator
@@ -72,6 +72,8 @@ class Seq2SeqTask(Task):
         target = "transcript" if model.task == "asr" else "translation"
         data = data.long_enough(model.parts.encoder.min_frames)
         self.data = data.with_text(target, model.multilingual)
+        if isinstance(options, MtTrainOptions) and options.phrase_mixing:
+            self.data = self.data.mixing_phrases(options.phrase_mixing)
         _check(self.data, model)
         _prepare(model, self.data, options)
         self._evaluator = DecodingEvaluator(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+from espst.base.errors import InputError
 from espst.base.options import Overrides, ignored, inert, option, unsupported
 from espst.data.options import BatchOptions, Limits
 from espst.models.options import AsrOptions, MtOptions, StOptions
@@ -213,3 +214,16 @@ class MtTrainOptions(Seq2SeqTrainOptions):
         "preprocess_conf": {"help": "", "fixed": True},
     }
     model: MtOptions
+    phrase_mixing: float = option(
+        "share of training pairs to replace with random strings of aligned phrases",
+        0.0,
+        low=0,
+        high=1,
+    )
+
+    def __post_init__(self) -> None:
+        if self.phrase_mixing and (self.model.multilingual or not self.data.src_dict):
+            raise InputError(
+                "phrase-mixing needs src-dict, which may be the same as dict, and one pair of "
+                "languages; give it, or remove multilingual"
+            )

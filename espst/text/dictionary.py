@@ -1,5 +1,6 @@
 """ESPnet1's dictionary: `token id` lines, with blank at 0 and the end symbol after the last."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from espst.base.errors import InputError
 from espst.base.reading import numbered_lines
 from espst.base.writing import write_text
-from espst.text.normalise import split_at_spaces
+from espst.text.normalise import is_unspaced, split_at_spaces
 
 BLANK, UNKNOWN, END, SPACE = "<blank>", "<unk>", "<eos>", "<space>"
 WORD_START = "\u2581"  # SentencePiece's mark
@@ -28,6 +29,16 @@ def join_tokens(tokens: Iterable[str]) -> str:
     """Turn characters or SentencePiece pieces back into words, without blank and end symbols."""
     kept = [" " if t == SPACE else t for t in tokens if t not in (BLANK, END)]
     return " ".join(split_at_spaces(with_bytes_decoded(kept).replace(WORD_START, " ")))
+
+
+def word_spans(tokens: Sequence[str]) -> list[tuple[int, int]]:
+    """Return each word's first and last token."""
+    letters = [index for index, token in enumerate(tokens) if token != SPACE]
+    is_first = (not at or tokens[at - 1] == SPACE or WORD_START in tokens[at] for at in letters)
+    firsts = [*itertools.compress(itertools.count(), is_first)]
+    if is_unspaced([join_tokens(tokens)]):
+        firsts = [*range(len(letters))]
+    return [(letters[a], letters[b - 1]) for a, b in itertools.pairwise([*firsts, len(letters)])]
 
 
 class Dictionary:
@@ -86,3 +97,8 @@ class Dictionary:
 
     def text(self, ids: Iterable[int]) -> str:
         return join_tokens(self.decode(ids))
+
+    def joined(self, parts: Iterable[Sequence[int]]) -> list[int]:
+        """Concatenate texts, with a space between them if that is a token, and no end symbol."""
+        gap = [self.ids[SPACE]] if SPACE in self.ids else []
+        return [token for own in parts for token in (*gap, *own) if token != self.end][len(gap) :]

@@ -44,13 +44,14 @@ CASES = {
     "st e_branchformer": Case(
         "st",
         f"--model-module e_branchformer --cnn-module-kernel 3 {COMPRESSED} --elayers 2 "
-        "--intermediate-ctc-layer 1 --intermediate-ctc-weight 0.3 --self-conditioning true",
+        "--intermediate-ctc-layer 1 --intermediate-ctc-weight 0.3 --self-conditioning true "
+        "--src-ngram-buckets 50",
         others=("ctc_compress: _to_copy",),  # the host needs the new lengths
     ),
     "st rnn": Case("st", f"{RNN} --etype vggblstmp --mend-rnn-losses true"),
     "asr": Case("asr", "--opt adam --n-iter-processes 1", "--ctc-weight 0.5 --rnnlm {lm}"),
     "asr rnn": Case("asr", f"{RNN} --etype bgru --atype coverage_location", "--ctc-weight 0.5"),
-    "mt": Case("mt", "--opt sgd --lr 0.1"),
+    "mt": Case("mt", "--opt sgd --lr 0.1 --src-ngram-buckets 50"),
     "mt rnn": Case("mt", f"{RNN} --etype blstmp --atype multi_head_loc --aheads 2"),
     "lm": Case("lm", ""),
     "lm transformer": Case("lm", "--model-module transformer --att-unit 8 --embed-unit 8"),

@@ -51,6 +51,7 @@ def batch(corpus):
         {"upper_layers": 1, "translation_ctc_weight": 0.3, "mtlalpha": 0.5},
         {"upper_layers": 1, "ctc_compression": True},
         {"upper_layers": 1, "upper_input": "tokens"},
+        {**COMPRESSED, "src_ngram_buckets": 50},
         {"model_module": "conformer", **RELATIVE, "attention_window": 1},
     ],
 )

@@ -1,0 +1,71 @@
+"""What lets a translator learn from few pairs: phrase mixing, and embeddings of n-grams."""
+
+import numpy as np
+import pytest
+import torch
+
+import tones
+from espst.nets.embedding import NgramEmbedding
+from espst.nets.positions import NoPositions
+from espst.text.dictionary import Dictionary
+from espst.text.phrase_mixing import PhraseMixer
+from espst.text.tokenisers import character_tokeniser
+
+GLOSSES = {"wasi": "la casa", "allqu": "el perro", "unu": "agua", "inti": "sol", "kay": "este"}
+SOURCE = Dictionary.from_units(character_tokeniser()(" ".join(GLOSSES)))
+TARGET = Dictionary.from_units(f"▁{word}" for own in GLOSSES.values() for word in own.split())
+
+
+def pair(words):
+    meant = " ".join(GLOSSES[word] for word in words).split()
+    source = SOURCE.encode(character_tokeniser()(" ".join(words)))
+    return source, TARGET.encode(f"▁{word}" for word in meant)
+
+
+def pairs():
+    names = dict(zip("abcd", GLOSSES, strict=False))
+    return [
+        pair(["kay", *dict.fromkeys(map(names.get, own))][len(own) % 2 :])
+        for own in tones.sentences(60)
+    ]
+
+
+def test_a_mixed_pair_is_a_new_and_true_one_of_about_the_same_length():
+    mix, (source, target) = PhraseMixer(pairs(), SOURCE, TARGET, 1.0), pair([*GLOSSES] * 2)
+    drawn = [mix(source, target, np.random.default_rng(seed)) for seed in range(50)]
+    assert sum(own == pair(SOURCE.text(own[0]).split()) for own in drawn) >= 45
+    assert len({tuple(own) for own, _ in drawn}) == 50
+    assert all(abs(len(own) - len(source)) <= 10 for own, _ in drawn)
+    assert drawn[3] == mix(source, target, np.random.default_rng(3))
+
+
+@pytest.mark.parametrize(("known", "rate", "kept"), [(pairs(), 0.25, 75), ([([], [2])], 1.0, 100)])
+def test_the_other_pairs_stay(known, rate, kept):
+    mix, own = PhraseMixer(known, SOURCE, TARGET, rate), pair([*GLOSSES])
+    same = sum(mix(*own, np.random.default_rng(seed)) == own for seed in range(100))
+    assert same == pytest.approx(kept, abs=10)
+
+
+def test_it_changes_training_but_not_validation_and_resumes_exactly(train, corpus, refused):
+    flags = ["--phrase-mixing", 0.5, "--src-dict", corpus.folder / "dict.txt", "--epochs"]
+    whole = train(*flags, 2, task="mt", out="whole")
+    train(*flags, 1, task="mt")
+    resumed = train(*flags, 2, "--resume", "auto", task="mt")
+    assert resumed.column("main/loss") == whole.column("main/loss")
+    still = [
+        train(*flags, 1, "--lr", 0, "--opt", "sgd", *more, task="mt", out=f"still{len(more)}")
+        for more in ([], ["--phrase-mixing", 0])
+    ]
+    assert still[0].column("main/loss") != still[1].column("main/loss")
+    assert still[0].column("validation/main/loss") == still[1].column("validation/main/loss")
+    assert "needs src-dict" in refused(*corpus.train_command("out", *flags[:2], task="mt"))
+
+
+def test_an_ngram_has_one_embedding_wherever_it_stands_and_for_speech_too():
+    embed = NgramEmbedding(9, NoPositions(4, 0.0, scale=1.0), 1000)
+    torch.nn.init.normal_(embed.ngrams)
+    tokens = torch.tensor([[1, 2, 3, 4, 5, 6, 7, 0, 0], [8, 8, 1, 2, 3, 4, 5, 6, 7]])
+    embedded = embed(tokens)
+    assert torch.equal(embedded[0, 6], embedded[1, 8])
+    assert not torch.allclose(embedded[0, 5], embedded[1, 7])
+    torch.testing.assert_close(embed.expected(torch.eye(9)[tokens]), embedded)
