@@ -108,7 +108,7 @@ $(VENV)/.installed-%: $(VENV)/.installed
 	touch $@
 
 # The programs that tests and benchmarks compare with. espst itself needs none of them.
-references: $(REFERENCES)/espnet1/.installed $(REFERENCES)/kaldi/.installed
+references: $(addprefix $(REFERENCES)/,espnet1/.installed kaldi/.installed simuleval/.installed)
 
 $(REFERENCES)/espnet1/.installed: references/espnet1-requirements.txt
 	python3.11 -m venv "$(@D)"
@@ -121,4 +121,9 @@ $(REFERENCES)/espnet1/.installed: references/espnet1-requirements.txt
 $(REFERENCES)/kaldi/.installed:
 	@command -v micromamba >/dev/null || { echo "Kaldi and sclite need micromamba on PATH"; exit 1; }
 	micromamba create --quiet --yes --prefix "$(abspath $(@D))" --channel conda-forge 'kaldi=*=cpu*' sctk
+	touch $@
+
+# It runs in espst's environment, whose versions its own requirements would lower.
+$(REFERENCES)/simuleval/.installed: references/simuleval-requirements.txt $(VENV)/.installed
+	"$(BIN)/pip" install --quiet --upgrade --no-deps --target "$(@D)" --requirement $<
 	touch $@

@@ -20,6 +20,7 @@ text. On a command line an option is `--NAME VALUE`, and in a training or decodi
 SECTIONS = {
     "espst new": ["new"],
     "espst translate and transcribe": ["translate"],
+    "espst serve": ["serve"],
     "espst speak": ["speak"],
     "espst pack": ["pack"],
     "espst report": ["report"],

@@ -15,6 +15,8 @@ _HOMES = {
     "StModel": "models.st",
     "load": "translate.speech_model",
     "SpeechModel": "translate.speech_model",
+    "Stream": "translate.streaming",
+    "Update": "translate.streaming",
     "AlignedLine": "annotations.alignment",
     "Result": "annotations.result",
     "Segment": "annotations.segments",

@@ -8,5 +8,7 @@ from .models.mt import MtModel as MtModel
 from .models.st import StModel as StModel
 from .translate.speech_model import SpeechModel as SpeechModel
 from .translate.speech_model import load as load
+from .translate.streaming import Stream as Stream
+from .translate.streaming import Update as Update
 
 __version__: str

@@ -1,12 +1,14 @@
 import os
+import shutil
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
-pytest.register_assert_rewrite("projects", "running", "side_tasks", "stored", "toy")
+pytest.register_assert_rewrite("projects", "running", "serving", "side_tasks", "stored", "toy")
 
 import fork_server  # noqa: E402
 import toy  # noqa: E402
@@ -39,6 +41,30 @@ def shared():
     if not (folder / "espnet1").is_dir():
         pytest.skip(f"no reference files in {folder}; set ESPST_SHARED")
     return folder
+
+
+@pytest.fixture
+def validate(shared):
+    """Check a file against ELAN's schema."""
+    from lxml import etree
+
+    schema = etree.XMLSchema(file=shared / "annotations/elan/EAFv3.0.xsd")
+    return lambda path: schema.assertValid(etree.fromstring(path.read_bytes()))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Launch Chromium with some flags, for a `with` block."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+    return lambda *flags: _launched(playwright, chromium, flags)
+
+
+@contextmanager
+def _launched(playwright, chromium, flags):
+    with playwright.sync_playwright() as browsers:
+        yield browsers.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture(scope="session")

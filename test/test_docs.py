@@ -12,6 +12,7 @@ import tones
 from espst import training
 from espst.bin.commands import COMMANDS
 from running import copy_recipe, examples, shell, shrink_demo, versions
+from serving import serving
 from toy import CHECKOUT, Run, read_json
 
 PAGES = [
@@ -79,6 +80,29 @@ def test_the_examples_of_translating(page, recordings, monkeypatch, capsys):
     assert capsys.readouterr().out.endswith(f"%: {tones.translation('cadb')}\n")
 
 
+def test_the_examples_of_serving(recordings, monkeypatch, capsys):
+    monkeypatch.chdir(recordings)
+    with serving(recordings / "kept") as server:
+        for program in examples("docs/serving.md", "python"):
+            exec(program.replace("8765", str(server.base_url.port)), {})
+    assert capsys.readouterr().out.splitlines() == ["c a d b", tones.translation("cadb")]
+
+
+@pytest.mark.full
+def test_the_example_of_simuleval(recordings, reference_program):
+    folder = reference_program("simuleval", "simuleval").parents[1]
+    (recordings / "recordings.txt").write_text("talk.wav\n" * 2)
+    (recordings / "translations.txt").write_text(f"{tones.translation('cadb')}\n" * 2, "utf-8")
+    flags = examples("docs/serving.md")[1].partition("\nsimuleval")[2].rstrip()
+    flags += " --source-segment-size 200 --step 0.2 --output out"
+    shell(f"PYTHONPATH='{folder}' python -m simuleval.cli {flags}", recordings)
+    scores = dict(
+        zip(*map(str.split, (recordings / "out/scores.tsv").read_text().splitlines()), strict=True)
+    )
+    assert float(scores["BLEU"]) == 100
+    assert 0 < float(scores["LAAL"]) < 1200  # of 1,400 ms
+
+
 @pytest.mark.full
 @pytest.mark.xdist_group("hub")
 @pytest.mark.parametrize("page", versions("translating.md"))
@@ -142,7 +166,9 @@ def test_the_page_of_options_is_current():
 
 @pytest.mark.parametrize("module", [espst, training, training.extensions, training.triggers])
 def test_every_public_name_is_documented(module):
-    documented = names_in_code_font("docs/trainer.md", "docs/extending.md", "docs/translating.md")
+    documented = names_in_code_font(
+        *(f"docs/{own}.md" for own in ("trainer", "extending", "translating", "serving"))
+    )
     assert all(getattr(module, name) for name in module.__all__)
     assert set(module.__all__) - documented == set()
 

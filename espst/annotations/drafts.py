@@ -7,8 +7,8 @@ has been corrected, or has been accepted by deleting the confidence.
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from espst.annotations.segments import Segment, Word
@@ -31,6 +31,13 @@ class DraftName(NamedTuple):
 
     def __str__(self) -> str:
         return f"draft{self.round if self.round > 1 else ''}-{self.role}{self.suffix}"
+
+
+@dataclass(frozen=True)
+class CorrectedSegment(Segment):
+    """`checked` has the roles whose texts a person has written or accepted."""
+
+    checked: Collection[str] = ()
 
 
 def draft_name(name: str) -> DraftName | None:
@@ -98,7 +105,7 @@ def _tier_set(
     texts = [[own.transcript or "", own.text][-len(roles) :] for own in segments]
     columns = {role: [own[index] for own in texts] for index, role in enumerate(roles)}
     columns["confidence"] = [
-        " ".join([f"{segment.confidence:.2f}", *(_digest(text) for text in own if text)])
+        _confidence(segment, dict(zip(roles, own, strict=True)))
         for segment, own in zip(segments, texts, strict=True)
     ]
     if any(segment.nearest for segment in segments):
@@ -109,6 +116,12 @@ def _tier_set(
         yield NewTier(str(top._replace(role=role)), labels, speaker, parent, bool(parent))
     if words := as_annotations(word for segment in segments for word in segment.words):
         yield NewTier(str(top._replace(role="words")), words, speaker, str(top))
+
+
+def _confidence(segment: Segment, texts: dict[str, str]) -> str:
+    checked = segment.checked if isinstance(segment, CorrectedSegment) else ()
+    digests = [_digest(text) for role, text in texts.items() if text and role not in checked]
+    return " ".join([f"{segment.confidence:.2f}", *digests]) if digests or not checked else ""
 
 
 def as_annotations(words: Iterable[Word]) -> list[Annotation]:

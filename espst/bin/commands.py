@@ -21,6 +21,7 @@ EVERYDAY = {
         "translate": "--model exp/model.espst talk.wav --output talk.srt",
         "transcribe": "--model exp/model.espst story.eaf --output drafts.eaf",
         "align": "--model exp/model.espst story.wav story.txt --output story.eaf",
+        "serve": "--model exp/model.espst",
         "evaluate": "--model exp/model.espst --corpus recordings.csv",
         "speak": '--model voice.espst "three one four" --output pi.wav',
         "enhance": "--model enhancer/model.loss.best talk.wav --output clean.wav",
@@ -39,7 +40,7 @@ EVERYDAY = {
 }
 SECTIONS = {
     "Corpora and recipes": ("corpora", "doctor", "recipes", "stages"),
-    "Training and using models": ("models", "translate", "packs"),
+    "Training and using models": ("models", "translate", "serving", "packs"),
     "Scores and results": ("evaluating", "comparing", "results"),
     "Data directories and tables": ("data_dirs", "tables"),
     "Features": ("features",),
@@ -60,6 +61,7 @@ COMMANDS = {
     "translate": Command("translate", "Translate recordings into text, subtitles or tiers"),
     "transcribe": Command("translate", "Transcribe recordings into text, subtitles or tiers"),
     "align": Command("translate", "Find when each line of a transcript is spoken"),
+    "serve": Command("serving", "Offer models on a page to listen and correct, and by an API"),
     "evaluate": Command("evaluating", "Score a model on a corpus, and list the doubtful rows"),
     "speak": Command("tts", "Turn text into speech"),
     "copy_cmvn": Command("packs", "Take the CMVN statistics out of a model"),

@@ -17,6 +17,7 @@ from espst.bin.streams import print_lines
 _EXTRAS = {
     "hf": "pretrained models, such as Whisper",
     "av": "video and AAC",
+    "serve": "espst serve",
     "parquet": "corpora in Parquet",
     "mweralign": "scoring unsegmented output",
     "stoi": "STOI of enhanced speech",

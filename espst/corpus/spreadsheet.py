@@ -123,7 +123,7 @@ def _not_too_wide(
 
 
 def _stripped(cell: str) -> str:
-    return cell.strip().strip("\ufeff\u200b")
+    return cell.strip().strip("\ufeff\u200b\u2060")
 
 
 def _sheet(where: str, header: _Header, records: Iterable[Record]) -> Sheet:

@@ -85,7 +85,8 @@ def _search(
     """Return the n-best lists, and the transcripts that they are of, if those were searched for."""
     if not (searcher.transcriber and encoded.lower):
         return searcher.search(batch, encoded), [None] * len(batch.ids)
-    best = [own[0] for own in searcher.transcriber.search(batch, encoded)]
+    unforced = batch._replace(extras={})  # a prefix is that of the translation
+    best = [own[0] for own in searcher.transcriber.search(unforced, encoded)]
     texts = [[token for token in own.tokens if token != searcher.transcriber.end] for own in best]
     batch = precision.place(batch.as_text([own or [_UNKNOWN] for own in texts]))
     return searcher.search(batch, searcher.model.encode_in_parts(batch)), best

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from espst.data.batch import SPOKEN_LANGUAGE, Batch
+from espst.data.batch import PREFIX, SPOKEN_LANGUAGE, WORD_STARTS, Batch
 from espst.data.utterances import frames_for_ctc
 from espst.decoding.ngram_scorer import NgramScorer
 from espst.models.lm import LanguageModel, LmScorer
@@ -17,6 +17,7 @@ from espst.nets.ctc import best_path
 from espst.nets.encoder_output import EncoderOutput
 from espst.search.beam import beam_search
 from espst.search.ctc_prefix import CtcPrefixScorer
+from espst.search.forced_prefix import ForcedPrefix
 from espst.search.fusion import PRE_BEAM_RATIO, EnsembleScorer, JointScorer
 from espst.search.hypotheses import Hypothesis, MinLengthRule
 from espst.search.options import SearchOptions
@@ -68,22 +69,30 @@ class Searcher:
         start = None if self.transcribes else self.model.start_tokens(batch)
         if SPOKEN_LANGUAGE in batch.extras:
             start = batch.extras[SPOKEN_LANGUAGE].values[:, 0]
-        return self(encoded.acoustic if self.transcribes else encoded, *others, start=start)
+        first = encoded.acoustic if self.transcribes else encoded
+        if PREFIX not in batch.extras:
+            return self(first, *others, start=start)
+        prefix = ForcedPrefix(*batch.extras[PREFIX], batch.extras[WORD_STARTS].values[0])
+        return self(first, *others, start=start, prefix=prefix)
 
     def __call__(
-        self, *encoded: EncoderOutput, start: Tensor | None = None
+        self,
+        *encoded: EncoderOutput,
+        start: Tensor | None = None,
+        prefix: ForcedPrefix | None = None,
     ) -> list[list[Hypothesis]]:
         """Return each utterance's n-best list, from each model's encoding."""
         states, lengths = encoded[0].states, encoded[0].lengths
-        if self.takes_best_path:
+        if self.takes_best_path and not prefix:
             paths = best_path(self._ctc(self.model, encoded[0]), lengths)
             return [[Hypothesis(tokens, 0.0)] for tokens in paths]
         rule = MinLengthRule.V2 if self.v2 else self.model.network.min_length_rule
         if start is None:
             start = torch.full(lengths.shape, self.end, device=states.device)
-        scorer, most = self._scorer(encoded), self.model.network.most_tokens
+        scorer, most = self._scorer(encoded, prefix), self.model.network.most_tokens
         nbests = beam_search(scorer, lengths, self.end, self.options, rule, start, most)
-        return self._beyond_ctc(nbests, encoded, start) if 0 < self.ctc_weight < 1 else nbests
+        is_joint = 0 < self.ctc_weight < 1 and not prefix
+        return self._beyond_ctc(nbests, encoded, start) if is_joint else nbests
 
     def _beyond_ctc(
         self, nbests: list[list[Hypothesis]], encoded: Sequence[EncoderOutput], start: Tensor
@@ -128,7 +137,7 @@ class Searcher:
         members = [decoder.scorer(own) for decoder, own in pairs if decoder is not None]
         return EnsembleScorer(members) if self.others else members[0]
 
-    def _scorer(self, encoded: Sequence[EncoderOutput]) -> Scorer:
+    def _scorer(self, encoded: Sequence[EncoderOutput], prefix: ForcedPrefix | None) -> Scorer:
         scorers: list[tuple[float, Scorer]] = []
         if self.ctc_weight < 1:
             scorers.append((1 - self.ctc_weight, self._decoders(encoded)))
@@ -136,6 +145,8 @@ class Searcher:
             scorers.append((self.lm_weight, LmScorer(self.lm)))
         if self.ngram:
             scorers.append((self.ngram_weight, NgramScorer(self.ngram)))
+        if prefix:
+            scorers.append((1.0, prefix))
         vocabulary = self.end + 1
         if self.ctc_weight == 0:
             return (
@@ -150,7 +161,7 @@ class Searcher:
             ctc=[CtcPrefixScorer(self._ctc(m, own), own.lengths, self.end) for m, own in pairs],
             ctc_weight=self.ctc_weight,
             candidates=int(PRE_BEAM_RATIO * self.options.beam_size) if guided else vocabulary,
-            pre_beam_by_first=guided and not self.v2,
+            pre_beam_by_first=guided and not (self.v2 or prefix),
         )
 
     def _ctc(self, model: Seq2Seq, encoded: EncoderOutput) -> Tensor:

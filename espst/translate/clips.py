@@ -98,7 +98,7 @@ class Segmentation:
         if given is None:
             cuts = _found(activity, find_spans(activity, segmenter.prior), frame)
         else:
-            given = [_checked(own, source, seconds) for own in given]
+            given = [checked(own, source.name, seconds) for own in given]
             cuts = sorted(_given(given, activity, segmenter, frame, seconds))
         speech = [(start * frame, end * frame) for start, end in activity.regions]
         return cls(source, seconds, cuts, given, speech, gain(measure.peak))
@@ -132,11 +132,11 @@ def _found(activity: Activity, spans: Sequence[Span], frame: float) -> list[Cut]
     return list(map(cut, spans))
 
 
-def _checked(segment: GivenSegment, source: Source, seconds: float) -> GivenSegment:
+def checked(segment: GivenSegment, name: str, seconds: float) -> GivenSegment:
     end = seconds if segment.end is None else segment.end
     if end > seconds + MAX_OVERSHOOT or segment.start > seconds:
         raise InputError(
-            f"{segment.where}: it ends at {max(end, segment.start):g} s, but {source.name} lasts "
+            f"{segment.where}: it ends at {max(end, segment.start):g} s, but {name} lasts "
             f"{seconds:.2f} s; correct the times, or give the right recording"
         )
     return segment._replace(start=max(segment.start, 0.0), end=end)

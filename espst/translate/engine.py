@@ -1,18 +1,17 @@
 """Decode clips of sound, or typed text, with any model. A task is translate or transcribe."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-import torch
 
 from espst.annotations.segments import Segment
 from espst.audio.recordings import Recording
 from espst.base.errors import InputError
 from espst.corpus.entries import UNNAMED
-from espst.data.batch import SPOKEN_LANGUAGE, Batch, Padded
+from espst.data.batch import PREFIX, SPOKEN_LANGUAGE, WORD_STARTS, Batch, Padded
 from espst.data.batching import decoding_groups
 from espst.data.utterances import Utterance, Utterances
 from espst.decoding.batch import Decoded, decode_batch
@@ -20,7 +19,6 @@ from espst.decoding.options import InferenceOptions
 from espst.decoding.pieces import LONGEST_WHOLE
 from espst.decoding.searcher import Searcher
 from espst.decoding.system import (
-    MbrReranker,
     language_token,
     make_searcher,
     move_to_device,
@@ -31,11 +29,9 @@ from espst.devices.selection import choose_device
 from espst.devices.threads import thread_map
 from espst.kaldi.matrices import Matrix
 from espst.models.st import StModel
-from espst.nets.ctc import ctc_loss
 from espst.packs.experiment import Experiment
 from espst.packs.features import FeaturePipeline, duration_prior
 from espst.packs.ready import ReadyModel
-from espst.search.hypotheses import Hypothesis
 from espst.search.options import LengthRatios, SearchOptions
 from espst.text.languages import base_language
 from espst.text.spelling import Spelling
@@ -43,13 +39,13 @@ from espst.text.tokenisers import piece_tokeniser
 from espst.translate.clips import Clip, Segmentation, Segmenter
 from espst.translate.detokeniser import Detokeniser
 from espst.translate.memory import TranslationMemory
+from espst.translate.segment_builder import SegmentBuilder
 from espst.translate.source_tokeniser import SourceTokeniser
-from espst.translate.spoken_language import with_language
+from espst.translate.spoken_language import named_language, with_language
 
 # The cap on a second search: over twice the characters of fast speech, so only a loop reaches it.
 _SPARE_TOKENS, _TOKENS_A_SECOND = 100, 40
-# The test for silence in Whisper's paper: a high chance of no speech, and a low confidence.
-_NO_SPEECH, _POOR = 0.6, math.exp(-1)
+_CTC_BEAM = 4
 _FRAMES_A_TOKEN = 8  # to size batches of text like those of speech
 
 T = TypeVar("T")
@@ -74,17 +70,18 @@ class Engine:
         self.segmenter = Segmenter(prior, run.vad or manifest.vad or "silero", longest)
         self.source_tokeniser = _source_tokeniser(experiment)
         self._asked = run.tgt_lang or str(decoding.get("tgt_lang", "false"))
-        source_dictionary = config.source or config.dictionary
-        self._transcripts = Detokeniser(source_dictionary, manifest.src_lang, manifest.is_tokenised)
-        target = config.dictionary
-        self._translations = Detokeniser(target, manifest.tgt_lang, manifest.is_tokenised)
+        transcripts = Detokeniser(
+            config.source or config.dictionary, manifest.src_lang, manifest.is_tokenised
+        )
+        translations = Detokeniser(config.dictionary, manifest.tgt_lang, manifest.is_tokenised)
+        self.builder = SegmentBuilder(self._searcher, options, transcripts, translations)
         self._language = config.dictionary.end
         self._own_language, self._limitation = manifest.tgt_lang, experiment.why_no_translation
         self.is_untrained_whisper = isinstance(experiment, ReadyModel) and not self.aligns
 
     @property
     def target_language(self) -> str | None:
-        return self._translations.language
+        return self.builder.translations.language
 
     @property
     def aligns(self) -> bool:
@@ -102,11 +99,19 @@ class Engine:
         letters = "".join(own.alphabet & {*Spelling.of(texts).letters})
         return own.spelling or Spelling("tc.rm" if is_cased else "lc.rm", letters)
 
-    def prepare(self, task: str, name: object) -> None:
+    @property
+    def tasks(self) -> list[str]:
         parts = self._model.parts
-        if task == "translate" and self._model.task == "asr":
+        transcribes = parts.ctc is not None or parts.asr_decoder is not None
+        return ["transcribe"] * transcribes + ["translate"] * (self._model.task != "asr")
+
+    def prepare(self, task: str, name: object) -> None:
+        """Call it once for a task. Any number of threads may then decode."""
+        if task not in ("translate", "transcribe"):
+            raise InputError(f"the task {task!r} is neither translate nor transcribe")
+        if task == "translate" and task not in self.tasks:
             raise InputError(f"{name}: {self._limitation}, and cannot translate; use transcribe")
-        if task == "transcribe" and parts.ctc is None and parts.asr_decoder is None:
+        if task not in self.tasks:
             raise InputError(f"{name}: was not trained on transcripts; use translate")
         if task == "translate":
             self._choose_language(name)
@@ -120,13 +125,30 @@ class Engine:
             return
         if own and not takes_one:
             raise InputError(f"--tgt-lang: {name} translates only into {own}; remove the flag")
-        known = self._asked in self._translations.dictionary.ids and self._asked.startswith("<")
+        known = self._asked in self.builder.translations.dictionary.ids and self._asked.startswith(
+            "<"
+        )
         self._language = language_token(self._trained, self._asked if known else f"<2{code}>", name)
-        self._translations = replace(self._translations, language=code)
+        translations = replace(self.builder.translations, language=code)
+        self.builder = replace(self.builder, translations=translations)
 
-    def clips_of(self, segmentation: Segmentation) -> Iterator[Clip]:
-        """Yield a recording's clips, with one language for all if Whisper must decide it."""
+    def clips_of(self, segmentation: Segmentation, language: str | None = None) -> Iterator[Clip]:
+        """Yield a recording's clips. Whisper takes one `language` for all, or else decides it."""
+        if token := language and named_language(self._model, language):
+            return (clip._replace(language=token) for clip in segmentation.clips())
         return with_language(self._model, self._precision, self._features, segmentation.clips())
+
+    def continuation(self, clip: Recording, task: str, prefix: Sequence[int]) -> list[int]:
+        """Return the tokens of the clip's best text that starts with these whole words."""
+        searchers = self._searchers(task) or [self._ctc_searcher()]
+        starts = self.builder.detokeniser(task).word_starts
+        extras = {PREFIX: Padded.of([prefix], np.int64), WORD_STARTS: Padded.of([starts], np.bool_)}
+        found = self._search(
+            self._features_of({0: clip}), searchers, task, extras if prefix else {}
+        )
+        best = self.builder.best(found[0].nbests[0], task).tokens if found else []
+        best = [token for token in best if token != searchers[0].end]
+        return best if best[: len(prefix)] == [*prefix] else [*prefix]
 
     def __call__(
         self, clips: Sequence[Recording], task: str, spoken: Sequence[int | None] = ()
@@ -162,8 +184,10 @@ class Engine:
         batch = Batch([*filled], text, text, text).as_text([*filled.values()])
         batch = batch.asking_for(self._language)
         decoded = decode_batch(self._model, batch, self._precision, [self._searcher])
-        best = {int(key): self._best(own.nbests[0], "translate") for key, own in decoded.items()}
-        return {index: self._translations.segment(own, 0) for index, own in best.items()}
+        best = {
+            int(key): self.builder.best(own.nbests[0], "translate") for key, own in decoded.items()
+        }
+        return {index: self.builder.translations.segment(own, 0) for index, own in best.items()}
 
     def _in_batches(
         self,
@@ -192,13 +216,20 @@ class Engine:
     ) -> dict[int, Segment]:
         features, searchers = self._features_of(clips), self._searchers(task)
         segments = {index: Segment(0, clip.seconds, "", 0) for index, clip in clips.items()}
-        for index, decoded in self._search(features, searchers, task, spoken).items():
+
+        def search(indices: Iterable[int], searchers: Sequence[Searcher]) -> dict[int, Decoded]:
+            own = {index: features[index] for index in indices}
+            languages = [[spoken.get(index, self._model.end)] for index in own]
+            extras = {SPOKEN_LANGUAGE: Padded.of(languages, np.int64)} if spoken and own else {}
+            return self._search(own, searchers, task, extras)
+
+        for index, decoded in search(features, searchers).items():
             seconds = clips[index].seconds
             if _is_truncated(decoded):
                 further = _going_on(searchers[0], len(decoded.nbests[0][0].tokens), seconds)
-                again = self._search({index: features[index]}, [further], task, spoken)[index]
+                again = search([index], [further])[index]
                 decoded = again if again.nbests[0] and not _is_truncated(again) else decoded
-            segments[index] = self._segment(decoded, seconds, task)
+            segments[index] = self.builder.segment(decoded, seconds, task)
         return segments
 
     def _search(
@@ -206,16 +237,14 @@ class Engine:
         features: dict[int, Matrix],
         searchers: Sequence[Searcher],
         task: str,
-        spoken: Mapping[int, int] = {},
+        extras: Mapping[str, Padded] = {},
     ) -> dict[int, Decoded]:
         if not features:
             return {}
         speech = Padded.of(list(features.values()), np.float32)
         no_text = Padded.of([[]] * len(features), np.int64)
-        batch = Batch(list(map(str, features)), speech, no_text, no_text).asking_for(self._language)
-        if spoken:
-            languages = Padded.of([[spoken.get(i, self._model.end)] for i in features], np.int64)
-            batch = batch._replace(extras={SPOKEN_LANGUAGE: languages})
+        batch = Batch(list(map(str, features)), speech, no_text, no_text, extras)
+        batch = batch.asking_for(self._language)
         parts = self._model.parts
         ctc = parts.ctc or (parts.target_ctc if task == "translate" else None)
         decoded = decode_batch(self._model, batch, self._precision, searchers, ctc, align=True)
@@ -231,47 +260,10 @@ class Engine:
         search = SearchOptions(beam_size=self._options.search.beam_size)
         return [Searcher(model, search, model.parts.asr_decoder, transcribes=True)]
 
-    def _segment(self, decoded: Decoded, seconds: float, task: str) -> Segment:
-        log_probs = None if decoded.ctc_log_probs is None else decoded.ctc_log_probs.cpu().numpy()
-        own = self._transcripts if task == "transcribe" else self._translations
-        if decoded.alignment:
-            best, (times, no_speech) = self._best(decoded.nbests[0], task), decoded.alignment
-            is_timed = best.tokens == decoded.nbests[0][0].tokens  # MBR may prefer another
-            segment = own.segment(best, seconds, times=times if is_timed else None)
-            is_silent = no_speech > _NO_SPEECH and segment.confidence < _POOR
-            return replace(segment, text="", words=()) if is_silent else segment
-        if log_probs is None or not self._model.parts.ctc:
-            return own.segment(self._best(decoded.nbests[0], task), seconds, log_probs)
-        source = self._transcripts.segment(self._transcript(decoded, task), seconds, log_probs)
-        if task == "transcribe":
-            return source
-        translation = own.segment(self._best(decoded.nbests[0], task), seconds)
-        return replace(translation, transcript=source.text, words=source.words)
-
-    def _transcript(self, decoded: Decoded, task: str) -> Hypothesis:
-        """Its score is of the sound alone, or a language model would lower the confidence."""
-        log_probs, own = decoded.ctc_log_probs, self._searcher
-        assert log_probs is not None
-        best = (
-            self._best(decoded.nbests[0], task) if task == "transcribe" and decoded.nbests else None
-        )
-        if not (best := best or decoded.transcript):
-            return Hypothesis([*decoded.ctc_best_path], float(log_probs.amax(dim=1).sum()))
-        if not (own.transcriber or own.ngram):
-            return best
-        tokens = Padded.of([[t for t in best.tokens if t != self._model.transcript_end]], np.int64)
-        loss = ctc_loss(log_probs[None].cpu(), torch.tensor([len(log_probs)]), *tokens)
-        return replace(best, score=-float(loss))
-
-    def _best(self, nbest: list[Hypothesis], task: str) -> Hypothesis:
-        """Return the best hypothesis, scored without the length penalty."""
-        if not nbest:
-            return Hypothesis([], 0.0)
-        if task == "transcribe" and self._model.task != "asr":  # the options are for translating
-            return nbest[0]
-        best = MbrReranker(self._trained.config.dictionary, self._options)(nbest)[0]
-        penalty = self._options.search.penalty * (len(best.tokens) - best.truncated)
-        return replace(best, score=best.score - penalty)
+    def _ctc_searcher(self) -> Searcher:
+        """The best path cannot be given a prefix."""
+        search = SearchOptions(beam_size=_CTC_BEAM)
+        return Searcher(self._model, search, None, ctc_weight=1.0, transcribes=True)
 
 
 def _source_tokeniser(experiment: Experiment) -> SourceTokeniser:

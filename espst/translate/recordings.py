@@ -33,12 +33,19 @@ def decode_recordings(
     with tqdm(desc=task, total=total, disable=None if progress else True, **style) as bar:
         for segmentation in segmentations:
             while len(decoded) < len(segmentation.cuts):
-                decoded += _decode_clips(engine, next(pending), task, bar.update)
+                decoded += decode_clips(engine, next(pending), task, bar.update)
             own, decoded = decoded[: len(segmentation.cuts)], decoded[len(segmentation.cuts) :]
-            seconds, segments = round(segmentation.seconds, 3), _segments(segmentation, own)
-            if engine.memory:
-                segments = tuple(map(engine.memory.with_nearest, segments))
-            yield Result(segmentation.source.path, seconds, segments, task)
+            yield result_of(engine, segmentation, own, task)
+
+
+def result_of(
+    engine: Engine, segmentation: Segmentation, decoded: Sequence[Segment | None], task: str
+) -> Result:
+    """Put together what `decode_clips` gave for each of a recording's cuts."""
+    segments = _segments(segmentation, decoded)
+    if engine.memory:
+        segments = tuple(map(engine.memory.with_nearest, segments))
+    return Result(segmentation.source.path, round(segmentation.seconds, 3), segments, task)
 
 
 def _segments(segmentation: Segmentation, decoded: Sequence[Segment | None]) -> tuple[Segment, ...]:
@@ -49,10 +56,10 @@ def _segments(segmentation: Segmentation, decoded: Sequence[Segment | None]) -> 
     parts = defaultdict[int, list[Segment]](list)
     for cut, segment in zip(segmentation.cuts, decoded, strict=True):
         parts[cut.given] += [segment] if segment else []
-    return tuple(_joined(own, parts[index]) for index, own in enumerate(segmentation.given))
+    return tuple(joined(own, parts[index]) for index, own in enumerate(segmentation.given))
 
 
-def _joined(given: GivenSegment, parts: Sequence[Segment]) -> Segment:
+def joined(given: GivenSegment, parts: Sequence[Segment]) -> Segment:
     transcripts = [part.transcript for part in parts if part.transcript is not None]
     return Segment(
         start=round(given.start, 6),
@@ -90,8 +97,8 @@ def windows(engine: Engine, segmentations: Sequence[Segmentation]) -> Iterator[l
         yield window
 
 
-def _decode_clips(
-    engine: Engine, clips: Sequence[Clip], task: str, advance: Callable[[], object]
+def decode_clips(
+    engine: Engine, clips: Sequence[Clip], task: str, advance: Callable[[], object] = lambda: None
 ) -> list[Segment | None]:
     segments: list[Segment | None] = [None] * len(clips)
     sounds, spoken = [clip.recording for clip in clips], [clip.language for clip in clips]

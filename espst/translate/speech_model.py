@@ -29,6 +29,7 @@ from espst.translate.engine import Engine
 from espst.translate.memory import TranslationMemory
 from espst.translate.recordings import decode_recordings, marking_truncation
 from espst.translate.sources import Source, array_source, file_source
+from espst.translate.streaming import STEP, Stream
 
 Audio = str | os.PathLike[str] | NDArray[Any]
 
@@ -57,7 +58,7 @@ class SpeechModel:
     """
 
     def __init__(self, engine: Engine, name: str) -> None:
-        self.engine, self._name = engine, name
+        self.engine, self.name = engine, name
 
     @overload
     def translate(self, audio: Audio, sample_rate: int = ...) -> Result: ...  # type: ignore[overload-overlap]
@@ -93,9 +94,7 @@ class SpeechModel:
             track: the sound track of each file, counted from 1; by default the file's own choice.
             segments_tier: the tier of an ELAN file or a TextGrid that has the segments.
         """
-        if task not in ("translate", "transcribe"):
-            raise InputError(f"the task {task!r} is neither translate nor transcribe")
-        self.engine.prepare(task, self._name)
+        self.engine.prepare(task, self.name)
         segmentations, files, reader = [], [], TierFileReader()
         hidden = None if progress else True
         with ExitStack() as copies:
@@ -105,7 +104,7 @@ class SpeechModel:
                     source = _source(
                         recording_of(file) if file else own, sample_rate, copies, track
                     )
-                    given = _given_segments(file, segments_tier) if file else None
+                    given = given_segments(file, segments_tier) if file else None
                     segmentations.append(Segmentation.of(source, self.engine.segmenter, given))
                     files.append(file)
                 except (InputError, OSError) as error:
@@ -116,14 +115,21 @@ class SpeechModel:
             for result, file in zip(results, files, strict=True):
                 yield replace(result, annotations=file)
 
+    def stream(
+        self, task: str = "translate", sample_rate: int = 16_000, *, step: float = STEP
+    ) -> Stream:
+        """Start to translate or transcribe live sound. The model runs once a `step`, in seconds."""
+        self.engine.prepare(task, self.name)
+        return Stream(self.engine, task, sample_rate, step)
+
     def translate_text(self, sentences: Sequence[str]) -> list[str]:
         """Translate typed transcripts, with a model that joins a recogniser to a translator."""
         if not self.engine.reads_text:
             raise InputError(
-                f"{self._name}: cannot read text; give a model that was trained with transcripts "
+                f"{self.name}: cannot read text; give a model that was trained with transcripts "
                 "and translations, as those of `espst new` are"
             )
-        self.engine.prepare("translate", self._name)
+        self.engine.prepare("translate", self.name)
         check_lines(sentences := _as_lines(sentences), "the text")
         return [marking_truncation(own).text for own in self.engine.translate_text(sentences)]
 
@@ -139,7 +145,7 @@ class SpeechModel:
         """Find when each line of a transcript is spoken. `name` is the text's, for messages."""
         if not self.engine.aligns:
             raise InputError(
-                f"{self._name}: has no CTC layer for transcripts, so it cannot align; give a model "
+                f"{self.name}: has no CTC layer for transcripts, so it cannot align; give a model "
                 "that was trained with transcripts, as those of `espst new` are"
             )
         check_lines(lines := _as_lines(lines), name)
@@ -170,7 +176,7 @@ def _source(audio: Audio, rate: int, copies: ExitStack, track: int | None) -> So
     return file_source(audio, copies, track) if is_path else array_source(audio, rate)  # type: ignore[arg-type]
 
 
-def _given_segments(file: TierFile, pattern: str | None) -> list[GivenSegment] | None:
+def given_segments(file: TierFile, pattern: str | None) -> list[GivenSegment] | None:
     """A file with no segments leaves them to VAD."""
     given = [
         GivenSegment(start, end, tier.speaker, f"{file.path} at {start:.1f} s")

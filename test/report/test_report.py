@@ -138,19 +138,12 @@ def test_users_text_is_escaped(espst, recipe):
 
 
 @pytest.mark.full
-def test_the_page_in_a_browser(espst, recipe, tmp_path_factory):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
+def test_the_page_in_a_browser(espst, recipe, tmp_path_factory, browser):
     report(espst, recipe, recipe)
     folder = tmp_path_factory.mktemp("alone")
     first, second = ((recipe / name).rename(folder / name).as_uri() for name in PAGES)
-    with playwright.sync_playwright() as browsers:
-        page, complaints, requests = (
-            browsers.chromium.launch(executable_path=chromium).new_page(),
-            [],
-            [],
-        )
+    with browser() as chromium:
+        page, complaints, requests = chromium.new_page(), [], []
         page.on("console", lambda message: complaints.append(message.text))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(first)

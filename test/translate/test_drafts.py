@@ -42,14 +42,6 @@ def story(tmp_path):
     return write_story(tmp_path / "texts/story.eaf", rows, translated=False)
 
 
-@pytest.fixture
-def validate(shared):
-    from lxml import etree
-
-    schema = etree.XMLSchema(file=shared / "annotations/elan/EAFv3.0.xsd")
-    return lambda path: schema.assertValid(etree.fromstring(path.read_bytes()))
-
-
 def elements(path):
     """All but the counter of ids, which must go up."""
     every = ElementTree.parse(path).iter()

@@ -1,0 +1,1 @@
+"""`espst serve`: OpenAI's audio API, a page to listen and correct, and live translation."""
