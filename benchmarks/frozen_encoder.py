@@ -16,7 +16,7 @@ from measuring import print_heading, print_row
 
 from espst.audio.extractors import Excerpt
 from espst.audio.recordings import read_file
-from espst.devices.memory import reuse_freed_memory
+from espst.base.system import reuse_freed_memory
 from espst.devices.selection import CPU
 from espst.pretrained.features import FrozenEncoder
 from espst.recipe.pretrained_start import ENCODER, LAYER

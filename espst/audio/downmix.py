@@ -17,7 +17,7 @@ _BAND = slice(round(200 * _FRAME), round(4000 * _FRAME))  # the bins of 200 to 4
 def downmix(blocks: Iterable[_Samples], channels: int, rate: int) -> Iterator[_Samples]:
     """Map blocks (time, channels) to blocks (time,), which may have other lengths."""
     if channels != 2:
-        yield from (block.mean(axis=1) for block in blocks)
+        yield from (block.mean(axis=1) if channels > 1 else block[:, 0] for block in blocks)
         return
     is_opposed = False
     for block in _at_least(blocks, _STRETCH * rate):

@@ -90,7 +90,7 @@ def _features_job(
         for key, features in zip(pending, config.batch([*pending.values()]), strict=True):
             yield _checked(key, features, folder / "wav.scp")
 
-    hidden = None if config.batch_seconds else True  # only a network is slow enough for a bar
+    hidden = None if config.batch_seconds else True  # the others are too quick for a bar
     for item in tqdm(_excerpts(sources, config, folder), str(folder), total, False, disable=hidden):
         if isinstance(item, Problem):
             yield item

@@ -56,7 +56,10 @@ class FbankExtractor:
     pitch: PitchOptions | None = None
     pitch_features: PitchFeatureOptions = field(default_factory=PitchFeatureOptions)
     tolerance: int = 2
-    batch_seconds = 0.0
+
+    @property
+    def batch_seconds(self) -> float:
+        return 150.0 if self.pitch else 0.0
 
     @property
     def name(self) -> str:
@@ -78,15 +81,21 @@ class FbankExtractor:
         return {name: config_text(options) for name, options in configs.items()}
 
     def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:
-        return [self(*own) for own in excerpts]
-
-    def __call__(self, samples: Samples, rate: float, rng: np.random.Generator) -> Matrix:
-        samples = resample(samples, rate, self.fbank.sample_frequency)
-        filtered = fbank(samples, self.fbank, rng)
+        rate = self.fbank.sample_frequency
+        sounds = [resample(own.samples, own.rate, rate) for own in excerpts]
+        pairs = zip(sounds, excerpts, strict=True)
+        filtered = [fbank(sound, self.fbank, own.rng) for sound, own in pairs]
         if self.pitch is None:
             return filtered
-        samples = resample(samples, self.fbank.sample_frequency, self.pitch.sample_frequency)
-        pitch = pitch_features(track_pitch(samples, self.pitch), self.pitch_features, rng)
+        tracks = track_pitch(
+            [resample(x, rate, self.pitch.sample_frequency) for x in sounds], self.pitch
+        )
+        return [
+            self._pasted(own, pitch_features(track, self.pitch_features, excerpt.rng))
+            for own, track, excerpt in zip(filtered, tracks, excerpts, strict=True)
+        ]
+
+    def _pasted(self, filtered: Matrix, pitch: Matrix) -> Matrix:
         frames = min(len(filtered), len(pitch))
         if frames and max(len(filtered), len(pitch)) - frames > self.tolerance:
             raise InputError(

@@ -12,7 +12,7 @@ from espst.base.options import inert, option, unsupported
 from espst.kaldi.matrices import Matrix
 
 FLOOR = float(np.finfo(np.float32).eps)
-_BLOCK_FRAMES = 512  # keeps the spectra in the cache, and bounds memory on long recordings
+_BLOCK_FRAMES = 128  # keeps the spectra in the cache, and bounds memory on long recordings
 _WINDOWS: dict[str, Callable[[int], Matrix]] = {
     "povey": lambda size: np.hanning(size) ** 0.85,
     "hamming": np.hamming,
@@ -107,16 +107,27 @@ def _centred(frames: Matrix, options: FbankOptions) -> Matrix:
     return frames - frames.mean(axis=1, keepdims=True) if options.remove_dc_offset else frames
 
 
+@functools.cache
+def _window(kind: str, size: int) -> Matrix:
+    return _WINDOWS[kind](size).astype(np.float32)
+
+
 def windowed(frames: Matrix, options: FbankOptions) -> Matrix:
-    """Remove the DC offset of frames (frames, length), then pre-emphasise and window them."""
-    frames = _centred(frames, options)
-    previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
-    window = _WINDOWS[options.window_type](frames.shape[1]).astype(np.float32)
-    return (frames - options.preemphasis_coefficient * previous) * window
+    """Remove the DC offset of frames (frames, length), then pre-emphasise, window and pad them.
+
+    numpy transforms several frames at once only if it need not pad them itself.
+    """
+    frames, length = _centred(frames, options), frames.shape[1]
+    shaped = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
+    shaped *= -options.preemphasis_coefficient
+    shaped += frames
+    padded = np.zeros((len(frames), options.fft_size), frames.dtype)
+    np.multiply(shaped, _window(options.window_type, length), out=padded[:, :length])
+    return padded
 
 
 def _filter(frames: Matrix, options: FbankOptions) -> Matrix:
-    spectrum = np.fft.rfft(shaped := windowed(frames, options), options.fft_size)
+    spectrum = np.fft.rfft(shaped := windowed(frames, options))
     power = spectrum.real**2 + spectrum.imag**2
     features: Matrix = (power if options.use_power else np.sqrt(power)) @ filters(options)
     if options.use_log_fbank:

@@ -6,14 +6,14 @@ with the highest correlation and the smallest jumps. Unvoiced frames get a pitch
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
+from espst.audio.pitch_viterbi import best_paths
 from espst.audio.sound import Samples
 from espst.base.errors import InputError
 from espst.base.options import option, unsupported
@@ -125,48 +125,28 @@ def _correlations(frames: Matrix, size: int, ballast: float, options: PitchOptio
     return nccf
 
 
-def _best_path(costs: Matrix, penalty: float) -> NDArray[np.intp]:
-    """Viterbi search through costs (frames, lags), which it overwrites; a jump of n costs n^2.
-
-    The best predecessor of a lag must beat its two neighbouring lags. Few pairs pass that test,
-    which avoids nearly all of the lags x lags sums.
-    """
-    count = costs.shape[1]
-    steps = np.arange(count, dtype=np.float32)
-    jumps = np.float32(penalty) * np.square(steps[:, None] - steps)
-    # Lag j is a better predecessor of lag i than lag j + 1 is, for i below turns[j + 1].
-    turns, halves = np.zeros(count + 1, np.intp), steps[1:] + 0.5
-    turns[-1], scale, lags = count, np.float32(0.5 / penalty), np.arange(count)
-    for before, now in pairwise(costs):
-        turns[1:-1] = np.minimum(np.maximum((before[1:] - before[:-1]) * scale + halves, 0), count)
-        widths = np.maximum(turns[1:] - turns[:-1], 0)
-        sources = lags.repeat(widths)
-        targets = np.arange(len(sources)) + (turns[1:] - widths.cumsum())[sources]
-        best = np.full(count, np.inf, np.float32)
-        np.minimum.at(best, targets, before[sources] + jumps[sources, targets])
-        now += best
-        now -= now.min()
-    path = np.full(len(costs), costs[-1].argmin())
-    for frame in range(len(costs) - 2, -1, -1):
-        path[frame] = (costs[frame] + jumps[path[frame + 1]]).argmin()
-    return path
-
-
-def track_pitch(samples: Samples, options: PitchOptions) -> Matrix:
-    """Return (frames, 2): the NCCF at the chosen lag, and the pitch in Hz."""
+def _costs(samples: Samples, options: PitchOptions) -> tuple[Matrix, Matrix]:
+    """Return each lag's cost (frames, lags), and the plain NCCF (frames, measured lags)."""
     size = int(options.resample_frequency * options.frame_length / 1000)
     signal = _downsample(samples, options) if len(samples) else samples
     frames, lags = _frames(signal, size, options), _lags(options)
-    if not len(frames):
-        return np.zeros((0, 2), np.float32)
-    ballast = (float(signal.var(dtype=np.float64)) * size) ** 2 * options.nccf_ballast
-    blocks = (frames[at : at + _BLOCK_FRAMES] for at in range(0, len(frames), _BLOCK_FRAMES))
+    variance = float(signal.var(dtype=np.float64)) if len(frames) else 0.0
+    ballast = (variance * size) ** 2 * options.nccf_ballast
+    blocks = (frames[at : at + _BLOCK_FRAMES] for at in range(0, len(frames) or 1, _BLOCK_FRAMES))
     damped, plain = np.concatenate(
         [_correlations(b, size, ballast, options) for b in blocks], axis=1
     )
-    costs = (damped @ lags.interpolation) * (np.float32(options.soft_min_f0) * lags.seconds - 1)
-    if not np.isfinite(costs).all():
-        return np.full((len(frames), 2), np.nan, np.float32)
-    path = _best_path(costs, options.penalty_factor * math.log1p(options.delta_pitch) ** 2)
-    voicing = (plain * lags.interpolation.T[path]).sum(axis=1)
-    return np.stack([voicing, 1 / lags.seconds[path]], axis=1)
+    favoured = np.float32(options.soft_min_f0) * lags.seconds - 1
+    return damped @ (lags.interpolation * favoured), plain
+
+
+def track_pitch(sounds: Sequence[Samples], options: PitchOptions) -> list[Matrix]:
+    """Return (frames, 2) for each: the NCCF at the chosen lag, and the pitch in Hz."""
+    lags, found = _lags(options), [_costs(own, options) for own in sounds]
+    # A sound with NaN gets NaN from its NCCF.
+    costs = [own if np.isfinite(own.sum()) else np.zeros_like(own) for own, _ in found]
+    penalty = options.penalty_factor * math.log1p(options.delta_pitch) ** 2
+    return [
+        np.stack([(nccf * lags.interpolation.T[path]).sum(axis=1), 1 / lags.seconds[path]], axis=1)
+        for (_, nccf), path in zip(found, best_paths(costs, penalty) if costs else [], strict=True)
+    ]

@@ -17,6 +17,10 @@ def is_windows() -> bool:
     return sys.platform == "win32"
 
 
+# mallopt's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX. Other threads' arenas would still unmap.
+_ALLOCATOR = {-1: 1 << 30, -4: 0, -8: 1}
+
+
 def prepare_process() -> None:
     """Make paths and the standard streams UTF-8 with plain line ends, and set up the libraries."""
     if sys.getfilesystemencoding() != "utf-8":  # which it always is on macOS and Windows
@@ -30,6 +34,16 @@ def prepare_process() -> None:
     if "OMP_WAIT_POLICY" not in os.environ:
         # On macOS and Windows an idle thread would spin for 200 ms, even on a busy machine.
         os.environ.setdefault("KMP_BLOCKTIME", "1")
+
+
+def reuse_freed_memory() -> None:
+    """Make glibc keep large freed blocks, which would otherwise page-fault on every batch."""
+    import ctypes
+    import platform
+
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in _ALLOCATOR.items():
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def command_line() -> list[str]:

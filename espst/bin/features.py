@@ -94,11 +94,9 @@ class PretrainedOptions(DeviceOptions, PlaceOptions):
 
 def make_pretrained(options: PretrainedOptions) -> None:
     """One process computes them on all cores, as each would hold gigabytes of weights."""
-    from espst.devices.memory import reuse_freed_memory
     from espst.devices.selection import choose_device
     from espst.pretrained.features import PretrainedExtractor
 
-    reuse_freed_memory()
     data, device = DataDir.read(options.datadir), choose_device(options)
     front_end = PretrainedExtractor(
         options.model, options.layers, device, options.quantize == "int8"

@@ -10,6 +10,7 @@ from typing import Any
 from espst.base.archive import is_archive
 from espst.base.errors import InputError
 from espst.base.options import argument, inert, option, updated
+from espst.base.system import reuse_freed_memory
 from espst.decoding.options import AsrRecogOptions, DecodeOptions, MtTransOptions, StTransOptions
 from espst.tasks.lm_options import LmTrainOptions
 from espst.tasks.options import TaskOptions
@@ -22,7 +23,6 @@ from espst.training.metrics import Metric
 
 
 def run_training(command: Callable[[Any], None], options: TaskOptions) -> None:
-    from espst.devices.memory import reuse_freed_memory
     from espst.devices.selection import require_gpus
     from espst.tasks.train import train
 
@@ -69,7 +69,6 @@ def mt_trans(options: MtTransOptions) -> None:
 
 def _decode(options: DecodeOptions) -> None:
     from espst.decoding.decode_json import decode_json
-    from espst.devices.memory import reuse_freed_memory
     from espst.packs.discovery import open_experiment
     from espst.packs.manifest import PackManifest
 

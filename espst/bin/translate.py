@@ -16,6 +16,7 @@ from espst.base.errors import FailedFiles, InputError
 from espst.base.lines import split_lines
 from espst.base.options import argument, option
 from espst.base.reading import decode, read_text
+from espst.base.system import reuse_freed_memory
 from espst.corpus.folders import files_in, recordings_among
 from espst.corpus.options import TableOptions
 from espst.decoding.options import InferenceOptions
@@ -122,7 +123,6 @@ def _writer(
 
 
 def _open(options: ModelOptions) -> "SpeechModel":
-    from espst.devices.memory import reuse_freed_memory
     from espst.translate.speech_model import SpeechModel, open_engine
 
     reuse_freed_memory()

@@ -7,6 +7,7 @@ from pathlib import Path
 from espst.audio import extraction
 from espst.base.errors import InputError
 from espst.base.options import argument, option
+from espst.base.system import reuse_freed_memory
 from espst.base.writing import output_file
 from espst.bin.features import PlaceOptions
 from espst.bin.models import run_training
@@ -110,7 +111,6 @@ class ScoreOptions:
 
 
 def score_synthesis(options: ScoreOptions) -> None:
-    from espst.devices.memory import reuse_freed_memory
     from espst.evaluation.summary import update_summary
     from espst.kaldi.datadir import DataDir
     from espst.translate.speech_model import open_engine

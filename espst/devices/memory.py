@@ -1,8 +1,6 @@
-"""Recover from out-of-memory errors by splitting the batch, and tune glibc's allocator."""
+"""Recover from out-of-memory errors by splitting the batch."""
 
-import ctypes
 import logging
-import platform
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -13,9 +11,6 @@ from espst.base.errors import InputError, is_out_of_memory
 logger = logging.getLogger(__name__)
 
 _ADVICE = "drop the longest utterances, or give --checkpoint-activations true"
-
-# mallopt's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX. Other threads' arenas would still unmap.
-_SETTINGS = {-1: 1 << 30, -4: 0, -8: 1}
 
 
 def _tensors(batch: Any) -> Iterator[Tensor]:
@@ -67,10 +62,3 @@ def _part(value: Any, rows: slice, size: int) -> Any:
         return value[rows] if len(value) == size else value
     items = [_part(item, rows, size) for item in value]
     return value._make(items) if hasattr(value, "_make") else type(value)(items)
-
-
-def reuse_freed_memory() -> None:
-    """Make glibc keep large freed blocks, which would otherwise page-fault on every batch."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting, value in _SETTINGS.items():
-            ctypes.CDLL(None).mallopt(setting, value)

@@ -16,6 +16,7 @@ from espst.base.options import inert, option
 from espst.base.origin import Origin, record_of
 from espst.base.parallel import map_in_processes
 from espst.base.paths import as_stored
+from espst.base.system import reuse_freed_memory
 from espst.base.writing import write_text
 from espst.kaldi.matrices import SUFFIXES, Matrix, open_archive
 from espst.kaldi.tables import files_named, write_table
@@ -123,6 +124,7 @@ def origins_of(locations: Iterable[str]) -> list[Origin]:
 
 def _write_named_shard(shard: _Shard) -> _Written:
     """Blame an error, such as a full disk, on the archive rather than on its hidden draft."""
+    reuse_freed_memory()
     try:
         return _write_shard(shard)
     except OSError as error:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from espst.audio.extractors import FbankExtractor
+from espst.audio.extractors import Excerpt, FbankExtractor
 from espst.audio.fbank import FbankOptions
 from espst.base.config import read_settings
 from espst.base.options import build, flags
@@ -76,7 +76,7 @@ def _fbank_cost(rate: int) -> float:
     """Return the seconds that a second of sound takes, twice over for the dump."""
     extractor = FbankExtractor(FbankOptions(sample_frequency=rate, num_mel_bins=rate // 200))
     random, started = np.random.default_rng(0), time.perf_counter()
-    extractor(random.normal(0, 1000, 10 * rate).astype(np.float32), rate, random)
+    extractor.batch([Excerpt(random.normal(0, 1000, 10 * rate).astype(np.float32), rate, random)])
     return 2 * (time.perf_counter() - started) / 10
 
 

@@ -33,7 +33,7 @@ class Filterbank(nn.Module):
         super().__init__()
         self._length, self._shift = options.frame_sizes
         # All steps up to the FFT are linear, so applying them to the identity gives their matrix.
-        transform = np.fft.rfft(fbank.windowed(np.eye(self._length), options), options.fft_size)
+        transform = np.fft.rfft(fbank.windowed(np.eye(self._length), options))
         filters = fbank.filters(options)
         floor = options.dither**2 * np.square(np.abs(transform)).sum(axis=0) @ filters
         # Neither parameters nor buffers: these must stay in float32, and need not be stored.
