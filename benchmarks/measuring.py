@@ -1,5 +1,6 @@
 """Time commands, count a model's arithmetic, and print tables."""
 
+import importlib
 import os
 import statistics
 import subprocess
@@ -7,14 +8,18 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
+
+from espst.nets.packed_linear import pack_weights
 
 CHECKOUT = Path(__file__).absolute().parents[1]
 CONF = CHECKOUT / "benchmarks/conf"
 REFERENCES = Path(os.environ.get("ESPST_REFERENCES", CHECKOUT / ".references"))
+CTRANSLATE2 = REFERENCES / "ctranslate2"  # a venv without torch, as its users have
 PRODUCTS = {
     "espnet1": [REFERENCES / "espnet1/bin/python", CHECKOUT / "references/espnet1.py"],
     "espst": [sys.executable, "-m", "espst"],
@@ -42,14 +47,19 @@ def run(*words: object) -> Run:
     return Run(time.perf_counter() - started, int(kilobytes) * 1024 / 1e9, printed)
 
 
+def import_ctranslate2() -> Any:
+    """Its converters need torch, so they run in this environment."""
+    sys.path += map(str, CTRANSLATE2.glob("lib/python*/site-packages"))
+    return importlib.import_module("ctranslate2")
+
+
 def matmul_rate() -> float:
-    """Return the best operations a second that this machine reaches on a large float32 product."""
-    size, times = 3000, []
-    matrix = torch.randn(size, size)
-    product = torch.empty_like(matrix)
-    for _ in range(6):
+    """Return the most operations a second of a large float32 product, by MKL or by oneDNN."""
+    size, times = 2048, []
+    pack_weights(packed := nn.Linear(size, size).requires_grad_(False))
+    for multiply in [lambda x: x @ packed.weight, packed] * 8:
         started = time.perf_counter()
-        torch.mm(matrix, matrix, out=product)
+        multiply(packed.weight)
         times.append(time.perf_counter() - started)
     return 2 * size**3 / min(times)
 

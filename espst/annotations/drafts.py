@@ -1,7 +1,8 @@
 """Put a model's segments on tiers of drafts, and tell later which drafts a person has checked.
 
 A draft's confidence is followed by a short digest of each text. A text whose digest is not there
-has been corrected, or has been accepted by deleting the confidence.
+has been corrected, or has been accepted by deleting the confidence. A text that a person has erased
+is marked there by its role, as in `no-transcript`.
 """
 
 import re
@@ -50,18 +51,23 @@ def _digest(text: str) -> str:
 
 
 def checked_drafts(tiers: Sequence[Tier], role: str) -> Iterator[tuple[int, Tier, int]]:
-    """Yield each tier's round, the tier with only its checked drafts, and how many are not."""
+    """Yield each tier's round, the tier with only its checked drafts, and how many are not.
+
+    A draft with no text there is one that a person has erased.
+    """
     by_name = {tier.name: tier for tier in tiers}
     for tier in tiers:
         if (name := draft_name(tier.name)) and name.role == role:
             labels = by_name.get(str(name._replace(role="confidence")))
-            marks = Timeline(labels.annotations if labels else ())
+            marks = Timeline(notes := labels.annotations if labels else ())
+            erased = [own._replace(text="") for own in notes if f"no-{role}" in own.text.split()]
             checked = [
                 own
                 for own in tier.annotations
                 if own.text and not any(_digest(own.text) in m.text for m in marks.overlapping(own))
             ]
-            yield name.round, replace(tier, annotations=checked), len(tier.texts) - len(checked)
+            unchecked = len(tier.texts) - len(checked)
+            yield name.round, replace(tier, annotations=[*checked, *erased]), unchecked
 
 
 def latest_drafts(tiers: Sequence[Tier]) -> list[Tier]:
@@ -121,7 +127,8 @@ def _tier_set(
 def _confidence(segment: Segment, texts: dict[str, str]) -> str:
     checked = segment.checked if isinstance(segment, CorrectedSegment) else ()
     digests = [_digest(text) for role, text in texts.items() if text and role not in checked]
-    return " ".join([f"{segment.confidence:.2f}", *digests]) if digests or not checked else ""
+    erased = [f"no-{role}" for role, text in texts.items() if not text and role in checked]
+    return " ".join([f"{segment.confidence:.2f}"] * bool(digests or not checked) + digests + erased)
 
 
 def as_annotations(words: Iterable[Word]) -> list[Annotation]:

@@ -7,6 +7,8 @@ import functools
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _CGROUPS = "/sys/fs/cgroup"
 _OWN_CGROUPS = "/proc/self/cgroup"
@@ -31,6 +33,9 @@ def prepare_process() -> None:
             stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
     # The libraries read these when they are imported.
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # MPS has no CTC loss
+    # Batches differ in shape, so oneDNN would keep a thousand kernels, which fragment the heap.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
     if "OMP_WAIT_POLICY" not in os.environ:
         # On macOS and Windows an idle thread would spin for 200 ms, even on a busy machine.
         os.environ.setdefault("KMP_BLOCKTIME", "1")
@@ -44,6 +49,22 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting, value in _ALLOCATOR.items():
             ctypes.CDLL(None).mallopt(setting, value)
+
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """Load what lasts as long as the process, such as torch, out of the garbage collector's way.
+
+    Going through it again and again would take a fifth of the time to start and to exit.
+    """
+    import gc
+
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def command_line() -> list[str]:

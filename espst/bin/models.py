@@ -10,7 +10,7 @@ from typing import Any
 from espst.base.archive import is_archive
 from espst.base.errors import InputError
 from espst.base.options import argument, inert, option, updated
-from espst.base.system import reuse_freed_memory
+from espst.base.system import loading_for_good, reuse_freed_memory
 from espst.decoding.options import AsrRecogOptions, DecodeOptions, MtTransOptions, StTransOptions
 from espst.tasks.lm_options import LmTrainOptions
 from espst.tasks.options import TaskOptions
@@ -23,8 +23,9 @@ from espst.training.metrics import Metric
 
 
 def run_training(command: Callable[[Any], None], options: TaskOptions) -> None:
-    from espst.devices.selection import require_gpus
-    from espst.tasks.train import train
+    with loading_for_good():
+        from espst.devices.selection import require_gpus
+        from espst.tasks.train import train
 
     run = options.training.run
     if (ngpu := run.ngpu or 0) > 1 and "LOCAL_RANK" not in os.environ:
@@ -68,9 +69,10 @@ def mt_trans(options: MtTransOptions) -> None:
 
 
 def _decode(options: DecodeOptions) -> None:
-    from espst.decoding.decode_json import decode_json
-    from espst.packs.discovery import open_experiment
-    from espst.packs.manifest import PackManifest
+    with loading_for_good():
+        from espst.decoding.decode_json import decode_json
+        from espst.packs.discovery import open_experiment
+        from espst.packs.manifest import PackManifest
 
     levels = (logging.WARNING, logging.INFO, logging.DEBUG)
     logging.getLogger("espst").setLevel(levels[min(max(options.verbose, 0), 2)])

@@ -16,7 +16,7 @@ from espst.base.errors import FailedFiles, InputError
 from espst.base.lines import split_lines
 from espst.base.options import argument, option
 from espst.base.reading import decode, read_text
-from espst.base.system import reuse_freed_memory
+from espst.base.system import loading_for_good, reuse_freed_memory
 from espst.corpus.folders import files_in, recordings_among
 from espst.corpus.options import TableOptions
 from espst.decoding.options import InferenceOptions
@@ -123,10 +123,11 @@ def _writer(
 
 
 def _open(options: ModelOptions) -> "SpeechModel":
-    from espst.translate.speech_model import SpeechModel, open_engine
-
     reuse_freed_memory()
-    return SpeechModel(open_engine(options.model, options.run), options.model)
+    with loading_for_good():
+        from espst.translate.speech_model import SpeechModel, open_engine
+
+        return SpeechModel(open_engine(options.model, options.run), options.model)
 
 
 def _write(writer: OutputWriter, results: Iterable[Result]) -> None:

@@ -117,7 +117,8 @@ class _Merger:
             tier = layer.tier
             rivals = [own for own in kept if _may_be_one_speaker(own[0].tier, tier)]
             own = [a for a in tier.annotations if a.text and not self._is_covered(a, layer, rivals)]
-            kept.append((layer, Timeline(own)))
+            erased = [a for a in tier.annotations if layer.round and not a.text]
+            kept.append((layer, Timeline(own + erased)))
             is_words = tier.has_words and not tier.has_parent
             tracks.append(Track(own, tier.speaker, str(layer.file.path), is_words))
         return tracks

@@ -12,6 +12,7 @@ from espst.data.utterances import Utterances
 _DECODING_HYPOTHESES = 320
 _DECODING_FRAMES = 20_000
 _GPU_FACTOR = 8
+_MOST_TURNS = 4  # with more batches than this for each worker, an odd one hardly matters
 _BAND = 1.15  # inputs within this ratio count as of one length
 
 
@@ -99,15 +100,23 @@ def training_groups(
 
 
 def decoding_groups(
-    utterances: Utterances, size: int, beam: int, on_gpu: bool = False
+    utterances: Utterances, size: int, beam: int, on_gpu: bool = False, workers: int = 1
 ) -> list[Utterances]:
-    """Batch from long to short, `size` at a time; 0 chooses."""
-    factor = _GPU_FACTOR if on_gpu else 1
+    """Batch from long to short, `size` at a time; 0 chooses, so that `workers` end together."""
+    room: float = _GPU_FACTOR if on_gpu else 1
+    shares = np.maximum(beam / _DECODING_HYPOTHESES, utterances.column("frames") / _DECODING_FRAMES)
+    ordered = _by_length(utterances, longest_first=True)
 
     def fits(load: _BatchSize) -> bool:
         if size:
             return load.size <= size
         share = max(beam / _DECODING_HYPOTHESES, load.most_frames / _DECODING_FRAMES)
-        return load.size * share <= factor
+        return load.size * share <= room
 
-    return list(_fill(_by_length(utterances, longest_first=True), fits))
+    groups = list(_fill(ordered, fits))
+    if size or on_gpu or len(groups) == 1 or len(groups) > _MOST_TURNS * workers:
+        return groups
+    while len(groups) % workers and room > shares.max():
+        room *= 0.95
+        groups = list(_fill(ordered, fits))
+    return groups

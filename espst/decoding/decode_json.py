@@ -27,7 +27,7 @@ from espst.decoding.system import MbrReranker, language_token, make_searcher, mo
 from espst.decoding.timing import Timing
 from espst.devices.precision import Precision
 from espst.devices.selection import choose_device
-from espst.devices.threads import thread_map
+from espst.devices.threads import thread_map, workers_on
 from espst.models.loading import LoadedModel, load_model
 from espst.models.locating import model_file
 from espst.models.run_inputs import RunInputs
@@ -102,7 +102,8 @@ def decode_json(options: DecodeOptions, preprocess: Preprocess | None = None) ->
     mark = {SHARD: data.shard | {"system": system}} if data.shard else {}
     move_to_device(searcher, precision, options)
     on_gpu, beam = precision.device.type != "cpu", options.search.beam_size
-    groups = decoding_groups(data.utterances, options.batchsize, beam, on_gpu)
+    workers = workers_on(precision.device)
+    groups = decoding_groups(data.utterances, options.batchsize, beam, on_gpu, workers)
     # The result is opened first, so that it fails now, if at all, and not after the work.
     with open_journal(result, fingerprint) as journal, atomic_open(result) as file:
         timing = _decode_into(journal, decoder, groups)

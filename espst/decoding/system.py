@@ -16,7 +16,9 @@ from espst.models.lm import LanguageModel
 from espst.models.loading import LoadedModel, load_language_model, load_model
 from espst.models.seq2seq import Seq2Seq
 from espst.models.st import StModel
-from espst.nets.int8 import has_int8_kernels, quantise
+from espst.nets.int8 import has_int8_kernels, quantise, quantise_pretrained
+from espst.nets.packed_linear import pack_weights
+from espst.pretrained.whisper import Whisper
 from espst.search.hypotheses import Hypothesis
 from espst.search.options import SearchOptions
 from espst.text.dictionary import Dictionary
@@ -108,7 +110,11 @@ def move_to_device(searcher: Searcher, precision: Precision, options: SystemOpti
     for module in searcher.modules:
         precision.prepare(module)
         if in_int8:
+            for whisper in [own for own in module.modules() if isinstance(own, Whisper)]:
+                quantise_pretrained(whisper)
             quantise(module)
+        if precision.name == "float32":
+            pack_weights(module)
 
 
 def _ctc_weight(model: Seq2Seq, options: SystemOptions) -> float:

@@ -1,4 +1,4 @@
-"""Find out by trial what a device can compute, since that varies with PyTorch's build."""
+"""Find out what a device can compute, mostly by trial, since that varies with PyTorch's build."""
 
 import functools
 
@@ -16,6 +16,14 @@ def widest_float(device: torch.device) -> torch.dtype:
     except (TypeError, RuntimeError):
         return torch.float32
     return torch.float64
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Say whether it has instructions for bfloat16. Emulating them is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Every CPU with AMX has these instructions too.
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence
 
 from espst.base.errors import InputError
-from espst.devices.capabilities import has_bfloat16_rnns, widest_float
+from espst.devices.capabilities import has_bfloat16_rnns, has_fast_bfloat16, widest_float
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +19,10 @@ logger = logging.getLogger(__name__)
 # float32 weights here, as O1 and O2 do.
 _AUTOCAST = dict.fromkeys(("float16", "O1", "O2", "O3"), torch.float16)
 _AUTOCAST["bfloat16"] = torch.bfloat16
+
+
+def auto_dtype(device: torch.device) -> str:
+    return "bfloat16" if has_fast_bfloat16(device) else "float32"
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,17 @@ def prepare_threads() -> None:
     spin_only_when_alone(torch.get_num_threads())
 
 
+def workers_on(device: torch.device) -> int:
+    """Return how many batches are decoded at once."""
+    return min(torch.get_num_threads(), _MOST_AT_ONCE) if device.type == "cpu" else 1
+
+
 def thread_map(
     function: Callable[[T], R], jobs: Sequence[T], device: torch.device
 ) -> Iterator[tuple[T, R]]:
     """Yield each job with its result, as it is finished."""
     threads, stopped, own = torch.get_num_threads(), threading.Event(), threading.local()
-    width = min(threads, len(jobs), _MOST_AT_ONCE) if device.type == "cpu" else 1
+    width = min(workers_on(device), len(jobs))
     if width <= 1:
         yield from ((job, function(job)) for job in jobs)
         return

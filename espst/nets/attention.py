@@ -26,6 +26,7 @@ class MultiHeadAttention(nn.Module):
     """Multi-head attention. Keys and values are projected separately, so they can be cached."""
 
     recorded: list[Tensor] | None = None  # see `recording`
+    in_bfloat16 = False  # of its keys and values, where the layers around it are int8
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -38,7 +39,8 @@ class MultiHeadAttention(nn.Module):
 
     def project(self, source: Tensor) -> KeysValues:
         """Project the sequence to attend to, (batch, time, width)."""
-        return KeysValues(self.split(self.linear_k(source)), self.split(self.linear_v(source)))
+        pair = (self.split(layer(source)) for layer in (self.linear_k, self.linear_v))
+        return KeysValues(*(own.bfloat16() if self.in_bfloat16 else own for own in pair))
 
     def forward(
         self, queries: Tensor, source: KeysValues, mask: Tensor | None = None, causal: bool = False
@@ -56,7 +58,7 @@ class MultiHeadAttention(nn.Module):
         if self.recorded is not None:
             self.recorded.append(_weights(heads, source.keys, mask, causal))
         dropout = self.dropout if self.training else 0.0
-        mixed = F.scaled_dot_product_attention(heads, *source, mask, dropout, causal)
+        mixed = attend(heads, source, mask, dropout, causal)
         output: Tensor = self.linear_out(mixed.transpose(1, 2).flatten(2))
         return output
 
@@ -74,14 +76,26 @@ class MultiHeadAttention(nn.Module):
         return x.view(*x.shape[:2], self.heads, -1).transpose(1, 2)
 
 
+def attend(
+    heads: Tensor, source: KeysValues, mask: Tensor | None, dropout: float = 0, causal: bool = False
+) -> Tensor:
+    """Map queries (batch, heads, length, head width) to their mixtures of values, in that shape."""
+    if not (heads.is_cpu and source.keys.dtype is torch.bfloat16):
+        return F.scaled_dot_product_attention(heads, *source, mask, dropout, causal)
+    # On a CPU the fused kernel gains nothing from bfloat16, and its backward pass loses much.
+    weights = _weights(heads, source.keys, mask, causal)
+    return (F.dropout(weights, dropout) @ source.values).to(heads.dtype)
+
+
 def _weights(heads: Tensor, keys: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
-    scores: Tensor = heads @ keys.mT / heads.shape[-1] ** 0.5
+    scores: Tensor = (heads * heads.shape[-1] ** -0.5).to(keys.dtype) @ keys.mT
     if causal:
         mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=scores.device).tril()
     if mask is not None:
-        scores = (
-            scores + mask if mask.is_floating_point() else scores.masked_fill(~mask, -torch.inf)
-        )
+        # Adding is much faster than filling. A finite floor keeps a row with no keys from NaN.
+        floor = torch.finfo(scores.dtype).min
+        bias = mask if mask.is_floating_point() else ~mask * scores.new_full((), floor)
+        scores = scores.add_(bias.to(scores.dtype).clamp(min=floor))
     return scores.softmax(dim=-1)
 
 

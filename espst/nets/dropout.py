@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 _LEVELS = 1 << 16
+_BFLOAT16_ONE = 0x3F80  # a mask in this type needs no conversion
 
 
 class Dropout(nn.Dropout):
@@ -24,7 +25,8 @@ class Dropout(nn.Dropout):
         # Seeded from torch's generator, which snapshots and activation checkpointing restore.
         generator = np.random.SFC64(int(torch.randint(1 << 62, ())))
         bits = generator.random_raw(-(-x.numel() // 4)).view(np.int16)[: x.numel()]
-        return torch.from_numpy(bits).view(x.shape).ge_(int(self.p * _LEVELS) - _LEVELS // 2)
+        kept = torch.from_numpy(bits).view(x.shape).ge_(int(self.p * _LEVELS) - _LEVELS // 2)
+        return kept.mul_(_BFLOAT16_ONE).view(x.dtype) if x.dtype is torch.bfloat16 else kept
 
     def forward(self, x: Tensor) -> Tensor:
         if self.draws_masks(x):

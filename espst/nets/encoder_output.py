@@ -16,23 +16,31 @@ class EncoderOutput(NamedTuple):
     Attributes:
         intermediate: the outputs of the layers that intermediate CTC reads.
         lower: with two stacked encoders, the lower one's output.
+        weights: (batch, time), how many frames each state stands for, if some stand for several.
     """
 
     states: Tensor
     lengths: Tensor
     intermediate: tuple[Tensor, ...] = ()
     lower: "EncoderOutput | None" = None
+    weights: Tensor | None = None
 
     @classmethod
     def joined(cls, parts: Sequence["EncoderOutput"]) -> "EncoderOutput":
         """Concatenate the outputs of several batches, for decoding."""
         states = pad_sequence([row for part in parts for row in part.states], batch_first=True)
         lower = cls.joined([part.acoustic for part in parts]) if parts[0].lower else None
-        return cls(states, torch.cat([part.lengths for part in parts]), lower=lower)
+        joined = cls(states, torch.cat([part.lengths for part in parts]), lower=lower)
+        if all(part.weights is None for part in parts):
+            return joined
+        each = (own.valid.to(states.dtype) if own.weights is None else own.weights for own in parts)
+        return joined._replace(weights=pad_sequence([row for x in each for row in x], True))
 
     @property
     def mask(self) -> Tensor:
-        return key_mask(self.lengths, self.states)
+        """For attention over the states, (batch, 1, 1, time). With weights, it is additive."""
+        mask = key_mask(self.lengths, self.states)
+        return mask if self.weights is None else (mask * self.weights[:, None, None]).log()
 
     @property
     def valid(self) -> Tensor:
@@ -47,7 +55,8 @@ class EncoderOutput(NamedTuple):
     def rows(self, chosen: Tensor) -> "EncoderOutput":
         """Select utterances by a mask, leaving out `lower`."""
         states, *intermediate = (take_rows(x, chosen) for x in (self.states, *self.intermediate))
-        return EncoderOutput(states, self.lengths[chosen], tuple(intermediate))
+        weights = None if self.weights is None else take_rows(self.weights, chosen)
+        return EncoderOutput(states, self.lengths[chosen], tuple(intermediate), weights=weights)
 
 
 class AnyEncoder(Protocol):

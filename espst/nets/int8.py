@@ -6,17 +6,21 @@ without VNNI sums pairs of products in 16 bits, which could overflow.
 """
 
 import functools
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
+from espst.devices.capabilities import has_fast_bfloat16
+from espst.nets.attention import MultiHeadAttention
 from espst.nets.conformer import Pointwise
+from espst.nets.packed_linear import packed_product
 from espst.nets.subsampling import Conv2dSubsampling
 from espst.nets.transformer import FeedForward
 
 _TINY = 1e-20
 _TOP, _MIDDLE = 127, 64
-ROTATED = 32  # channels
+_ROTATED = 32  # channels
 
 
 def _quantised(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -27,9 +31,11 @@ def _quantised(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _to_bytes(x: Tensor, steps: Tensor, zero: int) -> Tensor:
-    # Adding 0.5 rounds, as the cast truncates. torch vectorises the cast to int32, but not uint8.
-    scaled = torch.addcmul(x.new_tensor(zero + 0.5), x, steps.reciprocal())
-    return scaled.to(torch.int32).to(torch.uint8)
+    """Map x (..., width) to whole steps from 0 to 127."""
+    # Adding 0.5 rounds, as the cast truncates. torch vectorises an operation with one broadcast
+    # operand but not two, and the cast to int8 but not that to uint8.
+    offsets = x.new_full(x.shape[-1:], zero + 0.5)
+    return torch.addcmul(offsets, x, steps.reciprocal()).to(torch.int8).view(torch.uint8)
 
 
 class Int8Linear(nn.Module):
@@ -67,13 +73,16 @@ class RotatedInt8Linear(Int8Linear):
 
 
 def _rotated(x: Tensor) -> Tensor:
-    return (x.reshape(-1, ROTATED) @ _hadamard(ROTATED)).view(x.shape)
+    rotated: Tensor = _rotation()(x.reshape(-1, _ROTATED))
+    return rotated.view(x.shape)
 
 
 @functools.cache
-def _hadamard(size: int) -> Tensor:
-    step = torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / 2**0.5
-    return step if size == 2 else torch.kron(step, _hadamard(size // 2))
+def _rotation() -> Callable[[Tensor], Tensor]:
+    hadamard = step = torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / 2**0.5
+    while len(hadamard) < _ROTATED:
+        hadamard = torch.kron(step, hadamard)
+    return packed_product(hadamard, None)
 
 
 class Int8Convolution(nn.Module):
@@ -90,7 +99,7 @@ class Int8Convolution(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         step = image.amax().clamp(min=_TINY) / _TOP
-        inputs = _to_bytes(image, step, 0), float(step), 0
+        inputs = _to_bytes(image.permute(0, 2, 3, 1), step, 0).permute(0, 3, 1, 2), float(step), 0
         weights = self._packed, *self._scaling, self._bias
         output: Tensor = torch.ops.onednn.qconv2d_pointwise(
             *inputs, *weights, *self._geometry, 1.0, 0, torch.float32, "none", [], ""
@@ -115,6 +124,9 @@ def takes_int8(device: torch.device) -> bool:
 
 def quantise(model: nn.Module) -> None:
     """Replace the linear layers and the subsampling convolution with int8 ones, for inference."""
+    for attention in model.modules():
+        if isinstance(attention, MultiHeadAttention):
+            attention.in_bfloat16 = has_fast_bfloat16(torch.device("cpu"))
     # Skip most pretrained models, whose code may read a layer's weight rather than call the layer.
     for parent in [module for name, module in model.named_modules() if "pretrained" not in name]:
         if isinstance(parent, Conv2dSubsampling):
@@ -127,3 +139,13 @@ def quantise(model: nn.Module) -> None:
             if isinstance(child, nn.Linear | Pointwise):
                 unsigned = rectified and name == "w_2"
                 setattr(parent, name, Int8Linear(child.weight, child.bias, unsigned))
+
+
+def quantise_pretrained(model: nn.Module) -> None:
+    """Make the large layers int8, in a pretrained model whose code only ever calls them."""
+    for parent in [own for name, own in model.named_modules() if "lora_" not in name]:
+        for name, child in parent.named_children():
+            if isinstance(child, nn.Linear) or name.startswith("pointwise"):
+                assert isinstance(child, nn.Linear | nn.Conv1d)
+                if not child.weight.shape[1] % _ROTATED:
+                    setattr(parent, name, RotatedInt8Linear(child.weight, child.bias))

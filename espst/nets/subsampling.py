@@ -13,12 +13,12 @@ from espst.nets.positions import PositionalEncoding
 _BLOCK = 1 << 20  # elements of the first layer's output that exist at once; they fit in the cache
 
 
-def _hidden_blocks(patches: Tensor, first: Tensor) -> Iterator[tuple[slice, Tensor]]:
-    """Yield some rows of patches (rows, 9, 10), with the first layer's outputs (rows, 9 C)."""
-    size = _BLOCK // (9 * len(first)) + 1
-    for start in range(0, len(patches), size):
+def _hidden_blocks(windows: Tensor, first: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Yield blocks of rows, with the first layer's output for each, (rows, 9 C)."""
+    size = _BLOCK // len(first) + 1
+    for start in range(0, len(windows), size):
         rows = slice(start, start + size)
-        yield rows, (patches[rows] @ first.T).relu_().flatten(1)
+        yield rows, (windows[rows] @ first.T).relu_()
 
 
 class _TwoLayers(torch.autograd.Function):
@@ -30,26 +30,26 @@ class _TwoLayers(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, patches: Tensor, first: Tensor, second: Tensor) -> Tensor:
-        """Map patches (rows, 9, 10) by weights (C, 10) and (D, 9 C) to (rows, D)."""
-        ctx.save_for_backward(patches, first, second)
-        output = patches.new_empty(len(patches), len(second))
-        for rows, hidden in _hidden_blocks(patches, first):
+    def forward(ctx: Any, windows: Tensor, first: Tensor, second: Tensor) -> Tensor:
+        """Map windows (rows, 50) by weights (9 C, 50) and (D, 9 C) to (rows, D)."""
+        ctx.save_for_backward(windows, first, second)
+        output = windows.new_empty(len(windows), len(second))
+        for rows, hidden in _hidden_blocks(windows, first):
             torch.mm(hidden, second.T, out=output[rows])
         return output
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
-        patches, first, second = ctx.saved_tensors
-        of_patches = torch.empty_like(patches) if ctx.needs_input_grad[0] else None
-        of_first, of_second = first.new_zeros(first.T.shape), torch.zeros_like(second)
-        for rows, hidden in _hidden_blocks(patches, first):
+        windows, first, second = ctx.saved_tensors
+        of_windows = torch.empty_like(windows) if ctx.needs_input_grad[0] else None
+        of_first, of_second = torch.zeros_like(first), torch.zeros_like(second)
+        for rows, hidden in _hidden_blocks(windows, first):
             of_second.addmm_(gradient[rows].T, hidden)
             of_hidden = torch.ops.aten.threshold_backward(gradient[rows] @ second, hidden, 0)
-            of_first.addmm_(patches[rows].flatten(0, 1).T, of_hidden.view(-1, len(first)))
-            if of_patches is not None:
-                of_patches[rows] = of_hidden.view(len(hidden), 9, -1) @ first
-        return of_patches, of_first.T, of_second
+            of_first.addmm_(of_hidden.T, windows[rows])
+            if of_windows is not None:
+                of_windows[rows] = of_hidden @ first
+        return of_windows, of_first, of_second
 
 
 class Conv2dSubsampling(InputLayer):
@@ -73,7 +73,7 @@ class Conv2dSubsampling(InputLayer):
 
     def forward(self, features: Tensor) -> Tensor:
         """Map features (batch, frames, dims) to (batch, about frames / 4, width)."""
-        if not features.is_cpu or torch.is_autocast_enabled("cpu"):
+        if not features.is_cpu:
             convolved = self._by_convolutions(features)
         elif torch.is_grad_enabled():
             convolved = self._by_matmuls(features)
@@ -88,12 +88,17 @@ class Conv2dSubsampling(InputLayer):
         return image.transpose(1, 2).flatten(2)
 
     def _by_matmuls(self, features: Tensor) -> Tensor:
-        first, first_bias, second, second_bias = self.conv.parameters()
-        # Each output sees 7 x 7 inputs: nine 3 x 3 patches. A tenth column of ones adds the bias.
-        windows = features.unfold(1, 7, 4).unfold(2, 7, 4).unfold(3, 3, 2).unfold(4, 3, 2)
+        is_mixed = torch.is_autocast_enabled("cpu")
+        dtype = torch.get_autocast_dtype("cpu") if is_mixed else features.dtype
+        first, first_bias, second, second_bias = (own.to(dtype) for own in self.conv.parameters())
+        # Each output sees a window of 7 x 7 inputs, in which the first kernel has nine places.
+        windows = features.to(dtype).unfold(1, 7, 4).unfold(2, 7, 4)
+        places = [(left, 4 - left, top, 4 - top) for top in (0, 2, 4) for left in (0, 2, 4)]
+        placed = torch.cat([F.pad(first, margins).flatten(1) for margins in places])
+        rows = windows.reshape(-1, 49)
         output: Tensor = _TwoLayers.apply(  # type: ignore[no-untyped-call]
-            F.pad(windows.reshape(-1, 9, 9), (0, 1), value=1.0),
-            torch.cat([first.flatten(1), first_bias[:, None]], dim=1),
+            torch.cat([rows, rows.new_ones(len(rows), 1)], dim=1),  # the ones add the bias
+            torch.cat([placed, first_bias.repeat(9)[:, None]], dim=1),
             second.permute(0, 2, 3, 1).flatten(1),
         )
         by_channel = output.add_(second_bias).view(*windows.shape[:3], -1).mT

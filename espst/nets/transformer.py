@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from espst.nets.attention import KeysValues, MultiHeadAttention
+from espst.nets.attention import KeysValues, MultiHeadAttention, attend
 from espst.nets.dropout import Dropout
 from espst.nets.embedding import TokenEmbedding
 from espst.nets.encoder_output import EncoderOutput
@@ -149,12 +149,17 @@ class Decoder(nn.Module):
 
     def source_attention(self, tokens: Tensor, encoded: EncoderOutput) -> list[Tensor]:
         """Return each layer's weights over the encoder, (batch, heads, length, time)."""
+        return self.states_and_attention(tokens, encoded)[1]
+
+    def states_and_attention(
+        self, tokens: Tensor, encoded: EncoderOutput
+    ) -> tuple[Tensor, list[Tensor]]:
         x, mask, weights = self.embed(tokens), encoded.mask, []
         for layer in self.layers():
             source = layer.src_attn.project(encoded.states)
             x, _, queries = layer.forward_cached(x, None, source, mask)
             weights.append(layer.src_attn.weights(queries, source, mask))
-        return weights
+        return x, weights
 
 
 class TransformerScorer:
@@ -190,7 +195,7 @@ class TransformerScorer:
         self, attention: MultiHeadAttention, x: Tensor, source: KeysValues, mask: Tensor
     ) -> Tensor:
         queries = attention.split(self._spread(attention.linear_q(x)))
-        mixed = F.scaled_dot_product_attention(queries, *source, mask)
+        mixed = attend(queries, source, mask)
         output: Tensor = attention.linear_out(self._rows(mixed.transpose(1, 2).flatten(2)))
         return output
 

@@ -100,7 +100,7 @@ class PretrainedEncoder(PretrainedModule):
             joined = self._chosen(w2v_bert.layer_outputs(self.model, inputs))
             return torch.split(joined, [len(own) for own in inputs])
         if self._is_whisper:
-            return whisper_encoder.encode(self.model, sounds, False, self._chosen)
+            return whisper_encoder.encode(self.model, sounds, self._chosen)
         if self._normalise:
             sounds = [F.layer_norm(own, own.shape, eps=1e-7) for own in sounds]
         return wav2vec.encode(self.model, sounds, self._chosen)

@@ -12,7 +12,7 @@ from espst.base import checkpoint
 from espst.base.digests import digest, digest_of
 from espst.base.errors import InputError, first_few
 from espst.kaldi.matrices import Matrix
-from espst.nets.int8 import takes_int8
+from espst.nets.int8 import quantise_pretrained, takes_int8
 from espst.pretrained import w2v_bert
 from espst.pretrained.encoder import PretrainedEncoder, encoder_settings, output_width
 from espst.pretrained.feature_cache import FeatureCache
@@ -80,7 +80,7 @@ class FrozenEncoder(WaveformExtractor):
         self._encoder.to(device)
         self._device = device
         if quantize and takes_int8(device) and self._encoder.config.model_type == w2v_bert.KIND:
-            w2v_bert.quantise(self._encoder.model)
+            quantise_pretrained(self._encoder.model.encoder)
         return self
 
     def batch(self, excerpts: Sequence[Excerpt]) -> list[Matrix]:

@@ -12,19 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from espst.nets.int8 import ROTATED, RotatedInt8Linear
 from espst.pretrained import loading
 
 KIND = "wav2vec2-bert"
-
-
-def quantise(model: Any) -> None:
-    """Make its large layers int8, for inference on a CPU."""
-    for parent in [*model.encoder.modules()]:
-        for name, child in parent.named_children():
-            is_linear = isinstance(child, nn.Linear) or name.startswith("pointwise")
-            if is_linear and not child.weight.shape[1] % ROTATED:
-                setattr(parent, name, RotatedInt8Linear(child.weight, child.bias))
 
 
 def log_mel(samples: Tensor) -> Tensor:

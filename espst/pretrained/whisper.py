@@ -1,4 +1,4 @@
-"""Whisper (Radford et al., 2022), with its decoder's weights in our own Transformer layers."""
+"""Whisper (Radford et al., 2022), with its weights in our own Transformer layers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from espst.nets.dropout import Dropout
 from espst.nets.encoder_output import EncoderOutput
-from espst.nets.transformer import Decoder, DecoderLayer, StackShape, TransformerScorer
+from espst.nets.transformer import (
+    Decoder,
+    DecoderLayer,
+    EncoderLayer,
+    StackShape,
+    TransformerScorer,
+)
 from espst.pretrained import whisper_encoder
 from espst.pretrained.loading import import_transformers, load_weights, parsed_settings
 from espst.pretrained.options import TuningOptions
@@ -41,18 +47,29 @@ class _Embedding(nn.Module):
         return embedded
 
 
-def _ported(theirs: Any, config: Any, dropout: float) -> DecoderLayer:
+def _ported(theirs: Any, heads: int, dropout: float) -> EncoderLayer | DecoderLayer:
+    """Return a layer of ours with the modules of one of transformers'."""
+    is_decoder, width = hasattr(theirs, "encoder_attn"), theirs.embed_dim
+    shape = StackShape(
+        layers=1, width=width, heads=heads, hidden=1, dropout=dropout, attention_dropout=0
+    )
     with torch.device("meta"):
-        sizes = {"width": config.d_model, "heads": config.decoder_attention_heads, "hidden": 1}
-        layer = DecoderLayer(StackShape(layers=1, **sizes, dropout=dropout, attention_dropout=0))
-    for ours, own in ((layer.self_attn, theirs.self_attn), (layer.src_attn, theirs.encoder_attn)):
+        layer = DecoderLayer(shape) if is_decoder else EncoderLayer(shape)
+    attentions, forward = [(layer.self_attn, theirs.self_attn)], layer.feed_forward
+    layer.norm1, layer.norm2 = theirs.self_attn_layer_norm, theirs.final_layer_norm
+    if isinstance(layer, DecoderLayer):
+        attentions.append((layer.src_attn, theirs.encoder_attn))
+        layer.norm2, layer.norm3 = theirs.encoder_attn_layer_norm, theirs.final_layer_norm
+    for ours, own in attentions:
         ours.linear_q, ours.linear_k, ours.linear_v = own.q_proj, own.k_proj, own.v_proj
         ours.linear_out = own.out_proj
-    layer.norm1, layer.norm2 = theirs.self_attn_layer_norm, theirs.encoder_attn_layer_norm
-    layer.norm3, forward = theirs.final_layer_norm, layer.feed_forward
     forward.w_1, forward.w_2, forward.activation = theirs.fc1, theirs.fc2, F.gelu
     forward.dropout = Dropout(0.0)
     return layer
+
+
+def _ported_layers(stack: Any, heads: int, dropout: float) -> nn.ModuleList:
+    return nn.ModuleList(_ported(own, heads, dropout) for own in stack.layers)
 
 
 class _Decoder(Decoder):
@@ -63,7 +80,7 @@ class _Decoder(Decoder):
         output = nn.Linear(config.d_model, config.vocab_size, bias=False, device="meta")
         output.weight = theirs.embed_tokens.weight
         self.embed = _Embedding(theirs, settings["added"])  # type: ignore[assignment]
-        self.decoders = nn.ModuleList(_ported(own, config, dropout) for own in theirs.layers)
+        self.decoders = _ported_layers(theirs, config.decoder_attention_heads, dropout)
         self.after_norm = theirs.layer_norm
         self.output_layer = DictionaryOutput(output, settings["added"], settings["rows"])  # type: ignore[assignment]
 
@@ -80,6 +97,8 @@ class Whisper(PretrainedModule):
         theirs = load_weights(import_transformers().AutoModel, self.source, config).float()
         self.settings, self.config = parsed, theirs.config
         theirs.encoder.embed_positions.requires_grad_(False)
+        heads = config.encoder_attention_heads
+        theirs.encoder.layers = _ported_layers(theirs.encoder, heads, dropout)
         decoder = _Decoder(theirs.decoder, config, self.settings, dropout)
         self.model = nn.ModuleDict({"encoder": theirs.encoder, "decoder": decoder})
         self.tune(tuning)
@@ -93,29 +112,35 @@ class Whisper(PretrainedModule):
         return bool(self.settings["languages"]) and self.settings["language"] is None
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        return (lengths.clamp(min=whisper_encoder.WINDOW * self.settings["padded"]) + 1) // 2
+        if not self.settings["padded"]:
+            return (lengths + 1) // 2
+        spared = (whisper_encoder.GROUP - 1) * whisper_encoder.group_counts(lengths)
+        return (lengths.clamp(min=whisper_encoder.WINDOW) + 1) // 2 - spared
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> EncoderOutput:
         sounds = [own[:n].flatten() for own, n in zip(waveforms, lengths.tolist(), strict=True)]
-        encoder, padded = self.model.encoder, self.settings["padded"]
-        states = whisper_encoder.encode(encoder, sounds, padded, lambda outputs: [*outputs][-1])
+        encoder, is_short = self.model.encoder, lengths <= whisper_encoder.WINDOW
+        if self.settings["padded"] and is_short.all():
+            groups = whisper_encoder.group_counts(lengths)
+            return whisper_encoder.encode_padded(encoder, sounds, groups)
+        if self.settings["padded"] and is_short.any():
+            rows = zip(waveforms.split(1), lengths.split(1), strict=True)
+            return EncoderOutput.joined([self(*own) for own in rows])
+        states = whisper_encoder.encode(encoder, sounds, lambda outputs: [*outputs][-1])
         return EncoderOutput(pad_sequence(states, batch_first=True), self.output_lengths(lengths))
 
-    def raw_log_probs(self, encoded: EncoderOutput) -> Tensor:
-        """Return those of Whisper's own ids after its first token, (batch, its vocabulary)."""
+    def raw_log_probs(self, states: Tensor) -> Tensor:
+        """Map the decoder's states (batch, width) to those of Whisper's own ids."""
         decoder = self.model.decoder
-        first = torch.full(
-            (len(encoded.lengths), 1), self.settings["start"], device=encoded.states.device
-        )
-        logits: Tensor = decoder.output_layer.layer(
-            decoder.after_norm(decoder.states(first, encoded))
-        )
-        return logits[:, 0].float().log_softmax(dim=1)
+        logits: Tensor = decoder.output_layer.layer(decoder.after_norm(states))
+        return logits.float().log_softmax(dim=1)
 
     def detect_languages(self, encoded: EncoderOutput) -> Tensor:
         """Return each utterance's language, as the token (batch,) for a decoder to start from."""
         ids = torch.tensor([*self.settings["languages"].values()]).to(encoded.states.device)
-        return ids[self.raw_log_probs(encoded)[:, ids].argmax(dim=1)] + len(self.settings["rows"])
+        first = ids.new_full((len(encoded.lengths), 1), self.settings["start"])
+        states = self.model.decoder.states(first, encoded)[:, 0]
+        return ids[self.raw_log_probs(states)[:, ids].argmax(dim=1)] + len(self.settings["rows"])
 
 
 class Alignment(NamedTuple):
@@ -171,13 +196,13 @@ class PromptedWhisper:
 
     def align(self, tokens: Tensor, encoded: EncoderOutput, frames: int) -> Alignment:
         """Time one utterance's tokens (1, length), after their first, within its real frames."""
-        settings, weights = self.whisper.settings, self.source_attention(tokens, encoded)
-        heads = torch.stack(
-            [weights[layer][0, head, :, :frames] for layer, head in settings["heads"]]
-        )
+        settings, inputs = self.whisper.settings, self._inputs(tokens, encoded)
+        states, weights = self.whisper.model.decoder.states_and_attention(inputs, encoded)
+        own = slice(-tokens.shape[1], None), slice(frames)
+        heads = torch.stack([weights[layer][0, head][own] for layer, head in settings["heads"]])
         scores = _standardised(heads.float().cpu().numpy())
         spans = force_align(np.pad(scores.T, ((0, 0), (1, 0))), range(1, len(scores) + 1))
-        silence = self.whisper.raw_log_probs(encoded)[0, settings["no_timestamps"] - 1]
+        silence = self.whisper.raw_log_probs(states[:, 0])[0, settings["no_timestamps"] - 1]
         return Alignment(
             None if spans is None else FRAME_SECONDS * spans[:-1], float(silence.exp())
         )
@@ -189,7 +214,7 @@ def _standardised(heads: Any) -> Any:
     heads = (heads - heads.mean(axis=1, keepdims=True)) / (heads.std(axis=1, keepdims=True) + 1e-10)
     padded = np.pad(heads, ((0, 0), (0, 0), (_MEDIAN_FRAMES // 2,) * 2), "edge")
     windows = np.lib.stride_tricks.sliding_window_view(padded, _MEDIAN_FRAMES, axis=2)
-    return np.median(windows, axis=3).mean(axis=0)
+    return np.sort(windows)[..., _MEDIAN_FRAMES // 2].mean(axis=0)  # faster than np.median
 
 
 class _PromptedScorer:

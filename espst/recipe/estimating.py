@@ -18,7 +18,7 @@ from espst.base.system import usable_cores
 from espst.corpus.measuring import MeasuredEntry
 from espst.data.batch import Batch, Padded
 from espst.devices.options import DeviceOptions
-from espst.devices.precision import Precision
+from espst.devices.precision import Precision, auto_dtype
 from espst.devices.selection import choose_device
 from espst.models.registry import find_model
 from espst.models.transfer import freeze
@@ -100,7 +100,8 @@ class _Timer:
         self, folder: Path, plan: RecipePlan, train: Sequence[MeasuredEntry], importing: float
     ) -> None:
         self._folder, self._plan, self._train, self._importing = folder, plan, train, importing
-        self._precision = Precision(choose_device(DeviceOptions()))
+        device = choose_device(DeviceOptions())
+        self._precision = Precision(device, auto_dtype(device))
         self._is_cpu, self._speed_up = self._precision.device.type == "cpu", 1.0
         # The time of one thread does not depend on what else the machine is doing.
         self._clock = time.thread_time if self._is_cpu else time.perf_counter
@@ -157,12 +158,19 @@ class _Timer:
         model = spec.make(*sizes, options.model, source).to(self._precision.device)
         freeze(model, options.transfer.freeze_mods)
         optimizer, _ = make_optimizer(
-            model, model.repeated_layers(), options.training.optimizer, 1, 1
+            model,
+            model.repeated_layers(),
+            options.training.optimizer,
+            1,
+            1,
+            dtype=self._precision.name,
         )
         batch, times = self._precision.place(_batch(task, rows, size, width, self._rate)), []
         for _ in range(2):  # the first is slower
             started = self._clock()
-            (loss := model(batch)[0]).backward()
+            with self._precision.autocast():
+                loss = model(batch)[0]
+            loss.backward()
             loss.item()
             middle = self._clock()
             optimizer.step()

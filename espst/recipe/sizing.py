@@ -27,6 +27,7 @@ _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
 _SAMPLE = 20_000
+_MANY_PAIRS, _MOST_BUCKETS = 20_000, 30_000
 _LONG_SECONDS, _PIECE_SECONDS = 15, 6
 _PLAIN = Spelling("lc.rm")
 _USUAL_LIMITS = 3000, 400  # frames and characters, as in recipe_options.sh
@@ -68,6 +69,7 @@ class RecipePlan:
     Attributes:
         pieces: those of the model's output, which are a recogniser's `source_pieces`.
         pairs: the sentences that have both texts, with or without speech.
+        ngram_buckets: of the translator's embeddings for n-grams of letters; 0 is none.
         first: that of a first recogniser, which cuts long clips and labels speech.
         has_much_text: most text in the spoken language has no speech.
         has_many_pairs: most pairs have no speech.
@@ -90,6 +92,7 @@ class RecipePlan:
     mt: Schedule
     st: Schedule
     pairs: int
+    ngram_buckets: int = 0
     first: Schedule | None = None
     piece_seconds: int = 0
     has_much_text: bool = False
@@ -99,6 +102,11 @@ class RecipePlan:
     @property
     def is_joined(self) -> bool:
         return self.transcribed and self.translated
+
+    @property
+    def phrase_mixing(self) -> float:
+        """The fewer the pairs, the sooner a translator would learn them by heart."""
+        return 0.9 if self.pairs < 1000 else 0.4 if self.pairs < _MANY_PAIRS else 0.0
 
 
 def is_usable(one: MeasuredEntry) -> bool:
@@ -146,13 +154,17 @@ def plan_recipe(
         shape, st = shape._replace(lower_layers=2), st._replace(batch=st.batch // 4)
     is_long = 2 * _hours([one for one in heard if one.seconds > _LONG_SECONDS]) > hours
     is_twice = transcribed and (is_long or bool(untranscribed))
-    pairs = len(both) + len(paired)
+    pairs, speeds = len(both) + len(paired), hours < 100 and not pretrained
+    mt = Schedule(20, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60)
+    if speeds and is_long:  # the pairs then come from the cut clips, once for each speed
+        mt = mt._replace(epochs=math.ceil(mt.epochs / 3))
+    letters = sum(len(own.transcript) for own in [*(one.entry for one in both), *texts])
     return RecipePlan(
         pretrained=pretrained,
         transcribed=transcribed,
         translated=bool(meant),
         rate=8000 if np.median([one.rate for one in train]) <= 8000 else 16_000,
-        speeds=hours < 100 and not pretrained,
+        speeds=speeds,
         pieces=pieces,
         source_pieces=source_pieces,
         target_ctc=_fits(ratios),
@@ -163,9 +175,10 @@ def plan_recipe(
         shape=shape,
         models=_ensemble(_hours(meant), pairs) if transcribed else 1,
         asr=_recognition(_hours([*(heard or train), *untranscribed]), pretrained),
-        mt=Schedule(20, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60),
+        mt=mt,
         st=st._replace(epochs=1) if len(paired) > len(both) else st,
         pairs=pairs,
+        ngram_buckets=min(letters, _MOST_BUCKETS) * (not source_pieces and pairs < _MANY_PAIRS),
         first=_recognition(_hours(heard), pretrained) if is_twice else None,
         piece_seconds=_PIECE_SECONDS * (transcribed and is_long),
         has_much_text=sum(bool(own.transcript) for own in texts) > len(heard),

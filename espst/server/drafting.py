@@ -44,6 +44,11 @@ class Drafter:
         self._jobs[document.id] = job = _Job()
         job.future = self._threads.submit(self._run, document, engine, job)
 
+    def wake(self, document: Document) -> None:
+        """Draft rows that an edit has left waiting, unless the user has cancelled the job."""
+        if (job := self._jobs.get(document.id)) and job.future and job.future.done():
+            self.start(document)
+
     def stop(self, document: Document) -> None:
         if job := self._jobs.pop(document.id, None):
             job.stop.set()
@@ -62,7 +67,9 @@ class Drafter:
             with suppress(CancelledError):
                 if not document.is_segmented:
                     self._segment(document, engine, job.stop)
-                self._draft(document, engine, job.stop)
+                # A row that is edited meanwhile is left for the next round.
+                while not job.stop.is_set() and (rows := self._waiting(document)):
+                    self._draft(document, rows, engine, job.stop)
         except Exception as error:
             if not job.stop.is_set():  # or else its files may just have been deleted
                 job.error = as_refusal(error).detail
@@ -80,12 +87,17 @@ class Drafter:
             if not self._store.document(document.id).is_segmented:
                 self._store.save(done, rows)
 
-    def _draft(self, document: Document, engine: Engine, stop: threading.Event) -> None:
+    def _waiting(self, document: Document) -> list[Row]:
+        return [row for row in self._store.rows(document) if row.pending]
+
+    def _draft(
+        self, document: Document, rows: list[Row], engine: Engine, stop: threading.Event
+    ) -> None:
         roles, typed, heard = {_ROLES[task] for task in engine.tasks}, [], []
-        for row in (row for row in self._store.rows(document) if row.pending):
-            if roles <= {*row.checked}:
+        for row in rows:
+            if roles <= row.own_texts:
                 self._fill(document, row, {})
-            elif "transcript" in row.checked and engine.reads_text:
+            elif "transcript" in row.own_texts and engine.reads_text:
                 typed.append(row)
             else:
                 heard.append(row)
@@ -121,9 +133,9 @@ class Drafter:
     def _fill(self, document: Document, asked: Row, drafts: dict[str, object]) -> None:
         """The user may have changed the row since it was `asked` for."""
         with self._store.transaction():
-            if (row := self._store.row(document, asked.id)) and row.pending == asked.pending:
-                new = {name: own for name, own in drafts.items() if name not in row.checked}
-                self._store.change(document, [row.model_copy(update={**new, "pending": None})])
+            if self._store.row(document, asked.id) == asked:
+                new = {name: own for name, own in drafts.items() if name not in asked.own_texts}
+                self._store.change(document, [asked.model_copy(update={**new, "pending": None})])
 
 
 def _drafts(engine: Engine, by_task: dict[str, Segment], typed: str = "") -> dict[str, object]:

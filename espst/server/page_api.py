@@ -70,6 +70,8 @@ def editing_routes(service: Service, store: Store, drafter: Drafter) -> APIRoute
     @router.patch("", status_code=204)
     def edit(edits: Edits, own: Document = found) -> None:
         store.change(own, edits.changed, edits.removed)
+        if any(row.pending for row in edits.changed):
+            drafter.wake(own)
 
     @router.put("/drafting", status_code=204)
     def start(own: Document = found) -> None:

@@ -38,6 +38,8 @@ class Row(BaseModel):
 
     Attributes:
         checked: the texts that a person has written or accepted. A draft never replaces them.
+        written: a person's texts that were split or merged. A draft never replaces these either,
+            but they are trained on only once they are checked again.
         pending: the stretch of sound to decode, while it waits for its drafts.
     """
 
@@ -52,7 +54,12 @@ class Row(BaseModel):
     nearest: Text = ""
     confidence: Annotated[float, Field(ge=0, le=1)] = 1.0
     checked: list[Role] = []
+    written: list[Role] = []
     pending: tuple[Seconds, Seconds] | None = None
+
+    @property
+    def own_texts(self) -> set[str]:
+        return {*self.checked, *self.written}
 
     @model_validator(mode="after")
     def _lasts(self) -> Self:

@@ -75,7 +75,12 @@ def _updater(task: Task, options: TrainOptions) -> Updater:
     _prepare_layers(task, options.update)
     model, sizes = task.model.to(device), (task.width, task.total_updates)
     optimizer, schedule = make_optimizer(
-        model, task.layers(), options.optimizer, *sizes, task.slow_group()
+        model,
+        task.layers(),
+        options.optimizer,
+        *sizes,
+        task.slow_group(),
+        options.update.train_dtype,
     )
     return task.make_updater(
         optimizer,

@@ -1,10 +1,12 @@
 """Train any task: build it, resume it, broadcast its state to the other processes, and run."""
 
+import logging
 import pkgutil
 import time
 
 from espst.base.background import background_writes
 from espst.base.options import updated
+from espst.devices.precision import auto_dtype
 from espst.devices.selection import choose_device
 from espst.models.config import MODEL_JSON
 from espst.models.run_inputs import RunInputs
@@ -19,6 +21,8 @@ from espst.tasks.task import Task
 from espst.training import distributed
 from espst.training.randomness import seed_everything
 from espst.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
 
 
 def train(options: TaskOptions) -> None:
@@ -62,10 +66,27 @@ def _build(
     A run keeps the defaults that it started with, even if a later release has other ones.
     """
     defaults = distributed.broadcast(snapshot.defaults_for(options) if snapshot else {})
-    task = seeded_task(as_started := updated(options, defaults))
+    as_started, afresh = _with_dtype(updated(options, defaults), snapshot), _with_dtype(options)
+    task = seeded_task(as_started)
     if distributed.broadcast(snapshot is not None and resuming.continues(snapshot, task)):
         return task, snapshot
-    return task if as_started == options else seeded_task(options), None
+    return task if as_started == afresh else seeded_task(afresh), None
+
+
+def _with_dtype(options: TaskOptions, snapshot: LoadedSnapshot | None = None) -> TaskOptions:
+    """Decide `--train-dtype auto`. A run keeps its first choice, so that it resumes exactly."""
+    if options.training.update.train_dtype != "auto":
+        return options
+    dtype = fastest = auto_dtype(choose_device(options.training.run))
+    recorded = snapshot.fingerprint.options if snapshot and not snapshot.by_espnet1 else {}
+    if recorded.get("train_dtype") in ("float32", "bfloat16"):
+        dtype = recorded["train_dtype"]
+    if dtype == "bfloat16" != fastest:
+        logger.warning(
+            "this run began in bfloat16, which is slow here; to go on faster, give "
+            "--train-dtype float32 --on-change continue"
+        )
+    return updated(options, {"train_dtype": distributed.broadcast(dtype)})
 
 
 def _describe_run(task: Task) -> None:

@@ -1,7 +1,7 @@
 """The Muon optimizer (Jordan et al., 2024): orthogonalised momentum for hidden weight matrices.
 
-torch's own takes matrices alone, so it would need a second optimizer, and it orthogonalises in
-bfloat16, which most CPUs emulate at a tenth of the speed.
+torch's own takes matrices alone, so it would need a second optimizer, and it always orthogonalises
+in bfloat16, which many CPUs emulate at a tenth of the speed.
 """
 
 from collections import defaultdict
@@ -32,6 +32,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 class Muon(torch.optim.AdamW):
     """Muon for `matrices` and AdamW for `others`, scaled so that one learning rate suits both."""
 
+    in_bfloat16 = False  # of the orthogonalisation, which needs little precision
+
     def __init__(self, others: Sequence[Tensor], matrices: Sequence[Tensor], **settings: Any):
         super().__init__([{"params": others}, {"params": matrices}], **settings)
 
@@ -52,7 +54,8 @@ class Muon(torch.optim.AdamW):
 
     def _update(self, matrices: list[Tensor], rate: float, decay: float) -> None:
         """Matrices of one shape are orthogonalised together."""
-        updates = orthogonalise(torch.stack([self._direction(m).flatten(1) for m in matrices]))
+        directions = torch.stack([self._direction(m).flatten(1) for m in matrices])
+        updates = orthogonalise(directions.bfloat16() if self.in_bfloat16 else directions)
         size = _ADAM_SIZE * max(updates.shape[1:]) ** 0.5
         for matrix, update in zip(matrices, updates, strict=True):
             matrix.mul_(1 - rate * decay).sub_(update.reshape(matrix.shape), alpha=rate * size)

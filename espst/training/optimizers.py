@@ -79,6 +79,7 @@ def make_optimizer(
     width: int,
     updates: int,
     slow: SlowGroup = SlowGroup(),  # noqa: B008
+    dtype: str = "float32",
 ) -> tuple[Optimizer, Schedule | None]:
     """Build the optimizer and its schedule. Muon applies to the weight matrices of `layers`."""
     scale = min(slow.peak / (_peak_rate(options, width) or math.inf), 1) if slow.parameters else 1
@@ -93,6 +94,8 @@ def make_optimizer(
     else:
         optimizer = _plain_optimizer(parameters, _matrices(layers) - {*slow.parameters}, options)
         schedule = _scaling_schedule(optimizer.defaults["lr"], options, updates)
+    if isinstance(optimizer, Muon):
+        optimizer.in_bfloat16 = dtype == "bfloat16"
     if apart:
         own = {"lr": scale * optimizer.defaults["lr"], RATE_SCALE: scale}
         optimizer.add_param_group({"params": [*slow.parameters], **own})

@@ -15,9 +15,10 @@ class UpdateOptions:
     grad_clip: float = option("largest gradient norm; 0 turns clipping off", 5.0, low=0)
     grad_noise: bool = option("add decaying Gaussian noise to the gradients", False)
     train_dtype: str = option(
-        "precision: float16, bfloat16 and O1 to O3 are mixed precision; O0 is float32",
+        "precision: float16, bfloat16 and O1 to O3 are mixed precision; O0 is float32; auto is "
+        "bfloat16 where the hardware has it, and float32 elsewhere",
         "float32",
-        choices=TRAIN_DTYPES,
+        choices=(*TRAIN_DTYPES, "auto"),
     )
     ema_decay: float = option(
         "validate and save a moving average of the weights with this decay, such as 0.999",

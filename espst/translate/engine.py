@@ -26,7 +26,7 @@ from espst.decoding.system import (
 )
 from espst.devices.precision import Precision
 from espst.devices.selection import choose_device
-from espst.devices.threads import thread_map
+from espst.devices.threads import thread_map, workers_on
 from espst.kaldi.matrices import Matrix
 from espst.models.st import StModel
 from espst.packs.experiment import Experiment
@@ -143,10 +143,15 @@ class Engine:
         searchers = self._searchers(task) or [self._ctc_searcher()]
         starts = self.builder.detokeniser(task).word_starts
         extras = {PREFIX: Padded.of([prefix], np.int64), WORD_STARTS: Padded.of([starts], np.bool_)}
-        found = self._search(
-            self._features_of({0: clip}), searchers, task, extras if prefix else {}
-        )
-        best = self.builder.best(found[0].nbests[0], task).tokens if found else []
+        features = self._features_of({0: clip})
+
+        def search(_: Iterable[int], searchers: Sequence[Searcher]) -> dict[int, Decoded]:
+            return self._search(features, searchers, task, extras if prefix else {})
+
+        found = _to_the_end(search, searchers, dict.fromkeys(features, clip)).get(0)
+        if not found or self.builder.is_silent(found, task):
+            return [*prefix]
+        best = self.builder.best(found.nbests[0], task).tokens
         best = [token for token in best if token != searchers[0].end]
         return best if best[: len(prefix)] == [*prefix] else [*prefix]
 
@@ -160,7 +165,8 @@ class Engine:
         )
 
     def _frames(self, clips: Sequence[Recording]) -> list[int]:
-        return [max(round(100 * clip.seconds), self._model.padded_frames) for clip in clips]
+        least = self._model.padded_frames // 3  # since most of Whisper's padding is merged
+        return [max(round(100 * clip.seconds), least) for clip in clips]
 
     def posteriors(self, clips: Sequence[Recording]) -> Iterator[tuple[int, Matrix]]:
         """Yield each clip's index and its transcript's CTC log-posteriors (frames, vocabulary)."""
@@ -201,7 +207,8 @@ class Engine:
         def batch(group: Utterances) -> dict[int, R]:
             return work({int(key): items[int(key)] for key in group.ids()})
 
-        groups = decoding_groups(utterances, 0, beam, device.type != "cpu") if items else []
+        sharing = device.type != "cpu", workers_on(device)
+        groups = decoding_groups(utterances, 0, beam, *sharing) if items else []
         for _, results in thread_map(batch, groups, device):
             yield from results.items()
 
@@ -223,13 +230,9 @@ class Engine:
             extras = {SPOKEN_LANGUAGE: Padded.of(languages, np.int64)} if spoken and own else {}
             return self._search(own, searchers, task, extras)
 
-        for index, decoded in search(features, searchers).items():
-            seconds = clips[index].seconds
-            if _is_truncated(decoded):
-                further = _going_on(searchers[0], len(decoded.nbests[0][0].tokens), seconds)
-                again = search([index], [further])[index]
-                decoded = again if again.nbests[0] and not _is_truncated(again) else decoded
-            segments[index] = self.builder.segment(decoded, seconds, task)
+        found = _to_the_end(search, searchers, {index: clips[index] for index in features})
+        for index, decoded in found.items():
+            segments[index] = self.builder.segment(decoded, clips[index].seconds, task)
         return segments
 
     def _search(
@@ -278,6 +281,21 @@ def _source_tokeniser(experiment: Experiment) -> SourceTokeniser:
         None if manifest.is_tokenised else spelling,
         (manifest.src_lang or "en") if manifest.is_tokenised else None,
     )
+
+
+def _to_the_end(
+    search: Callable[[Iterable[int], Sequence[Searcher]], dict[int, Decoded]],
+    searchers: Sequence[Searcher],
+    clips: Mapping[int, Recording],
+) -> dict[int, Decoded]:
+    """Search the clips, and once more with more room those whose text reached its limit."""
+    found = search(clips, searchers)
+    for index, decoded in found.items():
+        if _is_truncated(decoded):
+            reached, seconds = len(decoded.nbests[0][0].tokens), clips[index].seconds
+            again = search([index], [_going_on(searchers[0], reached, seconds)])[index]
+            found[index] = again if again.nbests[0] and not _is_truncated(again) else decoded
+    return found
 
 
 def _is_truncated(decoded: Decoded) -> bool:

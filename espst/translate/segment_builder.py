@@ -34,11 +34,10 @@ class SegmentBuilder:
         log_probs = None if decoded.ctc_log_probs is None else decoded.ctc_log_probs.cpu().numpy()
         own = self.detokeniser(task)
         if decoded.alignment:
-            best, (times, no_speech) = self.best(decoded.nbests[0], task), decoded.alignment
+            best, (times, _) = self.best(decoded.nbests[0], task), decoded.alignment
             is_timed = best.tokens == decoded.nbests[0][0].tokens  # MBR may prefer another
             segment = own.segment(best, seconds, times=times if is_timed else None)
-            is_silent = no_speech > _NO_SPEECH and segment.confidence < _POOR
-            return replace(segment, text="", words=()) if is_silent else segment
+            return replace(segment, text="", words=()) if self.is_silent(decoded, task) else segment
         if log_probs is None or not self.searcher.model.parts.ctc:
             return own.segment(self.best(decoded.nbests[0], task), seconds, log_probs)
         source = self.transcripts.segment(self._transcript(decoded, task), seconds, log_probs)
@@ -46,6 +45,13 @@ class SegmentBuilder:
             return source
         translation = own.segment(self.best(decoded.nbests[0], task), seconds)
         return replace(translation, transcript=source.text, words=source.words)
+
+    def is_silent(self, decoded: Decoded, task: str) -> bool:
+        """Say whether the model heard no words, whatever its decoder then made up."""
+        if decoded.alignment:
+            own = self.detokeniser(task).segment(self.best(decoded.nbests[0], task), 0)
+            return decoded.alignment.no_speech > _NO_SPEECH and own.confidence < _POOR
+        return bool(self.searcher.model.parts.ctc) and not decoded.ctc_best_path
 
     def _transcript(self, decoded: Decoded, task: str) -> Hypothesis:
         """Its score is of the sound alone, or a language model would lower the confidence."""

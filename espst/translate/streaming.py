@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from espst.audio.energy_vad import FRAME
+from espst.audio.energy_vad import FRAME, frame_powers
 from espst.audio.recordings import Recording
 from espst.audio.segmentation import LONGEST
 from espst.audio.sound import FULL_SCALE, Samples
@@ -26,6 +26,7 @@ STEP = 0.5  # seconds
 
 _STEPS = 0.1, 10.0
 _MARGIN = 0.6  # seconds of sound that are kept before speech
+_LATELY = 0.6  # seconds
 # The pause that ends an utterance of the usual length. A longer one ends at a shorter pause.
 _PAUSE, _PAUSES = 0.7, (0.15, 1.2)
 
@@ -159,7 +160,14 @@ class Stream:
             is_recent = following >= seconds - 2 * self._step / self._rate - _PAUSES[0]
             if is_recent and following - end >= np.clip(_PAUSE * typical / end, *_PAUSES):
                 return end + min(_MARGIN, (following - end) / 2)
-        return min(speech[-1][1] + _MARGIN, seconds) if last or seconds >= self._longest else None
+        if last:
+            return min(speech[-1][1] + _MARGIN, seconds)
+        return self._quietest_lately() if seconds >= self._longest else None
+
+    def _quietest_lately(self) -> float:
+        """Return a time between words, if there is one, that no committed word lies after."""
+        power = frame_powers([self._sound[-round(_LATELY * self._rate) :]], self._rate)
+        return len(self._sound) / self._rate - _LATELY + (int(power.argmin()) + 0.5) * FRAME
 
     def _decode(self, sound: Samples) -> list[int]:
         clip = Recording(sound, self._rate)

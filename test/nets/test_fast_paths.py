@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
 
 import toy
 from espst.audio.preprocess import Preprocess
@@ -15,9 +16,13 @@ from espst.devices.precision import Precision
 from espst.models.options import StOptions
 from espst.models.st import StModel
 from espst.nets import subsampling
+from espst.nets.attention import KeysValues, attend
+from espst.nets.conformer import Pointwise
 from espst.nets.dropout import Dropout
 from espst.nets.encoder_output import EncoderOutput
 from espst.nets.int8 import Int8Convolution, Int8Linear
+from espst.nets.masks import key_mask
+from espst.nets.packed_linear import has_kernels, pack_weights
 from espst.nets.positions import PositionalEncoding
 from espst.nets.transformer import Decoder, FeedForward, StackShape
 from espst.search.scorer import BeamSelection
@@ -156,3 +161,24 @@ def test_a_training_batch_never_waits_for_the_device(corpus, monkeypatch, family
     loss = objective.forward(batch, objective.totals([batch]), StatisticSums())
     loss.backward()
     assert all(parameter.grad is not None for parameter in model.parameters())
+
+
+@pytest.mark.skipif(not has_kernels(), reason="oneDNN is used only on x86")
+def test_packed_weights_give_the_same_output_and_stay_readable():
+    model = nn.Sequential(nn.Linear(160, 200), Pointwise(200, 160, 1), nn.Linear(160, 3)).eval()
+    x, names = torch.randn(2, 160, 7).mT, [*model.state_dict()]
+    with torch.no_grad():
+        expected = model(x)
+        pack_weights(model)
+        torch.testing.assert_close(model(x), expected)
+    assert ["forward" in vars(own) for own in model] == [True, True, False]
+    assert [*model.state_dict()] == names
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_in_bfloat16_is_that_of_the_fused_kernel(causal):
+    heads, keys, values = torch.randn(3, 2, 4, 9, 16)
+    mask = None if causal else key_mask(torch.tensor([9, 4]), heads[:, 0])
+    expected = attend(heads, KeysValues(keys, values), mask, causal=causal)
+    found = attend(heads, KeysValues(keys.bfloat16(), values.bfloat16()), mask, causal=causal)
+    torch.testing.assert_close(found, expected, atol=0.04, rtol=0)

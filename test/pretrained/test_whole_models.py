@@ -12,6 +12,7 @@ import toy
 from espst import InputError, load
 from espst.data.batch import Batch, Padded
 from espst.models.loading import load_model
+from espst.pretrained import whisper_encoder
 from espst.pretrained.vocabulary import RowPlan, read_vocabulary
 from espst.search.beam import beam_search
 from espst.search.options import LengthRatios, SearchOptions
@@ -53,7 +54,8 @@ def test_whisper_s_pieces_spell_any_text(tmp_path):
 
 
 @torch.no_grad()
-def test_whisper_gives_transformers_own_logits(tmp_path):
+def test_whisper_gives_transformers_own_logits(tmp_path, monkeypatch):
+    monkeypatch.setattr(whisper_encoder, "GROUP", 1)
     theirs, ids = tiny_models.whisper(tmp_path)
     engine = load(tmp_path, src_lang="fra").engine
     model, dictionary = engine._model, engine._trained.config.dictionary
@@ -72,6 +74,22 @@ def test_whisper_gives_transformers_own_logits(tmp_path):
         tokens = torch.tensor([dictionary.encode(["<eos>", "b", "c"])])
         found = decoder(tokens, encoded)[0][:, dictionary.encode(["d", "<eos>"])]
         torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
+
+
+def test_merged_padding_counts_as_often_as_it_has_frames(tmp_path, monkeypatch):
+    tiny_models.whisper(tmp_path)
+    model = load(tmp_path, src_lang="fr").engine._model
+    model.parts.encoder.model.encoder.embed_positions.weight.zero_()  # which tell them apart
+    sounds = [tones.say(own)[:9600].astype(np.float32).reshape(-1, 160) for own in ("ab", "dc")]
+    batch, tokens = Padded.of([sounds[0], np.tile(sounds[1], (9, 1))], "f"), torch.full((2, 3), 5)
+    merged = model.parts.encoder(*batch)
+    monkeypatch.setattr(whisper_encoder, "GROUP", 1)
+    whole = model.parts.encoder(*batch)
+    assert merged.lengths.tolist() == [364, 556]
+    forms = whole, merged, merged._replace(weights=None)
+    exact, *others = (model.parts.decoder(tokens, own) for own in forms)
+    weighted, unweighted = ((own - exact).norm() for own in others)
+    assert weighted < unweighted / 3
 
 
 @pytest.mark.parametrize(

@@ -175,8 +175,26 @@ def test_a_draft_never_replaces_what_was_typed_meanwhile(server, monkeypatch):
     with held(monkeypatch) as batches:
         rows = rows_of(server, path := add(server), is_done=False)
         until(lambda: batches)
-        edit(server, path, rows[0], [rows[1]["id"]], transcript="typed")
-    assert texts(rows_of(server, path)) == [("typed", MEANT[0]), (SPELT[2], MEANT[2])]
+        edit(server, path, rows[0], [rows[1]["id"]], transcript="b d")
+    expected = [("b d", tones.translation("bd")), (SPELT[2], MEANT[2])]
+    assert texts(rows_of(server, path)) == expected
+
+
+def test_a_row_that_an_edit_leaves_waiting_is_drafted_but_for_a_persons_text(server):
+    first, second, _ = rows_of(server, path := add(server))
+    waiting = {"transcript": "", "translation": "Mien.", "pending": [first["start"], first["end"]]}
+    server.patch(path, json={"changed": [first | waiting | {"written": ["translation"]}]})
+    assert texts(rows_of(server, path))[:2] == [(SPELT[0], "Mien."), *texts([second])]
+
+
+@pytest.mark.parametrize("suffix", [".eaf", ".TextGrid"])
+def test_a_text_that_is_erased_on_the_page_is_not_learnt_from_its_old_tier(server, story, suffix):
+    if suffix == ".TextGrid":
+        tiers = {"transcript": [(0, 1.1, "mine"), (1.2, 2, "b d")], "translation": [(0, 1.1, "X")]}
+        story = write_textgrid(story.with_suffix(suffix), tiers, 3)
+    path = add(server, story.with_suffix(".wav").read_bytes(), "story.wav", story)
+    edit(server, path, rows_of(server, path)[0], transcript="mine", translation="")
+    assert learnt_from(download(server, path, story)) == [("mine", ""), ("b d", "")]
 
 
 def test_edits_and_unfinished_drafts_outlast_the_server(tmp_path, monkeypatch):

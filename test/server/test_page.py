@@ -144,6 +144,20 @@ def test_segments_are_cut_joined_moved_and_restored_by_keys(page):
     expect(page, "transcript", [SPELT[0], "d b", "a d", SPELT[2]])
 
 
+def test_a_persons_translation_outlasts_a_merge_and_redo_outlasts_a_new_translation(page):
+    choose(page, ("talk.wav", TALK))
+    expect(page, "transcript", SPELT)
+    page.locator("[data-role=translation]").first.fill("Mien.")
+    press(page, "Escape m Enter Control+A")
+    page.keyboard.type("b d")
+    press(page, "Escape ArrowDown Enter Control+A")
+    page.keyboard.type("d c")
+    press(page, "Control+Z Escape Control+Shift+Z Enter End")
+    page.keyboard.type(" a")
+    press(page, "Escape")
+    expect(page, "translation", [f"Mien. {MEANT[1]}", tones.translation("dca")])
+
+
 def test_a_boundary_is_dragged_and_a_segment_is_drafted_again(page):
     choose(page, ("talk.wav", TALK))
     expect(page, "transcript", SPELT)
@@ -175,13 +189,14 @@ def test_drafting_is_cancelled_and_edits_wait_for_a_server_that_has_stopped(
             page = pages.enter_context(opened(chromium, server))
             choose(page, ("talk.wav", TALK))
             expect(page, "transcript", [""] * 3)
-            page.locator("footer").get_by_text("Cancel").click()
-            page.get_by_text("Draft the rest").wait_for()
+            press(page, "Enter Enter Escape c")  # a waiting row cannot be accepted
+            page.locator("footer").get_by_text("Draft the rest").wait_for()
+            assert "0 checked" in page.locator("#counts").text_content()
         page.locator("[data-role=transcript]").first.fill("b d")
         page.get_by_text("Not saved yet").wait_for()
         with serving(tmp_path, port=server.base_url.port):
             page.reload()
-            page.get_by_text("Draft the rest").click()
+            page.locator("footer").get_by_text("Draft the rest").click()
             expect(page, "translation", [tones.translation("bd"), *MEANT[1:]])
 
 

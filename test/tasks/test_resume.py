@@ -40,6 +40,18 @@ def test_more_epochs_continue_exactly(train, noisy, dtype):
     assert_same_run(unbroken, resumed)
 
 
+def test_a_run_keeps_the_precision_that_auto_chose(train, noisy, monkeypatch):
+    flags = [*noisy, "--opt", "muon", "--epochs", 2, "--train-dtype"]
+    unbroken = train(*flags, "bfloat16", out="unbroken")
+    monkeypatch.setattr("espst.devices.precision.has_fast_bfloat16", lambda _: True)
+    train(*flags, "auto", "--epochs", 1)
+    monkeypatch.setattr("espst.devices.precision.has_fast_bfloat16", lambda _: False)
+    resumed = train(*flags, "auto", "--resume", "auto")
+    assert "began in bfloat16" in resumed.printed
+    assert same_weights(*(run.weights("snapshot.ep.2") for run in (unbroken, resumed)))
+    assert "train-dtype=float32" in train(*flags, "auto", out="afresh").printed
+
+
 def test_going_back_to_a_snapshot_within_an_epoch(train, noisy, tmp_path):
     flags = [*noisy, "--save-interval-iters", 3, "--accum-grad", 2]
     flags += ["--batch-size", 3]  # four updates an epoch

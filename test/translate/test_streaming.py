@@ -112,6 +112,21 @@ def test_memory_stays_flat_on_silence_and_on_speech_with_no_pause(model, sound, 
     assert max(held[15:]) < max(held[:15]) + 200_000
 
 
+def test_speech_with_no_pause_is_cut_where_it_is_quietest(model, monkeypatch):
+    clips, sound = [], tones.say("abcd" * 6)[3200:-3200]
+    monkeypatch.setattr(model.engine, "continuation", lambda own, *_: clips.append(own) or [])
+    model.stream().feed(np.tile(sound, 9), last=True)
+    assert 26 < clips[0].seconds < 28
+    assert np.abs(clips[0].samples[-40:]).max() < 0.2 * np.abs(clips[0].samples).max()
+
+
+def test_sound_in_which_ctc_finds_no_words_adds_none(model, monkeypatch):
+    clip = Recording(tones.say("abc").astype("f") * 32768, 16_000)
+    assert model.engine.continuation(clip, "translate", [])
+    monkeypatch.setattr("espst.decoding.batch.best_path", lambda *_: [[]])
+    assert model.engine.continuation(clip, "translate", []) == []
+
+
 def test_bad_input_is_refused_and_the_stream_goes_on(model):
     stream = model.stream()
     for call, message in [

@@ -7,6 +7,7 @@ import tones
 from espst import load
 from espst.audio.recordings import read_file
 from espst.base.errors import InputError
+from serving import message, serving, wav
 from toy import CHECKOUT
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("hub")]
@@ -31,6 +32,20 @@ def test_it_hears_speech_and_not_silence(speech):
     assert 0.2 < segment.confidence < 1
     assert not segment.truncated
     assert silent.text == ""
+
+
+def test_it_streams_and_is_served_in_the_language_that_a_request_names(speech, tmp_path):
+    stream = load(NAME, src_lang="en").stream("transcribe", speech[1], step=1)
+    said = [stream.feed(own).committed for own in np.array_split(speech[0], 8)]
+    assert "teacher has lost" in "".join(said)
+    with serving(tmp_path, "--model", NAME) as server:
+
+        def ask(language):
+            fields, files = {"model": "whisper-tiny", "language": language}, {"file": wav(*speech)}
+            return server.post("v1/audio/transcriptions", data=fields, files=files)
+
+        assert "teacher has lost" in ask("en").json()["text"] != ask("ru").json()["text"]
+        assert "does not know 'mdw'" in message(ask("mdw"), 400)
 
 
 def test_its_word_times_are_those_of_a_ctc_model(speech):

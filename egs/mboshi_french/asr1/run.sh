@@ -9,7 +9,11 @@ set -euo pipefail
 
 task=asr
 bpemode=char        # four hours are too few for CTC to learn pieces
+speeds="0.9 1.0 1.1"
+ngram_order=7
 preprocess_config=conf/specaug.yaml
+n_average=1         # the rate falls to 0, so the last snapshot is the one to keep
+use_valbest_average=false
 
 . recipe_stages.sh
 run_stages "$@"

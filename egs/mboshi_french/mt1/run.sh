@@ -8,6 +8,10 @@ set -euo pipefail
 . local/corpus.sh
 
 task=mt
+nbpe=1000
+src_bpemode=char
+n_average=1         # the rate falls to 0, so the last snapshot is the one to keep
+use_valbest_average=false
 if [ -f ../asr1/exp/summary.json ]; then asr_recipe=../asr1; fi
 
 . recipe_stages.sh

@@ -17,7 +17,7 @@ const COMMANDS = {
   leave: { about: "Stop typing", typing: ["Escape"], run: (e) => e.select(e.selected) },
   characters: { about: "Choose a special character", typing: ["Mod+K"], run: (e) => e.characters.focus() },
   split: { about: "Split it at the playhead and the caret", button: "Split", keys: ["S"], typing: ["Shift+Enter"], run: (e) => e.split() },
-  merge: { about: "Merge it with the next", button: "Merge", keys: ["M"], run: (e) => e.merge() },
+  merge: { about: "Merge it with its speaker's next", button: "Merge", keys: ["M"], run: (e) => e.merge() },
   insert: { about: "Add a segment after it", button: "Add", keys: ["I"], run: (e) => e.insert() },
   remove: { about: "Remove it", button: "Remove", keys: ["Delete", "Backspace"], run: (e) => e.remove() },
   draft: { about: "Have the model draft it again", button: "Redraft", apart: true, keys: ["R"], run: (e) => e.redraft() },
@@ -31,8 +31,8 @@ const COMMANDS = {
   zoomIn: { about: "Zoom in", button: "+", keys: ["+", "="], run: (e) => e.waveform.zoom(2) },
   download: { about: "Download", keys: ["D"], run: () => byId("downloads").showModal() },
   help: { about: "Show these keys", keys: ["?"], run: () => byId("keys").showModal() },
-  cancel: { run: (e) => e.setDrafting(false) },
-  resume: { run: (e) => e.setDrafting(true) },
+  cancel: { about: "Stop drafting", keys: ["C"], run: (e) => e.setDrafting(false) },
+  resume: { about: "Draft the rest", keys: ["Shift+R"], run: (e) => e.setDrafting(true) },
 };
 
 const SHOWN = { Mod: IS_MAC ? "⌘" : "Ctrl", ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };

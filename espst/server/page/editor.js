@@ -6,7 +6,7 @@ import { bindCommands, buttonOf } from "./commands.js";
 import * as edits from "./edits.js";
 import { SegmentList } from "./list.js";
 import { Player } from "./player.js";
-import { Segments } from "./segments.js";
+import { isOwn, Segments } from "./segments.js";
 import { bindDownloads, showStatus } from "./status.js";
 import { Sync } from "./sync.js";
 import { Waveform } from "./waveform.js";
@@ -25,6 +25,7 @@ export async function openEditor(id, models, signal) {
 class Editor {
   #selectedId;
   #isPlayingOn = false;
+  #outdated = new Set(); // the ids of rows whose new translation has not come
 
   constructor(segments, sync, model, signal) {
     Object.assign(this, { segments, sync, model });
@@ -116,22 +117,24 @@ class Editor {
     this.segments.edit([edits.withText(row, role, text)], { gesture });
   }
 
-  /** A translation that the user has checked stays, and so does one whose transcript has moved on. */
-  async retranslate({ id, transcript }, gesture) {
-    const isWanted = (row) => row?.transcript === transcript && !row.checked.includes("translation");
+  /** A translation of the user's stays, and so does one whose transcript has moved on. */
+  async retranslate({ id, transcript }) {
+    const isWanted = (row) => row?.transcript === transcript && !isOwn(row, "translation");
     if (!this.model?.translates_text || !isWanted(this.segments.get(id))) return;
+    this.#outdated.add(id);
     const draft = await json(`${this.sync.path}/translation`, "POST", { transcript });
     const row = this.segments.get(id);
-    if (isWanted(row)) this.segments.edit([{ ...row, ...draft }], { gesture });
+    this.#outdated.delete(id);
+    if (isWanted(row)) this.segments.amend({ ...row, ...draft });
   }
 
-  /** From within the transcript only that is accepted, since the translation may be about to change. */
+  /** Only the transcript is accepted while the translation may be about to change. */
   accept() {
     const { selected: row, list, segments } = this;
     if (!row) return;
-    const isAlone = list.caret?.role === "transcript" && !row.checked.includes("translation");
+    const isAlone = (list.caret?.role === "transcript" || this.#outdated.has(row.id)) && !row.checked.includes("translation");
     const own = isAlone ? edits.withText(row, "transcript", row.transcript) : edits.accepted(row);
-    if (own.checked.join() !== row.checked.join()) segments.edit([own]);
+    if (!row.pending && own.checked.join() !== row.checked.join()) segments.edit([own]);
     const next = segments.neighbour(this.selected, 1);
     next ? this.#goAndListen(next) : this.select(this.selected);
   }
@@ -140,16 +143,16 @@ class Editor {
     const { caret } = this.list;
     const halves = this.selected ? edits.split(this.selected, this.player.time, caret) : [];
     if (!halves.length) return;
-    const gesture = Symbol();
-    const isRedone = caret?.role === "transcript" && !this.selected.checked.includes("translation");
-    this.segments.edit(halves, { gesture });
+    this.segments.edit(halves);
     this.select(halves[1], caret?.role ?? true);
-    if (isRedone) for (const half of halves) this.retranslate(half, gesture);
+    if (caret?.role === "transcript") for (const half of halves) this.retranslate(half);
   }
 
   merge() {
-    const next = this.selected && this.segments.neighbour(this.selected, 1);
-    if (next) this.segments.edit([edits.merged(this.selected, next)], { removed: [next.id] });
+    const { selected: row, segments } = this;
+    const later = row ? segments.ordered.slice(segments.ordered.indexOf(row) + 1) : [];
+    const next = later.find((own) => own.speaker === row.speaker);
+    if (next) segments.edit([edits.merged(row, next)], { removed: [next.id] });
   }
 
   insert() {
@@ -183,6 +186,7 @@ class Editor {
 
   travel(direction) {
     const role = this.list.caret?.role;
+    this.list.endTyping();
     this.select(this.segments[direction]() ?? this.selected ?? this.segments.ordered[0], role ?? true);
   }
 

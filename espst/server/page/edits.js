@@ -1,7 +1,7 @@
 // The rows that an edit makes of others. These functions change nothing themselves.
 
 import { clamp } from "./dom.js";
-import { ROLES } from "./segments.js";
+import { isOwn, ROLES } from "./segments.js";
 
 const SHORTEST = 0.05; // seconds
 const NEW_SECONDS = 2;
@@ -19,12 +19,18 @@ function timed(row, start, end) {
 export const withText = (row, role, text) =>
   ({ ...row, [role]: text, checked: [...new Set([...row.checked, role])] });
 
-export const accepted = (row) => ({ ...row, checked: ROLES.filter((role) => row[role]) });
+/** A row with no text at all is accepted as having none. */
+export function accepted(row) {
+  const filled = ROLES.filter((role) => row[role] || row.checked.includes(role));
+  return { ...row, checked: filled.length ? filled : ROLES };
+}
+
+const writtenIn = (...rows) => ROLES.filter((role) => rows.some((row) => row[role] && isOwn(row, role)));
 
 /** The texts that are checked stay. If both are, the user must mean them too. */
 export function toDraft(row) {
   const kept = row.checked.filter((role) => row[role]);
-  return { ...row, checked: kept.length === ROLES.length ? [] : kept, pending: [row.start, row.end] };
+  return { ...row, checked: kept.length === ROLES.length ? [] : kept, written: [], pending: [row.start, row.end] };
 }
 
 /** Return the space nearest to a share of the text, or in a script without spaces, a word's start. */
@@ -43,15 +49,17 @@ export function split(row, playhead, caret) {
   const isInside = row.start + SHORTEST <= playhead && playhead <= row.end - SHORTEST;
   const guess = row.start + length * (caret ? caret.offset / (row[caret.role].length || 1) : 0.5);
   const time = isInside ? playhead : clamp(guess, row.start + SHORTEST, row.end - SHORTEST);
-  // A text that is cut by a guess must be checked again before it is trained on.
-  const own = { ...row, nearest: "", checked: row.checked.filter((role) => role === caret?.role) };
+  const own = { ...row, nearest: "", written: writtenIn(row) };
   const halves = [timed(own, row.start, time), timed({ ...own, id: newId() }, time, row.end)];
   for (const role of ROLES) {
     const text = row[role];
     const at = role === caret?.role ? caret.offset : wordEdge(text, (time - row.start) / length);
     [halves[0][role], halves[1][role]] = [text.slice(0, at).trim(), text.slice(at).trim()];
   }
-  return halves.map((half) => ({ ...half, pending: row.checked.length ? null : half.pending }));
+  // A text or a time that is cut by a guess must be checked again before it is trained on.
+  const isExact = (role) => role === caret?.role && isInside && halves.every((half) => half[role]);
+  const checked = row.checked.filter(isExact);
+  return halves.map((half) => ({ ...half, checked }));
 }
 
 export function merged(first, second) {
@@ -59,7 +67,8 @@ export function merged(first, second) {
   const row = { ...first, nearest: "", confidence: Math.min(first.confidence, second.confidence) };
   for (const role of ROLES) row[role] = both.map((own) => own[role]).filter(Boolean).join(" ");
   row.checked = first.checked.filter((role) => second.checked.includes(role));
-  row.pending = first.checked.length || second.checked.length ? null : first.pending ?? second.pending;
+  row.written = writtenIn(first, second);
+  row.pending = first.pending ?? second.pending;
   return timed(row, first.start, Math.max(first.end, second.end));
 }
 
@@ -85,6 +94,6 @@ export function inserted(ordered, time, duration) {
     start = Math.max(start, row.end);
   }
   const texts = { transcript: "", translation: "", nearest: "", speaker: "" };
-  const row = { ...texts, id: newId(), confidence: 1, checked: [], pending: null };
+  const row = { ...texts, id: newId(), confidence: 1, checked: [], written: [], pending: null };
   return end - start >= SHORTEST && timed(row, start, Math.min(start + NEW_SECONDS, end));
 }

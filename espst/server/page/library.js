@@ -13,7 +13,13 @@ let chosen = {};
 export function prepareLibrary(models) {
   byId("model").append(...models.map(({ id }) => element("option", id, { value: id })));
   byId("choose").onclick = () => byId("files").click();
-  byId("record").onclick = () => record(models[byId("model").selectedIndex]).finally(showLibrary);
+  byId("record").onclick = ({ target }) => {
+    target.disabled = true; // the microphone takes a moment to open
+    return record(models[byId("model").selectedIndex]).finally(() => {
+      target.disabled = false;
+      return showLibrary();
+    });
+  };
   byId("files").onchange = ({ target }) => {
     const files = [...target.files];
     target.value = "";

@@ -29,9 +29,13 @@ export class SegmentList {
       editor.type(row, field.dataset.role, textIn(field), this.#typing);
     });
     on("focusout", (row, field) => {
-      if (this.#typing && field.dataset.role === "transcript") editor.retranslate(row, this.#typing);
-      this.#typing = null;
+      if (this.#typing && field.dataset.role === "transcript") editor.retranslate(row);
+      this.endTyping();
     });
+  }
+
+  endTyping() {
+    this.#typing = null;
   }
 
   update() {

@@ -6,6 +6,9 @@ const MOST_STEPS = 1000;
 const DOUBTFUL_SHARE = 0.2;
 const SURE = 0.9;
 
+/** The model never replaces such a text. */
+export const isOwn = (row, role) => row.checked.includes(role) || row.written.includes(role);
+
 export const isChecked = (row) =>
   row.checked.length > 0 && ROLES.every((role) => !row[role] || row.checked.includes(role));
 
@@ -41,6 +44,11 @@ export class Segments extends EventTarget {
     this.#done = this.#done.slice(-MOST_STEPS);
     this.#undone = [];
     this.#apply(changes, true);
+  }
+
+  /** Store the model's answer to an edit, which is no step of its own. */
+  amend(row) {
+    this.#apply(new Map([[row.id, row]]), true);
   }
 
   get canUndo() { return this.#done.length > 0; }

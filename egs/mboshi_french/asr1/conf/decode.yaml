@@ -1,4 +1,4 @@
-beam-size: 5
-ctc-weight: 0.5
-penalty: 0.0
-maxlenratio: 0.0
+beam-size: 16
+ctc-weight: 1.0
+ngram-weight: 0.5
+penalty: 1.0

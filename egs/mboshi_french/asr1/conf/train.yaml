@@ -1,30 +1,30 @@
-# A small hybrid CTC/attention Conformer.
+# A Conformer that learns characters by CTC alone, as in ../st1.
 model-module: conformer
-adim: 128
+adim: 160
 aheads: 4
-elayers: 4
-eunits: 256
-dlayers: 1
-dunits: 256
-subsampling-channels: 16
-transformer-encoder-pos-enc-layer-type: rel_pos
-transformer-encoder-selfattn-layer-type: rel_selfattn
-rel-pos-type: latest
+eunits: 480
 use-cnn-module: true
-cnn-module-kernel: 15
-small-embeddings: true
-dropout-rate: 0.1
+cnn-module-kernel: 9
+transformer-input-layer: conv2d_light
+elayers: 4
+intermediate-ctc-layer: 2
+intermediate-ctc-weight: 0.3
+self-conditioning: true
+
+mtlalpha: 1.0
+dropout-rate: 0.05
 transformer-attn-dropout-rate: 0.0
+batch-frames-in: 8000
 
-mtlalpha: 0.6
-lsm-weight: 0.1
-transformer-length-normalized-loss: false
-
-batch-size: 16
-maxlen-in: 512
-opt: noam
-transformer-lr: 0.6
-transformer-warmup-steps: 500
-epochs: 10
+train-dtype: auto
+opt: muon
+lr: 0.005
+beta2: 0.98
+weight-decay: 0.1
+schedulers: lr=trapezoid
+lr-rise-share: 0.05
+lr-fall-share: 0.6
+epochs: 6
 patience: 0
+keep-snapshots: 1
 report-interval-iters: 1000

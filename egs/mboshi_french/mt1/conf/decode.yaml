@@ -1,3 +1,4 @@
-beam-size: 5
-penalty: 0.6
-maxlenratio: 3.0
+beam-size: 12
+ctc-weight: 0.3
+penalty: 1.5
+maxlenratio: 1.5

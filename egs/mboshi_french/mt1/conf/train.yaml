@@ -1,24 +1,36 @@
-# A small Transformer. With 4,500 sentences, it has one embedding for both languages and the output.
-model-module: transformer
-adim: 128
+# A Conformer that reads characters, as in ../st1.
+model-module: conformer
+adim: 160
 aheads: 4
+eunits: 480
+use-cnn-module: true
+cnn-module-kernel: 9
 elayers: 2
-eunits: 384
 dlayers: 2
-dunits: 384
-tie-src-tgt-embedding: true
+dunits: 480
 tie-classifier: true
-transformer-init: xavier_uniform
-dropout-rate: 0.2
-transformer-attn-dropout-rate: 0.0
-lsm-weight: 0.1
+translation-ctc-weight: 0.3
+src-ngram-buckets: 30000
 transformer-length-normalized-loss: false
+lsm-weight: 0.1
 
-batch-size: 48
-opt: noam
-transformer-lr: 0.8
-transformer-warmup-steps: 500
-epochs: 40
+phrase-mixing: 0.4
+src-noise: 0.05
+dropout-rate: 0.15
+transformer-attn-dropout-rate: 0.0
+batch-size: 96
+sort-by-target: true
+report-bleu: false
+
+train-dtype: auto
+opt: muon
+lr: 0.006
+beta2: 0.98
+weight-decay: 0.1
+schedulers: lr=trapezoid
+lr-rise-share: 0.05
+lr-fall-share: 0.6
+epochs: 20
 patience: 0
 keep-snapshots: 1
 report-interval-iters: 1000

@@ -16,6 +16,7 @@ dropout-rate: 0.05
 transformer-attn-dropout-rate: 0.0
 batch-frames-in: 8000
 
+train-dtype: auto
 opt: muon
 lr: 0.005
 beta2: 0.98
@@ -23,7 +24,7 @@ weight-decay: 0.1
 schedulers: lr=trapezoid
 lr-rise-share: 0.05
 lr-fall-share: 0.6
-epochs: 11
+epochs: 6
 patience: 0
 keep-snapshots: 1
 report-interval-iters: 1000

@@ -10,9 +10,11 @@ dlayers: 2
 dunits: 480
 tie-classifier: true
 translation-ctc-weight: 0.3
+src-ngram-buckets: 30000
 transformer-length-normalized-loss: false
 lsm-weight: 0.1
 
+phrase-mixing: 0.4
 src-noise: 0.05
 dropout-rate: 0.15
 transformer-attn-dropout-rate: 0.0
@@ -20,6 +22,7 @@ batch-size: 96
 sort-by-target: true
 report-bleu: false
 
+train-dtype: auto
 opt: muon
 lr: 0.006
 beta2: 0.98

@@ -17,6 +17,7 @@ dlayers: 2
 dunits: 480
 tie-classifier: true
 translation-ctc-weight: 0.3
+src-ngram-buckets: 30000
 transformer-length-normalized-loss: false
 lsm-weight: 0.1
 
@@ -31,6 +32,7 @@ transformer-attn-dropout-rate: 0.0
 batch-frames-in: 10000
 sort-by-target: true
 
+train-dtype: auto
 opt: muon
 lr: 0.0015
 beta2: 0.98

@@ -10,8 +10,6 @@ src_lang=mb
 tgt_lang=fr
 src_case=lc         # the corpus's .cleaned files are lower case, tokenised and escaped
 tgt_case=lc
-nbpe=500
-n_average=3
 
 downloaded=downloads/mboshi-french-parallel-corpus
 

@@ -15,6 +15,7 @@ dropout-rate: 0.1
 transformer-attn-dropout-rate: 0.0
 batch-frames-in: 2000
 
+train-dtype: auto
 opt: muon
 lr: 0.005
 beta2: 0.98
