@@ -73,11 +73,16 @@ check-gpu:
 	$(PYTHON) -m espst doctor
 	$(PYTHON) -m pytest --quiet $(addprefix test/devices/test_,every_task.py pretrained.py hardware.py)
 	$(PYTHON) benchmarks/device_speed.py --device $(DEVICE)
+	for own in ctranslate2 faster_whisper; do [ ! -f "$(REFERENCES)/ctranslate2/.installed" ] || \
+		$(PYTHON) benchmarks/against_$$own.py --device $(DEVICE) --repeats 1 || exit; done
 
-bench: install $(REFERENCES)/espnet1/.installed
-	"$(BIN)/python" benchmarks/against_espnet1.py $(BENCH)
+# The Mboshi recipe is timed only if MBOSHI names the corpus.
+bench: demo $(VENV)/.installed-dev references $(REFERENCES)/ctranslate2/.installed
+	for own in against_espnet1 against_ctranslate2 against_faster_whisper against_kaldi start_up; do \
+		"$(BIN)/python" benchmarks/$$own.py $(BENCH) || exit; done
 	"$(BIN)/python" benchmarks/large_json.py
 	"$(BIN)/python" benchmarks/busy_machine.py
+	$(if $(MBOSHI),"$(BIN)/python" benchmarks/time_to_model.py --corpus "$(MBOSHI)")
 
 docs: install
 	"$(BIN)/python" docs/options.py >docs/options.md
@@ -116,6 +121,11 @@ $(REFERENCES)/espnet1/.installed: references/espnet1-requirements.txt
 	"$(@D)/bin/pip" install --quiet --no-warn-conflicts setuptools==65.5.0
 	"$(@D)/bin/pip" install --quiet --no-deps --no-build-isolation chainer==6.0.0
 	"$(@D)/bin/pip" install --quiet --no-deps espnet==202511
+	touch $@
+
+$(REFERENCES)/ctranslate2/.installed: references/ctranslate2-requirements.txt
+	$(PYTHON) -m venv "$(@D)"
+	"$(@D)/bin/pip" install --quiet --requirement $<
 	touch $@
 
 $(REFERENCES)/kaldi/.installed:

@@ -8,7 +8,6 @@ import argparse
 import json
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -98,11 +97,13 @@ def search(model: Decoder, states: Tensor) -> list[list[int]]:
     lengths = torch.full((len(states),), FRAMES)
     with torch.inference_mode():
         scorer = model.scorer(EncoderOutput(states, lengths))
-        return [own[0].tokens[:-1] for own in beam_search(scorer, lengths, DICTIONARY.end, options)]
+        start = torch.full_like(lengths, DICTIONARY.end, device=states.device)
+        nbests = beam_search(scorer, lengths, DICTIONARY.end, options, start=start)
+    return [own[0].tokens[:-1] for own in nbests]
 
 
 def espst_run(compute_type: str, states: Tensor) -> tuple[float, list[list[int]]]:
-    (quantise if compute_type == "int8" else pack_weights)(model := decoder())
+    (quantise if compute_type == "int8" else pack_weights)(model := decoder().to(states.device))
     search(model, states[:1])
     batches, started = states.split(BATCH), time.perf_counter()
     found = thread_map(lambda n: search(model, batches[n]), range(len(batches)), states.device)
@@ -110,38 +111,40 @@ def espst_run(compute_type: str, states: Tensor) -> tuple[float, list[list[int]]
     return time.perf_counter() - started, ids
 
 
-def ctranslate2_run(compute_type: str, folder: Path) -> tuple[float, list[list[int]]]:
+def ctranslate2_run(compute_type: str, folder: Path, device: str) -> tuple[float, list[list[int]]]:
     program = CTRANSLATE2 / "bin/python", CHECKOUT / "references/ctranslate2_search.py"
-    seconds, ids = json.loads(run(*program, folder, compute_type, BEAM, TOKENS).printed)
+    seconds, ids = json.loads(run(*program, folder, device, compute_type, BEAM, TOKENS).printed)
     return seconds, ids
 
 
-def compare(folder: Path, repeats: int) -> None:
+def compare(folder: Path, repeats: int, device: str) -> None:
     convert(decoder(), folder)
     np.save(folder / "states.npy", states := torch.randn(UTTERANCES, FRAMES, SHAPE.width))
-    needed = operations(lambda: search(decoder(), states[:1])) * UTTERANCES / matmul_rate()
+    least = operations(lambda: search(decoder(), states[:1])) * UTTERANCES / matmul_rate()
     exact, same = search(decoder(), states[:BATCH]), "Same hypothesis: CTranslate2"
     print_heading("Search", "CTranslate2", "espst", "Speed-up", same, "espst", "Of matmul rate")
-    for kind in ("float32", "int8"):
-        seconds, agreeing = defaultdict(list), {}
-        for _ in range(repeats):
-            for name, (took, ids) in enumerate(
-                [ctranslate2_run(kind, folder), espst_run(kind, states)]
-            ):
-                seconds[name].append(took)
-                agreeing[name] = f"{sum(map(list.__eq__, ids, exact))} of {len(exact)}"
-        times = [f"{median(own):.2f} s" for own in seconds.values()]
-        share = f"{needed / median(seconds[1]):.0%}" if kind == "float32" else ""
-        print_row(kind, *times, ratio(*seconds.values()), *agreeing.values(), share)
+    for kind in ("float32", "int8") if device == "cpu" else ("float32",):
+        rounds = [
+            (ctranslate2_run(kind, folder, device), espst_run(kind, states.to(device)))
+            for _ in range(repeats)
+        ]
+        seconds = [[took for took, _ in own] for own in zip(*rounds, strict=True)]
+        agreeing = [f"{sum(map(list.__eq__, ids, exact))} of {BATCH}" for _, ids in rounds[0]]
+        share = f"{least / median(seconds[1]):.0%}" if (kind, device) == ("float32", "cpu") else ""
+        print_row(
+            kind, *(f"{median(own):.2f} s" for own in seconds), ratio(*seconds), *agreeing, share
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    arguments = parser.parse_args()
     prepare_process()
     reuse_freed_memory()
     with tempfile.TemporaryDirectory() as folder:
-        compare(Path(folder), parser.parse_args().repeats)
+        compare(Path(folder), arguments.repeats, arguments.device)
 
 
 if __name__ == "__main__":

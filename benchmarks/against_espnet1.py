@@ -5,8 +5,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -27,6 +28,8 @@ from measuring import (
 
 from espst.audio.preprocess import Preprocess
 from espst.base.json_stream import read_json
+from espst.base.system import usable_cores
+from espst.base.writing import write_json
 from espst.data.batch import Batch, BatchReader
 from espst.data.data_json import DataJson
 from espst.decoding.searcher import Searcher
@@ -36,6 +39,7 @@ from espst.search.options import LengthRatios, SearchOptions
 TASKS = {"transformer": "st", "conformer": "st", "hybrid": "asr"}
 BATCH, STEPS = 16, 3
 DECODED = {"transformer": 64, "conformer": 24, "hybrid": 24}
+LENGTH_RATIO = 0.17  # about four tokens a second
 CTC_WEIGHT = 0.5
 _SAMPLED = 4  # utterances whose arithmetic is counted
 
@@ -98,22 +102,39 @@ def compare_training(name: str, repeats: int, rate: float) -> None:
 
 
 def decode(system: str, name: str, part: str) -> Run:
-    """`system` is a product, or int8."""
-    task = TASKS[name]
-    command = ["st_trans", "--trans-json"]
-    if task == "asr":
-        command = ["asr_recog", "--ctc-weight", str(CTC_WEIGHT), "--recog-json"]
-    program = PRODUCTS.get(system, PRODUCTS["espst"])
-    files = ["--model", model_of(name), "--result-label", f"{system}.{part}.result"]
-    files += ["--config", CONF / "decode.yaml", *(["--quantize", "int8"] * (system == "int8"))]
-    return run(
-        *program, *command, f"{name}.json" if part == "test" else f"{task}.clip.json", *files
+    """`system` is a product, or int8. ESPnet1 runs as in its recipes, one job on each core."""
+    task, result = TASKS[name], f"{system}.{part}.result"
+    command: list[object] = (
+        ["st_trans"] if task == "st" else ["asr_recog", "--ctc-weight", CTC_WEIGHT]
     )
+    command += ["--model", model_of(name), "--config", CONF / "decode.yaml"]
+    command += ["--maxlenratio", LENGTH_RATIO, *(["--quantize", "int8"] * (system == "int8"))]
+    command.append("--trans-json" if task == "st" else "--recog-json")
+    data = Path(f"{name}.json" if part == "test" else f"{task}.clip.json")
+    if system != "espnet1":
+        return run(*PRODUCTS["espst"], *command, data, "--result-label", result)
+    jobs, program = shares(data), ["/usr/bin/env", "OMP_NUM_THREADS=1", *PRODUCTS[system], *command]
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        runs = [*pool.map(lambda own: run(*program, own, "--result-label", f"{own}.out"), jobs)]
+    found = (read_json(Path(f"{own}.out"))["utts"] for own in jobs)
+    write_json(Path(result), {"utts": dict(ChainMap(*found))})
+    return Run(max(own.seconds for own in runs), sum(own.gigabytes for own in runs), "")
+
+
+def shares(data: Path) -> list[Path]:
+    """Deal the utterances out to a file for each core, by length, so that the jobs end together."""
+    utts = sorted(read_json(data)["utts"].items(), key=lambda own: own[1]["input"][0]["shape"])
+    paths = [data.with_suffix(f".{n}.json") for n in range(min(usable_cores(), len(utts)))]
+    for index, path in enumerate(paths):
+        write_json(path, {"utts": dict(utts[index :: len(paths)])})
+    return paths
 
 
 def decoding_operations(name: str) -> float:
     model = load_model(model_of(name), TASKS[name]).model
-    options = SearchOptions(beam_size=10, penalty=0.6, lengths=LengthRatios(maxlenratio=0.3))
+    options = SearchOptions(
+        beam_size=10, penalty=0.6, lengths=LengthRatios(maxlenratio=LENGTH_RATIO)
+    )
     search = Searcher(model, options, model.parts.decoder, CTC_WEIGHT * (TASKS[name] == "asr"))
     batch, times = sample(f"{name}.json")
     return operations(lambda: search(model.encode(batch))) * times
@@ -161,7 +182,7 @@ def measure_overhead(epochs: int = 3) -> None:
     )
 
 
-def compare(names: Sequence[str], repeats: int) -> None:
+def compare(names: Sequence[str], repeats: int, overhead: bool) -> None:
     make_data()
     rate, threads = matmul_rate(), torch.get_num_threads()
     print(f"torch {torch.__version__}, {threads} threads, matmul at {rate / 1e9:.0f} GFLOP/s")
@@ -173,7 +194,7 @@ def compare(names: Sequence[str], repeats: int) -> None:
     print_heading("Decoding", *speeds, *memory, "Same hypothesis", "Of matmul rate")
     for name in names:
         compare_decoding(name, repeats, rate)
-    if "transformer" in names:
+    if overhead and "transformer" in names:
         measure_overhead()
 
 
@@ -181,10 +202,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--models", nargs="+", choices=list(TASKS), default=list(TASKS))
+    parser.add_argument("--no-overhead", action="store_true", help="leave out the long epochs")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        compare(arguments.models, arguments.repeats)
+        compare(arguments.models, arguments.repeats, not arguments.no_overhead)
 
 
 if __name__ == "__main__":

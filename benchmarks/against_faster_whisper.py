@@ -63,12 +63,12 @@ def converted(model: str) -> Path:
     return folder
 
 
-def transcribe(system: str, model: str, recording: Path) -> Run:
+def transcribe(system: str, model: str, recording: Path, device: str) -> Run:
     if system.startswith("espst"):
         flags = ["--model", model, "--src-lang", "en", "--beam-size", 1, *system.split()[1:]]
-        return run(*PRODUCTS["espst"], "transcribe", *flags, recording)
+        return run(*PRODUCTS["espst"], "transcribe", *flags, "--device", device, recording)
     program = CTRANSLATE2 / "bin/python", CHECKOUT / "references/faster_whisper_transcribe.py"
-    return run(*program, converted(model), recording, 8 * ("batched" in system))
+    return run(*program, converted(model), device, recording, 8 * ("batched" in system))
 
 
 def word_error_rate(text: str) -> str:
@@ -76,10 +76,10 @@ def word_error_rate(text: str) -> str:
     return f"{100 * kaldialign.edit_distance(said, heard)['err_rate']:.1f}"
 
 
-def compare(model: str, systems: list[str], repeats: int) -> None:
+def compare(model: str, systems: list[str], repeats: int, device: str) -> None:
     """Start-up is the time for the short clip. Ratios are to the faster of the peer's settings."""
     runs = [
-        [[transcribe(system, model, own) for own in speech()] for system in systems]
+        [[transcribe(system, model, own, device) for own in speech()] for system in systems]
         for _ in range(repeats)
     ]
     seconds = np.array([[[own.seconds for own in pair] for pair in row] for row in runs])
@@ -98,13 +98,14 @@ def main() -> None:
     parser.add_argument(
         "--models", nargs="+", default=["openai/whisper-base", "openai/whisper-small"]
     )
-    systems = ["faster-whisper", "faster-whisper, batched", "espst", "espst --quantize int8"]
-    parser.add_argument("--systems", nargs="+", default=systems)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     arguments = parser.parse_args()
+    fastest = "--quantize int8" if arguments.device == "cpu" else "--dtype float16"
+    systems = ["faster-whisper", "faster-whisper, batched", "espst", f"espst {fastest}"]
     print(f"{soundfile.info(speech()[0]).duration:.0f} s of speech")
     print_heading("Model", "System", "Time", "Speed-up", "Without start-up", "WER")
     for model in arguments.models:
-        compare(model, arguments.systems, arguments.repeats)
+        compare(model, systems, arguments.repeats, arguments.device)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Time CTranslate2's beam search, with the Python of its own venv.
 
-usage: ctranslate2_search.py FOLDER COMPUTE_TYPE BEAM TOKENS
+usage: ctranslate2_search.py FOLDER DEVICE COMPUTE_TYPE BEAM TOKENS
 
 FOLDER has the model, and encoder states in states.npy. The output is a line of JSON, with the
 seconds of its fastest setting and that setting's best token ids.
@@ -30,7 +30,7 @@ def search(model, batches, end, **options):
 
 
 def main() -> None:
-    folder, compute_type, beam, tokens = sys.argv[1:]
+    folder, device, compute_type, beam, tokens = sys.argv[1:]
     states, cores = np.load(Path(folder, "states.npy")), len(os.sched_getaffinity(0))
     end = len(json.loads(Path(folder, "vocabulary.json").read_text())) - 1
     # It keeps half of max_length for a prompt.
@@ -39,7 +39,7 @@ def main() -> None:
     found = []
     for workers, size in [(cores, size) for size in BATCH_SIZES] + [(1, BATCH_SIZES[-1])]:
         threads = {"inter_threads": workers, "intra_threads": cores // workers}
-        model = ctranslate2.models.Whisper(folder, compute_type=compute_type, **threads)
+        model = ctranslate2.models.Whisper(folder, device, compute_type=compute_type, **threads)
         search(model, [states[:1]] * workers, end, **options)
         started = time.perf_counter()
         ids = search(model, np.split(states, range(size, len(states), size)), end, **options)

@@ -13,6 +13,7 @@ import espst
 from espst.bin import main
 
 own_commands = {"espst.bin.enhancement", "espst.bin.semisupervised", "espst.bin.tts"}
+own_commands.add("espst.translate.simuleval_agent")  # which only SimulEval imports
 for module in pkgutil.walk_packages(espst.__path__, "espst."):
     if module.name not in own_commands:
         importlib.import_module(module.name)

@@ -3,4 +3,3 @@ ngpu: 0
 batchsize: 0
 beam-size: 10
 penalty: 0.6
-maxlenratio: 0.3

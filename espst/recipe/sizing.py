@@ -191,13 +191,13 @@ def _ensemble(hours: float, pairs: int) -> int:
     """Translators train beside the recogniser, so while that is slow, more of them cost little."""
     if hours < 1:
         return 2 if 2000 <= pairs < 10_000 else 1
-    return 4 if hours < 15 else 1
+    return 2 if hours < 15 else 1
 
 
 def _recognition(hours: float, pretrained: bool) -> Schedule:
     if pretrained:
         return Schedule(20, 600).scaled(hours / _TUNED_PRETRAINED_HOURS, 40)
-    return Schedule(11, 8000).scaled(hours / _TUNED_HOURS, 40)
+    return Schedule(6, 8000).scaled(hours / _TUNED_HOURS, 40)
 
 
 def _hours(measured: Sequence[MeasuredEntry]) -> float:

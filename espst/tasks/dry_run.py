@@ -42,7 +42,7 @@ def _outcome(options: TaskOptions) -> Outcome:
     if snapshot is None or snapshot.path.parent.resolve() != run.outdir.resolve():
         reason = "it has no snapshot" if run.resume == "auto" else "--resume asks for another start"
         return Outcome("replace", reason) if has_models else Outcome("start")
-    task = seeded_task(updated(options, snapshot.defaults_for(options)))
+    task = seeded_task(options, snapshot)
     if not snapshot.by_espnet1:  # only the real run can count its processes
         stored = {k: v for k, v in snapshot.fingerprint.options.items() if k == "processes"}
         task.fingerprint = task.fingerprint._replace(options=task.fingerprint.options | stored)

@@ -52,7 +52,12 @@ def train(options: TaskOptions) -> None:
         messages.log_closing(trainer, time.monotonic() - ended)
 
 
-def seeded_task(options: TaskOptions) -> Task:
+def seeded_task(options: TaskOptions, snapshot: LoadedSnapshot | None = None) -> Task:
+    """Build the task, as it would go on from any snapshot."""
+    return _task(_as_started(options, snapshot))
+
+
+def _task(options: TaskOptions) -> Task:
     seed_everything(options.training.run.seed)
     task: Task = pkgutil.resolve_name(options.task_class)(options)
     return task
@@ -61,22 +66,23 @@ def seeded_task(options: TaskOptions) -> Task:
 def _build(
     options: TaskOptions, snapshot: LoadedSnapshot | None
 ) -> tuple[Task, LoadedSnapshot | None]:
-    """Return the task, and the snapshot if the run continues from it.
-
-    A run keeps the defaults that it started with, even if a later release has other ones.
-    """
-    defaults = distributed.broadcast(snapshot.defaults_for(options) if snapshot else {})
-    as_started, afresh = _with_dtype(updated(options, defaults), snapshot), _with_dtype(options)
-    task = seeded_task(as_started)
+    """Return the task, and the snapshot if the run continues from it."""
+    task = _task(as_started := _as_started(options, snapshot))
     if distributed.broadcast(snapshot is not None and resuming.continues(snapshot, task)):
         return task, snapshot
-    return task if as_started == afresh else seeded_task(afresh), None
+    return task if as_started == (afresh := _as_started(options, None)) else _task(afresh), None
 
 
-def _with_dtype(options: TaskOptions, snapshot: LoadedSnapshot | None = None) -> TaskOptions:
-    """Decide `--train-dtype auto`. A run keeps its first choice, so that it resumes exactly."""
-    if options.training.update.train_dtype != "auto":
-        return options
+def _as_started(options: TaskOptions, snapshot: LoadedSnapshot | None) -> TaskOptions:
+    """A run keeps the defaults that it started with, even if a later release has other ones."""
+    values = snapshot.defaults_for(options) if snapshot else {}
+    if options.training.update.train_dtype == "auto":
+        values["train_dtype"] = _chosen_dtype(options, snapshot)
+    return updated(options, distributed.broadcast(values))
+
+
+def _chosen_dtype(options: TaskOptions, snapshot: LoadedSnapshot | None) -> str:
+    """A run keeps its first choice, so that it resumes exactly."""
     dtype = fastest = auto_dtype(choose_device(options.training.run))
     recorded = snapshot.fingerprint.options if snapshot and not snapshot.by_espnet1 else {}
     if recorded.get("train_dtype") in ("float32", "bfloat16"):
@@ -86,7 +92,7 @@ def _with_dtype(options: TaskOptions, snapshot: LoadedSnapshot | None = None) ->
             "this run began in bfloat16, which is slow here; to go on faster, give "
             "--train-dtype float32 --on-change continue"
         )
-    return updated(options, {"train_dtype": distributed.broadcast(dtype)})
+    return dtype
 
 
 def _describe_run(task: Task) -> None:

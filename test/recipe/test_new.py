@@ -34,7 +34,11 @@ def test_four_hours_get_the_tuned_recipe():
     assert plan.shape == tuple(
         st[k] for k in ("adim", "eunits", "elayers", "upper-layers", "dlayers")
     )
-    assert (plan.target_ctc, plan.source_pieces, plan.models) == (True, 0, 4)
+    assert (plan.target_ctc, plan.source_pieces, plan.models) == (True, 0, 2)
+    assert (plan.ngram_buckets, plan.phrase_mixing) == (
+        mt["src-ngram-buckets"],
+        mt["phrase-mixing"],
+    )
 
 
 def test_the_plan_follows_the_corpus():
