@@ -1,5 +1,10 @@
 """Input layers: from features or tokens to the Transformer's width, with positions."""
 
+import re
+import unicodedata
+import zlib
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -47,7 +52,7 @@ class NgramEmbedding(TokenEmbedding):
     """Adds to each token the embeddings of the n-grams that end with it (Clark et al., 2022).
 
     A model of letters then learns a word from a few examples. The n-grams are hashed into
-    `buckets`, by random codes that stay with their tokens when a dictionary changes.
+    `buckets`, by codes that stay with their tokens when a dictionary changes.
     """
 
     ORDERS = (3, 4, 5, 7)
@@ -58,6 +63,11 @@ class NgramEmbedding(TokenEmbedding):
         self.register_buffer("codes", torch.randint(1, 2**20, (tokens,)))
         # Zeros, so that an n-gram that training never saw says nothing.
         self.ngrams = nn.Parameter(torch.zeros(buckets, positions.width))
+
+    def ignore_accents(self, tokens: Sequence[str]) -> None:
+        """Tones are what a recogniser most often gets wrong. A letter's own row still has them."""
+        bare = (re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", own)) for own in tokens)
+        self.codes.copy_(torch.tensor([1 + zlib.crc32(own.encode()) % 2**20 for own in bare]))
 
     def forward(self, tokens: Tensor, start: int = 0) -> Tensor:
         tokens = tokens.flatten(1).long()

@@ -106,7 +106,7 @@ class RecipePlan:
     @property
     def phrase_mixing(self) -> float:
         """The fewer the pairs, the sooner a translator would learn them by heart."""
-        return 0.9 if self.pairs < 1000 else 0.4 if self.pairs < _MANY_PAIRS else 0.0
+        return 0.9 if self.pairs < 1000 else 0.5 if self.pairs < _MANY_PAIRS else 0.0
 
 
 def is_usable(one: MeasuredEntry) -> bool:
@@ -155,7 +155,7 @@ def plan_recipe(
     is_long = 2 * _hours([one for one in heard if one.seconds > _LONG_SECONDS]) > hours
     is_twice = transcribed and (is_long or bool(untranscribed))
     pairs, speeds = len(both) + len(paired), hours < 100 and not pretrained
-    mt = Schedule(20, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60)
+    mt = Schedule(24, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60)
     if speeds and is_long:  # the pairs then come from the cut clips, once for each speed
         mt = mt._replace(epochs=math.ceil(mt.epochs / 3))
     letters = sum(len(own.transcript) for own in [*(one.entry for one in both), *texts])

@@ -29,6 +29,7 @@ from espst.models.seq2seq import Seq2Seq
 from espst.models.trained_rows import RowTexts, TrainedRows
 from espst.models.transfer import freeze, transfer, transfer_decoder, transfer_shared
 from espst.models.translator import Teacher, Translator
+from espst.nets.embedding import NgramEmbedding
 from espst.pretrained.encoder import PretrainedEncoder
 from espst.pretrained.tuning import pretrained_modules
 from espst.tasks.datasets import Datasets
@@ -138,6 +139,9 @@ class Seq2SeqTask(Task):
 
     def initialise(self) -> None:
         model, config, options = self.model, self.model_config(), self.options.transfer
+        for own in model.modules():
+            if isinstance(own, NgramEmbedding):
+                own.ignore_accents((config.source or config.dictionary).tokens)
         if options.init:
             transfer_shared(model, config, options.init)
         if options.enc_init:

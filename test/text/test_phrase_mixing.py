@@ -69,3 +69,10 @@ def test_an_ngram_has_one_embedding_wherever_it_stands_and_for_speech_too():
     assert torch.equal(embedded[0, 6], embedded[1, 8])
     assert not torch.allclose(embedded[0, 5], embedded[1, 7])
     torch.testing.assert_close(embed.expected(torch.eye(9)[tokens]), embedded)
+
+
+def test_ngrams_ignore_accents():
+    embed = NgramEmbedding(4, NoPositions(4, 0.0, scale=1.0), 1000)
+    embed.ignore_accents(["\u03c9", "\u03ce", "\u03c9\u0300", "o"])
+    first, *others = embed.codes.tolist()
+    assert [own == first for own in others] == [True, True, False]
