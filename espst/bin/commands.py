@@ -24,7 +24,6 @@ EVERYDAY = {
         "serve": "--model exp/model.espst",
         "evaluate": "--model exp/model.espst --corpus recordings.csv",
         "speak": '--model voice.espst "three one four" --output pi.wav',
-        "enhance": "--model enhancer/model.loss.best talk.wav --output clean.wav",
     },
     "Look at runs, and share them": {
         "report": "exp/NAME",

@@ -126,6 +126,7 @@ class _Timer:
     def _training(self, training: _Training) -> float:
         task, path = training.task, self._folder / f"conf/{training.config}.yaml"
         files = dict.fromkeys(("dict", "outdir", "train_json", "valid_json"), path)
+        files |= {"src_dict": path} if task == "mt" else {}
         settings = read_settings(path, flags(TRAINING[task]))
         rows = [one for one in self._train if _learns_from(training, one)] or self._train
         frames = fmean(self._rate * one.seconds for one in rows)

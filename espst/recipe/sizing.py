@@ -27,7 +27,7 @@ _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
 _SAMPLE = 20_000
-_MANY_PAIRS, _MOST_BUCKETS = 20_000, 30_000
+_FEW_PAIRS, _MOST_BUCKETS = 2000, 30_000
 _LONG_SECONDS, _PIECE_SECONDS = 15, 6
 _PLAIN = Spelling("lc.rm")
 _USUAL_LIMITS = 3000, 400  # frames and characters, as in recipe_options.sh
@@ -104,9 +104,8 @@ class RecipePlan:
         return self.transcribed and self.translated
 
     @property
-    def phrase_mixing(self) -> float:
-        """The fewer the pairs, the sooner a translator would learn them by heart."""
-        return 0.9 if self.pairs < 1000 else 0.5 if self.pairs < _MANY_PAIRS else 0.0
+    def has_few_pairs(self) -> bool:
+        return self.pairs < _FEW_PAIRS
 
 
 def is_usable(one: MeasuredEntry) -> bool:
@@ -155,7 +154,7 @@ def plan_recipe(
     is_long = 2 * _hours([one for one in heard if one.seconds > _LONG_SECONDS]) > hours
     is_twice = transcribed and (is_long or bool(untranscribed))
     pairs, speeds = len(both) + len(paired), hours < 100 and not pretrained
-    mt = Schedule(24, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60)
+    mt = Schedule(20, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60)
     if speeds and is_long:  # the pairs then come from the cut clips, once for each speed
         mt = mt._replace(epochs=math.ceil(mt.epochs / 3))
     letters = sum(len(own.transcript) for own in [*(one.entry for one in both), *texts])
@@ -178,7 +177,7 @@ def plan_recipe(
         mt=mt,
         st=st._replace(epochs=1) if len(paired) > len(both) else st,
         pairs=pairs,
-        ngram_buckets=min(letters, _MOST_BUCKETS) * (not source_pieces and pairs < _MANY_PAIRS),
+        ngram_buckets=min(letters, _MOST_BUCKETS) * (not source_pieces and pairs < _FEW_PAIRS),
         first=_recognition(_hours(heard), pretrained) if is_twice else None,
         piece_seconds=_PIECE_SECONDS * (transcribed and is_long),
         has_much_text=sum(bool(own.transcript) for own in texts) > len(heard),
@@ -190,14 +189,14 @@ def plan_recipe(
 def _ensemble(hours: float, pairs: int) -> int:
     """Translators train beside the recogniser, so while that is slow, more of them cost little."""
     if hours < 1:
-        return 2 if 2000 <= pairs < 10_000 else 1
-    return 2 if hours < 15 else 1
+        return 2 if _FEW_PAIRS <= pairs < 10_000 else 1
+    return 4 if hours < 15 else 1
 
 
 def _recognition(hours: float, pretrained: bool) -> Schedule:
     if pretrained:
         return Schedule(20, 600).scaled(hours / _TUNED_PRETRAINED_HOURS, 40)
-    return Schedule(6, 8000).scaled(hours / _TUNED_HOURS, 40)
+    return Schedule(11, 8000).scaled(hours / _TUNED_HOURS, 40)
 
 
 def _hours(measured: Sequence[MeasuredEntry]) -> float:

@@ -80,6 +80,32 @@ def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
     assert len(read_table(st / "data/train_nodev_sp/feats.scp")) == 150
 
 
+@pytest.mark.full
+def test_quechua_ends_in_a_submission_with_a_line_for_each_segment(tmp_path):
+    sentences, corpus = iter(tones.sentences(20)), tmp_path / "corpus"
+    for name, count in {"train": 12, "valid": 2, "test": 3}.items():
+        folder, own = corpus / "que_spa_constrained" / name, [*itertools.islice(sentences, count)]
+        sounds = {tones.write(folder / f"wav/{x}.wav", tones.say(x)).name: len(x) / 4 for x in own}
+        rows = [
+            f"- {{duration: {n}, offset: 0.0, speaker_id: A, wav: {k}}}" for k, n in sounds.items()
+        ]
+        write(folder / f"txt/{name}.yaml", rows)
+        write(folder / f"txt/{name}.spa", list(map(tones.translation, own)))
+        if name != "test":
+            write(folder / f"txt/{name}.que", own)
+    for suffix, text in {"qu": "Abcab dd.", "es": "Rouge, doré."}.items():
+        write(corpus / f"additional_mt_text/magazine/kallpa.{suffix}", [text])
+    recipe = copy_recipe("quechua_spanish/st1", tmp_path)
+    for name in ("first", "asr", "mt", "train"):
+        with (recipe / f"conf/{name}.yaml").open("a") as config:
+            config.write("epochs: 1\nadim: 16\nnum-save-attention: 0\n")
+    assert (
+        "BLEU" in run(recipe, "--corpus", corpus, "--speeds", "", *QUICK).partition("\ntest: ")[2]
+    )
+    (submission,) = recipe.glob("exp/*/submission.que-spa.txt")
+    assert len(submission.read_text("utf-8").splitlines()) == 3
+
+
 def an4(corpus, count):
     for name, folder, marks in [
         ("train", "an4_clstk", "<s> {} </s>"),

@@ -34,16 +34,15 @@ def test_four_hours_get_the_tuned_recipe():
     assert plan.shape == tuple(
         st[k] for k in ("adim", "eunits", "elayers", "upper-layers", "dlayers")
     )
-    assert (plan.target_ctc, plan.source_pieces, plan.models) == (True, 0, 2)
-    assert (plan.ngram_buckets, plan.phrase_mixing) == (
-        mt["src-ngram-buckets"],
-        mt["phrase-mixing"],
-    )
+    assert (plan.target_ctc, plan.source_pieces, plan.models) == (True, 0, 4)
+    assert not plan.ngram_buckets
 
 
 def test_the_plan_follows_the_corpus():
     small, large = plan_recipe(speech(0.5)), plan_recipe(speech(20, seconds=10))
     assert small.pieces < large.pieces
+    assert small.has_few_pairs
+    assert small.ngram_buckets
     assert small.shape < large.shape
     assert small.asr.epochs > large.asr.epochs
     assert plan_recipe(speech(0.1, rate=8000)).rate == 8000

@@ -1,4 +1,4 @@
-# A Conformer that reads characters, as in ../st1.
+# A Conformer that reads characters, as in ../st1/run_quick.sh.
 model-module: conformer
 adim: 160
 aheads: 4

@@ -1,0 +1,30 @@
+# As ../asr.yaml, with fewer epochs.
+model-module: conformer
+adim: 160
+aheads: 4
+eunits: 480
+use-cnn-module: true
+cnn-module-kernel: 9
+transformer-input-layer: conv2d_light
+elayers: 4
+intermediate-ctc-layer: 2
+intermediate-ctc-weight: 0.3
+self-conditioning: true
+
+mtlalpha: 1.0
+dropout-rate: 0.05
+transformer-attn-dropout-rate: 0.0
+batch-frames-in: 8000
+
+train-dtype: auto
+opt: muon
+lr: 0.005
+beta2: 0.98
+weight-decay: 0.1
+schedulers: lr=trapezoid
+lr-rise-share: 0.05
+lr-fall-share: 0.6
+epochs: 6
+patience: 0
+keep-snapshots: 1
+report-interval-iters: 1000

@@ -1,0 +1,2 @@
+# Replaces keys of ../train.yaml.
+src-ngram-buckets: 30000

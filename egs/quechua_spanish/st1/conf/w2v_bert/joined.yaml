@@ -1,0 +1,2 @@
+# Replaces keys of ../train.yaml.
+batch-frames-in: 1600
