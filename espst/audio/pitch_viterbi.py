@@ -79,7 +79,7 @@ class _Jumps:
         totals = before.ravel()[sources].repeat(widths) + self.costs[0][abs(distances)]
         best = self.costs[cheapest]
         np.minimum.at(best.ravel(), sources.repeat(widths) + distances, totals)
-        return best
+        return np.asarray(best)
 
 
 _jumps = functools.cache(_Jumps)

@@ -21,7 +21,7 @@ def widest_float(device: torch.device) -> torch.dtype:
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Say whether it has instructions for bfloat16. Emulating them is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # Every CPU with AMX has these instructions too.
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 

@@ -75,7 +75,7 @@ def read_donor(path: Path) -> Donor:
         ModelSize(*sizes, *((values["upper_layers"], network.dlayers) if is_joined else (2, 2))),
         any(WORD_START in token for token in (config.source or config.dictionary).tokens),
         is_joined,
-        own["src_ngram_buckets"],
+        network.transformer.src_ngram_buckets,
         manifest.pretrained,
         manifest.pretrained_layers,
         fbank,

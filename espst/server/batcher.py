@@ -13,6 +13,7 @@ BATCH_SECONDS = 60.0  # of sound, which bounds how long a new request waits
 
 _MOST_ITEMS = 32
 _MOST_DELAY = 5.0  # seconds
+_GATHERING = 0.25  # of the last batch's time, and in seconds at most
 
 
 class _Item(NamedTuple):
@@ -24,7 +25,11 @@ class _Item(NamedTuple):
 
 
 class Batcher:
-    """Serves the earliest deadline first. It never waits for a batch to fill."""
+    """Serves the earliest deadline first.
+
+    Clients that have just been answered tend to ask again, so it waits a moment for as many as
+    there were. Otherwise the first to return would get a batch to itself. One client never waits.
+    """
 
     def __init__(self) -> None:
         self._items: list[_Item] = []
@@ -62,14 +67,19 @@ class Batcher:
         self._thread.join()
 
     def _serve(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._items or self._is_closed)
-                if not self._items:
-                    return
-                batch = self._take()
+        expected, until = 0, 0.0
+        while batch := self._next(expected, until):
+            started = time.monotonic()
             _run([item for item in batch if item.future.set_running_or_notify_cancel()])
+            expected, ended = min(len(batch) + len(self), _MOST_ITEMS), time.monotonic()
+            until = ended + _GATHERING * min(ended - started, 1)
             del batch  # or its sound would stay in memory while the server is idle
+
+    def _next(self, expected: int, until: float) -> list[_Item]:
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._items) >= expected, until - time.monotonic())
+            self._changed.wait_for(lambda: self._items or self._is_closed)
+            return self._take() if self._items else []
 
     def _take(self) -> list[_Item]:
         first, *others = sorted(self._items, key=lambda item: item.due)

@@ -18,7 +18,7 @@ from espst.text.dictionary import UNKNOWN, Dictionary
 START = "\0"  # blank's id, which no text holds
 
 _NEVER = -99.0  # ARPA's logarithm of zero
-_CACHED_NUMBERS = 20_000_000
+_CACHED_NUMBERS = 20_000_000  # with a thousand more for each context, so that few are kept
 _SECTION = re.compile(r"\\(\d+)-grams:")
 _GAP = re.compile(r"[ \t]+")
 
@@ -39,7 +39,9 @@ class NgramLm:
         self._followers = defaultdict[str, str](str)
         for ngram in probabilities:
             self._followers[ngram[:-1]] += ngram[-1]
-        self.log_probs = functools.lru_cache(_CACHED_NUMBERS // vocabulary)(self._log_probs)
+        self.log_probs = functools.lru_cache(_CACHED_NUMBERS // (vocabulary + 1000))(
+            self._log_probs
+        )
 
     def after(self, context: str, token: int) -> str:
         """Return as much of the context and the token as bears on what follows."""

@@ -62,6 +62,8 @@ def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
     options = ["--corpus", shared / "mboshi-sample", "--n-valid", 10, *QUICK]
     st = copy_recipe("mboshi_french/st1", tmp_path)
     asr, mt = (tiny_recipe(f"mboshi_french/{task}1", tmp_path) for task in ("asr", "mt"))
+    with (asr / "conf/train.yaml").open("a") as config:
+        config.write("intermediate-ctc-layer: 1\n")
     for name in ("asr", "mt"):
         with (st / f"conf/{name}.yaml").open("a") as config:
             config.write("epochs: 1\nnum-save-attention: 0\n")

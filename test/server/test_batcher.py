@@ -1,11 +1,13 @@
 """The order in which the server's work is done."""
 
 import threading
+import time
 from contextlib import closing, contextmanager
 
 import pytest
 
 from espst.server.batcher import Batcher
+from serving import until
 
 
 @contextmanager
@@ -48,3 +50,21 @@ def test_a_failure_reaches_only_its_own_request():
     assert (futures[0].result(), futures[2].result()) == (1, 0.5)
     with pytest.raises(ZeroDivisionError):
         futures[1].result()
+
+
+def test_clients_that_ask_again_share_the_next_batch():
+    batcher, sizes, go = Batcher(), [], threading.Event()
+
+    def work(values):
+        sizes.append(len(values))
+        go.wait()
+        time.sleep(1 if len(sizes) == 1 else 0)
+        return values
+
+    first = batcher.submit(work, 0)
+    until(lambda: sizes)
+    second = batcher.submit(work, 1)
+    go.set()
+    again = batcher.submit(work, first.result())
+    assert (second.result(), again.result(), sizes) == (1, 0, [1, 2])
+    batcher.close()
