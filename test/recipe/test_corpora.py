@@ -64,6 +64,9 @@ def test_mboshi_s_three_recipes_and_the_cascade(tmp_path, shared):
     asr, mt = (tiny_recipe(f"mboshi_french/{task}1", tmp_path) for task in ("asr", "mt"))
     with (asr / "conf/train.yaml").open("a") as config:
         config.write("intermediate-ctc-layer: 1\n")
+    # A longer text can have tied alignments, which kaldialign and sclite count differently.
+    with (asr / "conf/decode.yaml").open("a") as config:
+        config.write("maxlenratio: -2\n")
     for name in ("asr", "mt"):
         with (st / f"conf/{name}.yaml").open("a") as config:
             config.write("epochs: 1\nnum-save-attention: 0\n")
