@@ -55,7 +55,7 @@ def reuse_freed_memory() -> None:
 def loading_for_good() -> Iterator[None]:
     """Load what lasts as long as the process, such as torch, out of the garbage collector's way.
 
-    Going through it again and again would take a fifth of the time to start and to exit.
+    Going through it again and again would slow both the start and the exit.
     """
     import gc
 

@@ -104,19 +104,18 @@ def decoding_groups(
 ) -> list[Utterances]:
     """Batch from long to short, `size` at a time; 0 chooses, so that `workers` end together."""
     room: float = _GPU_FACTOR if on_gpu else 1
-    shares = np.maximum(beam / _DECODING_HYPOTHESES, utterances.column("frames") / _DECODING_FRAMES)
     ordered = _by_length(utterances, longest_first=True)
 
+    def share(frames: int) -> float:
+        return max(beam / _DECODING_HYPOTHESES, frames / _DECODING_FRAMES)
+
     def fits(load: _BatchSize) -> bool:
-        if size:
-            return load.size <= size
-        share = max(beam / _DECODING_HYPOTHESES, load.most_frames / _DECODING_FRAMES)
-        return load.size * share <= room
+        return load.size <= size if size else load.size * share(load.most_frames) <= room
 
     groups = list(_fill(ordered, fits))
     if size or on_gpu or len(groups) == 1 or len(groups) > _MOST_TURNS * workers:
         return groups
-    while len(groups) % workers and room > shares.max():
+    while len(groups) % workers and room > share(int(ordered.column("frames")[0])):
         room *= 0.95
         groups = list(_fill(ordered, fits))
     return groups

@@ -25,7 +25,7 @@ def packed_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Te
 
 @functools.cache
 def has_kernels() -> bool:
-    """On arm64, PyTorch's own libraries are the faster."""
+    """Only on x86, since they have not been tried on arm64."""
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return is_x86 and torch.backends.mkldnn.is_available()
 

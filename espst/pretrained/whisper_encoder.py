@@ -62,8 +62,9 @@ def encode_padded(model: Any, sounds: Sequence[Tensor], groups: Tensor) -> Encod
     x, lengths = pad_sequence(rows, batch_first=True), WINDOW // 2 - (GROUP - 1) * groups
     weights = torch.where(length_mask(lengths - groups, x.shape[1], x.device), 1.0, GROUP)
     encoded = EncoderOutput(x, lengths, weights=weights.to(x.dtype))
+    mask = encoded.mask
     for layer in model.layers:
-        x = layer(x, encoded.mask)
+        x = layer(x, mask)
     return encoded._replace(states=model.layer_norm(x))
 
 

@@ -18,6 +18,7 @@ from espst.text.languages import written_language
 from espst.text.normalise import is_unspaced
 from espst.text.spelling import Spelling
 from espst.text.tokenisers import Tokeniser, piece_tokeniser, train_pieces
+from espst.translate.memory import FEW_PAIRS
 
 _TUNED_HOURS, _TUNED_SENTENCES = 4.0, 4500
 _TUNED_PRETRAINED_HOURS = 1 / 3
@@ -27,7 +28,7 @@ _MOSTLY = 90  # percent of the utterances that CTC must have room for
 _CHARACTERS_A_PIECE = 200
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
 _SAMPLE = 20_000
-_FEW_PAIRS, _MOST_BUCKETS = 2000, 30_000
+_MOST_BUCKETS = 30_000
 _LONG_SECONDS, _PIECE_SECONDS = 15, 6
 _PLAIN = Spelling("lc.rm")
 _USUAL_LIMITS = 3000, 400  # frames and characters, as in recipe_options.sh
@@ -105,7 +106,7 @@ class RecipePlan:
 
     @property
     def has_few_pairs(self) -> bool:
-        return self.pairs < _FEW_PAIRS
+        return self.pairs < FEW_PAIRS
 
 
 def is_usable(one: MeasuredEntry) -> bool:
@@ -177,7 +178,7 @@ def plan_recipe(
         mt=mt,
         st=st._replace(epochs=1) if len(paired) > len(both) else st,
         pairs=pairs,
-        ngram_buckets=min(letters, _MOST_BUCKETS) * (not source_pieces and pairs < _FEW_PAIRS),
+        ngram_buckets=min(letters, _MOST_BUCKETS) * (not source_pieces and pairs < FEW_PAIRS),
         first=_recognition(_hours(heard), pretrained) if is_twice else None,
         piece_seconds=_PIECE_SECONDS * (transcribed and is_long),
         has_much_text=sum(bool(own.transcript) for own in texts) > len(heard),
@@ -189,7 +190,7 @@ def plan_recipe(
 def _ensemble(hours: float, pairs: int) -> int:
     """Translators train beside the recogniser, so while that is slow, more of them cost little."""
     if hours < 1:
-        return 2 if _FEW_PAIRS <= pairs < 10_000 else 1
+        return 2 if FEW_PAIRS <= pairs < 10_000 else 1
     return 4 if hours < 15 else 1
 
 

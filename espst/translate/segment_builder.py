@@ -48,10 +48,13 @@ class SegmentBuilder:
 
     def is_silent(self, decoded: Decoded, task: str) -> bool:
         """Say whether the model heard no words, whatever its decoder then made up."""
-        if decoded.alignment:
-            own = self.detokeniser(task).segment(self.best(decoded.nbests[0], task), 0)
-            return decoded.alignment.no_speech > _NO_SPEECH and own.confidence < _POOR
-        return bool(self.searcher.model.parts.ctc) and not decoded.ctc_best_path
+        if not decoded.alignment:
+            return bool(self.searcher.model.parts.ctc) and not decoded.ctc_best_path
+        return (
+            decoded.alignment.no_speech > _NO_SPEECH
+            and self.detokeniser(task).segment(self.best(decoded.nbests[0], task), 0).confidence
+            < _POOR
+        )
 
     def _transcript(self, decoded: Decoded, task: str) -> Hypothesis:
         """Its score is of the sound alone, or a language model would lower the confidence."""

@@ -57,7 +57,7 @@ function commandFor(event) {
 }
 
 function fillToolbarAndHelp() {
-  const listed = Object.entries(COMMANDS).filter(([, { about }]) => about);
+  const listed = Object.entries(COMMANDS);
   byId("tools").replaceChildren(...listed.filter(([, own]) => own.button).map(([name, own]) => {
     const title = `${own.about} (${shown(own.keys ?? own.typing)})`;
     const button = element("button", own.button, { title, className: own.apart ? "apart" : "" });
