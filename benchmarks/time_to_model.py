@@ -29,8 +29,7 @@ def measure(revision: str, corpus: Path) -> tuple[float, float]:
         tree = subprocess.check_output(["git", "archive", revision], cwd=CHECKOUT)
         subprocess.run(["tar", "x"], input=tree, cwd=copy, check=True)
         settings = os.environ | {"PYTHONPATH": copy, "OMP_NUM_THREADS": "1"}
-        script = "./run.sh" if revision == FIRST_RELEASE else "./run_quick.sh"
-        command, started = [script, "--corpus", str(corpus), "--n-models", "1"], cpu_minutes()
+        command, started = ["./run.sh", "--corpus", str(corpus), "--n-models", "1"], cpu_minutes()
         subprocess.run(command, cwd=Path(copy, RECIPE), env=settings, check=True, stdout=2)
         summary = read_json(Path(copy, RECIPE, "exp/summary.json"))
         return cpu_minutes() - started, summary["dev"]["bleu"]

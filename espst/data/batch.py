@@ -19,7 +19,7 @@ from espst.data.options import MAX_FRAMES
 from espst.data.utterances import Utterance
 from espst.kaldi.matrices import Matrix
 from espst.nets.masks import take_rows
-from espst.text.phrase_mixing import PhraseMixer
+from espst.text.aligned_pairs import PairAugmentation
 from espst.text.subword_sampling import SubwordSampler
 
 SPOKEN_LANGUAGE = "spoken_language"  # an extra: the token from which Whisper's decoder then starts
@@ -122,7 +122,7 @@ class BatchReader:
     discrete: bool = False
     max_frames: int = MAX_FRAMES
     samplers: tuple[SubwordSampler | None, SubwordSampler | None] = None, None  # target and source
-    mixer: PhraseMixer | None = None
+    augmentations: Sequence[PairAugmentation] = ()
 
     def check_length(self, utterance: Utterance, frames: int | None = None) -> None:
         """Raises ValueError. Until sound has been read, its shape may count samples."""
@@ -170,11 +170,11 @@ class BatchReader:
 
     def _texts(self, utterance: Utterance, seed: Sequence[int] | None) -> list[list[int]]:
         texts = [utterance.target.ids, utterance.source.ids]
-        if not (seed and (self.mixer or any(self.samplers))):
+        if not (seed and (self.augmentations or any(self.samplers))):
             return texts
         rng = utterance_rng(utterance, [*seed, 0])  # apart from the features' stream
-        if self.mixer:
-            texts[1], texts[0] = self.mixer(texts[1], texts[0], rng)
+        for augment in self.augmentations:
+            texts[1], texts[0] = augment(texts[1], texts[0], rng)
         pairs = zip(self.samplers, texts, strict=True)
         return [sample(ids, rng) if sample else ids for sample, ids in pairs]
 

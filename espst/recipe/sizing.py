@@ -25,7 +25,10 @@ _TUNED_PRETRAINED_HOURS = 1 / 3
 ENCODER_FRAMES_A_SECOND = 25
 LEAST_TRANSCRIBED = 0.25
 _MOSTLY = 90  # percent of the utterances that CTC must have room for
-_CHARACTERS_A_PIECE = 200
+_CHARACTERS_A_PIECE, _MOST_PIECES = 200, 8000
+# Spliced pairs show a rare word in many contexts, so more words can be learnt whole.
+_SPLICED_CHARACTERS_A_PIECE, _MOST_SPLICED_PIECES = 64, 3000
+_MANY_PAIRS = 20_000
 _WITH_BLANKS = 1.1  # which CTC needs between repeats
 _SAMPLE = 20_000
 _MOST_BUCKETS = 30_000
@@ -71,6 +74,7 @@ class RecipePlan:
         pieces: those of the model's output, which are a recogniser's `source_pieces`.
         pairs: the sentences that have both texts, with or without speech.
         ngram_buckets: of the translator's embeddings for n-grams of letters; 0 is none.
+        is_spliced: the translator learns from spliced pairs too.
         first: that of a first recogniser, which cuts long clips and labels speech.
         has_much_text: most text in the spoken language has no speech.
         has_many_pairs: most pairs have no speech.
@@ -94,6 +98,7 @@ class RecipePlan:
     st: Schedule
     pairs: int
     ngram_buckets: int = 0
+    is_spliced: bool = False
     first: Schedule | None = None
     piece_seconds: int = 0
     has_much_text: bool = False
@@ -143,8 +148,12 @@ def plan_recipe(
     source_pieces, room = _encoder_lengths(sample, transcripts)
     paired = [own.translation for own in texts if own.transcript and own.translation] * transcribed
     translations = [one.entry.translation for one in meant] + paired
+    pairs, has_no_words = len(both) + len(paired), is_unspaced(translations[:_SAMPLE])
+    is_spliced = transcribed and not has_no_words and FEW_PAIRS <= pairs < _MANY_PAIRS
     pieces, ratios = (
-        _pieces_that_fit(sample, room, translations) if meant else (source_pieces, [0.0])
+        _pieces_that_fit(sample, room, translations, is_spliced)
+        if meant
+        else (source_pieces, [0.0])
     )
     # Joining has only to adapt the translator, unless that has seen little of the text.
     st = Schedule(1 if share > 0.9 else 5, 10_000) if transcribed else Schedule(16, 8000)
@@ -154,8 +163,8 @@ def plan_recipe(
         shape, st = shape._replace(lower_layers=2), st._replace(batch=st.batch // 4)
     is_long = 2 * _hours([one for one in heard if one.seconds > _LONG_SECONDS]) > hours
     is_twice = transcribed and (is_long or bool(untranscribed))
-    pairs, speeds = len(both) + len(paired), hours < 100 and not pretrained
-    mt = Schedule(20, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60)
+    speeds = hours < 100 and not pretrained
+    mt = Schedule(24, 96).scaled(max(pairs, 1) / _TUNED_SENTENCES, 60)
     if speeds and is_long:  # the pairs then come from the cut clips, once for each speed
         mt = mt._replace(epochs=math.ceil(mt.epochs / 3))
     letters = sum(len(own.transcript) for own in [*(one.entry for one in both), *texts])
@@ -171,14 +180,15 @@ def plan_recipe(
         length_ratio=round(
             max(1.5 if transcribed else 1, 1.2 * float(np.percentile(ratios, 99))), 1
         ),
-        unspaced=is_unspaced(translations[:_SAMPLE]) and written_language(language) != "zh",
+        unspaced=has_no_words and written_language(language) != "zh",
         shape=shape,
         models=_ensemble(_hours(meant), pairs) if transcribed else 1,
         asr=_recognition(_hours([*(heard or train), *untranscribed]), pretrained),
         mt=mt,
         st=st._replace(epochs=1) if len(paired) > len(both) else st,
         pairs=pairs,
-        ngram_buckets=min(letters, _MOST_BUCKETS) * (not source_pieces and pairs < FEW_PAIRS),
+        ngram_buckets=min(letters, _MOST_BUCKETS) * (not source_pieces and pairs < _MANY_PAIRS),
+        is_spliced=is_spliced,
         first=_recognition(_hours(heard), pretrained) if is_twice else None,
         piece_seconds=_PIECE_SECONDS * (transcribed and is_long),
         has_much_text=sum(bool(own.transcript) for own in texts) > len(heard),
@@ -191,13 +201,13 @@ def _ensemble(hours: float, pairs: int) -> int:
     """Translators train beside the recogniser, so while that is slow, more of them cost little."""
     if hours < 1:
         return 2 if FEW_PAIRS <= pairs < 10_000 else 1
-    return 4 if hours < 15 else 1
+    return 3 if hours < 15 else 1
 
 
 def _recognition(hours: float, pretrained: bool) -> Schedule:
     if pretrained:
         return Schedule(20, 600).scaled(hours / _TUNED_PRETRAINED_HOURS, 40)
-    return Schedule(11, 8000).scaled(hours / _TUNED_HOURS, 40)
+    return Schedule(6, 8000).scaled(hours / _TUNED_HOURS, 40)
 
 
 def _hours(measured: Sequence[MeasuredEntry]) -> float:
@@ -239,10 +249,16 @@ def _encoder_lengths(
 
 
 def _pieces_that_fit(
-    sample: Sequence[MeasuredEntry], room: Sequence[float], translations: Sequence[str]
+    sample: Sequence[MeasuredEntry],
+    room: Sequence[float],
+    translations: Sequence[str],
+    is_spliced: bool,
 ) -> tuple[int, list[float]]:
     """Take more pieces if CTC then fits. Return them, and the translations' shares of the room."""
-    least = _vocabulary(translations, min(sum(map(len, translations)) / _CHARACTERS_A_PIECE, 8000))
+    characters = sum(map(len, translations))
+    spliced = is_spliced * min(characters / _SPLICED_CHARACTERS_A_PIECE, _MOST_SPLICED_PIECES)
+    wanted = max(spliced, min(characters / _CHARACTERS_A_PIECE, _MOST_PIECES))
+    least = _vocabulary(translations, wanted)
     texts, trials = [one.entry.translation for one in sample], []
     for pieces in (least, 2 * least, 4 * least):
         split = _tokeniser(texts, pieces)

@@ -23,8 +23,10 @@ from espst.devices.selection import choose_device
 from espst.kaldi.feature_store import origins_of
 from espst.tasks.options import RunOptions
 from espst.tasks.seq2seq_options import DataOptions
+from espst.text.aligned_pairs import AlignedCorpus, PairAugmentation
 from espst.text.dictionary import Dictionary
 from espst.text.phrase_mixing import PhraseMixer
+from espst.text.phrase_splicing import PhraseSplicer
 from espst.text.subword_sampling import SubwordSampler
 from espst.training import distributed
 
@@ -42,7 +44,7 @@ class Datasets:
     dictionary: Dictionary
     source: Dictionary | None = None  # the transcripts', if they have their own
     samplers: tuple[SubwordSampler | None, SubwordSampler | None] = None, None
-    mixer: PhraseMixer | None = None
+    augmentations: tuple[PairAugmentation, ...] = ()
     train: DataJson
     valid: DataJson
     width: int
@@ -109,13 +111,15 @@ class Datasets:
         valid = _without(valid, valid.utterances.column("target") < tagged, f"have no {target}")
         return replace(self, train=train, valid=valid)
 
-    def mixing_phrases(self, rate: float) -> Self:
+    def with_made_up_pairs(self, splicing: float, mixing: float) -> Self:
         pairs = ((own.source.ids, own.target.ids) for own in self.train.utterances)
-        return replace(self, mixer=PhraseMixer(pairs, self.transcripts, self.dictionary, rate))
+        corpus = AlignedCorpus.of(pairs, self.transcripts, self.dictionary)
+        kinds = (PhraseSplicer, splicing), (PhraseMixer, mixing)
+        return replace(self, augmentations=tuple(own(corpus, rate) for own, rate in kinds if rate))
 
     def reader(self, data: DataJson) -> BatchReader:
         sizes = self.width, self.min_frames, self.discrete, self.max_frames
-        return BatchReader(data.path, self.preprocess, *sizes, self.samplers, self.mixer)
+        return BatchReader(data.path, self.preprocess, *sizes, self.samplers, self.augmentations)
 
     @property
     def transcripts(self) -> Dictionary:

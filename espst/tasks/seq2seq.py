@@ -73,8 +73,8 @@ class Seq2SeqTask(Task):
         target = "transcript" if model.task == "asr" else "translation"
         data = data.long_enough(model.parts.encoder.min_frames)
         self.data = data.with_text(target, model.multilingual)
-        if isinstance(options, MtTrainOptions) and options.phrase_mixing:
-            self.data = self.data.mixing_phrases(options.phrase_mixing)
+        if isinstance(options, MtTrainOptions) and options.makes_up_pairs:
+            self.data = self.data.with_made_up_pairs(options.phrase_splicing, options.phrase_mixing)
         _check(self.data, model)
         _prepare(model, self.data, options)
         self._evaluator = DecodingEvaluator(

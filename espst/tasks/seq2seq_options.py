@@ -220,10 +220,20 @@ class MtTrainOptions(Seq2SeqTrainOptions):
         low=0,
         high=1,
     )
+    phrase_splicing: float = option(
+        "share of training pairs to replace with sentences spliced from several pairs",
+        0.0,
+        low=0,
+        high=1,
+    )
+
+    @property
+    def makes_up_pairs(self) -> bool:
+        return bool(self.phrase_mixing or self.phrase_splicing)
 
     def __post_init__(self) -> None:
-        if self.phrase_mixing and (self.model.multilingual or not self.data.src_dict):
+        if self.makes_up_pairs and (self.model.multilingual or not self.data.src_dict):
             raise InputError(
-                "phrase-mixing needs src-dict, which may be the same as dict, and one pair of "
-                "languages; give it, or remove multilingual"
+                f"phrase-{'mixing' if self.phrase_mixing else 'splicing'} needs src-dict, which "
+                "may be dict itself, and one pair of languages; give it, or remove multilingual"
             )

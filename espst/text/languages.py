@@ -8,7 +8,7 @@ _WRITTEN_AS_CHINESE = "yue", "wuu", "nan", "hak", "lzh"
 @functools.cache
 def base_language(code: str) -> str:
     """Return the short code of any BCP 47 or ISO 639 spelling: `zh` for `zh-CN`, `zho` or `cmn`."""
-    if len(code) == 2 and code.islower():  # as most are, and langcodes is slow to import
+    if len(code) <= 2 and code == code.lower():  # as most are, and langcodes is slow to import
         return code
     import langcodes
 

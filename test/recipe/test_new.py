@@ -34,8 +34,9 @@ def test_four_hours_get_the_tuned_recipe():
     assert plan.shape == tuple(
         st[k] for k in ("adim", "eunits", "elayers", "upper-layers", "dlayers")
     )
-    assert (plan.target_ctc, plan.source_pieces, plan.models) == (True, 0, 4)
-    assert not plan.ngram_buckets
+    assert (plan.target_ctc, plan.source_pieces, plan.models) == (True, 0, 3)
+    assert plan.ngram_buckets == mt["src-ngram-buckets"] == st["src-ngram-buckets"]
+    assert plan.is_spliced
 
 
 def test_the_plan_follows_the_corpus():
@@ -43,6 +44,7 @@ def test_the_plan_follows_the_corpus():
     assert small.pieces < large.pieces
     assert small.has_few_pairs
     assert small.ngram_buckets
+    assert not small.is_spliced
     assert small.shape < large.shape
     assert small.asr.epochs > large.asr.epochs
     assert plan_recipe(speech(0.1, rate=8000)).rate == 8000

@@ -8,7 +8,7 @@ set -euo pipefail
 . local/corpus.sh
 
 task=mt
-nbpe=1000
+nbpe=3000           # so that most words are whole, and few are made up
 src_bpemode=char
 n_average=1         # the rate falls to 0, so the last snapshot is the one to keep
 use_valbest_average=false

@@ -8,12 +8,13 @@ set -euo pipefail
 . local/corpus.sh
 
 speeds="0.9 1.0 1.1"
-nbpe=1000
+nbpe=3000           # so that most words are whole, and few are made up
 src_bpemode=char
+src_ngram_order=7
 preprocess_config=conf/specaug.yaml
 asr_config=conf/asr.yaml
 mt_config=conf/mt.yaml
-n_models=4          # they train on one core in about the time that the recogniser takes on the other
+n_models=3
 n_average=1         # the rate falls to 0, so the last snapshot is the one to keep
 use_valbest_average=false
 confidence=true

@@ -1,4 +1,4 @@
-# A Conformer that learns characters by CTC alone, as in ../st1/run_quick.sh.
+# A Conformer that learns characters by CTC alone, as in ../st1/conf/asr.yaml.
 model-module: conformer
 adim: 160
 aheads: 4

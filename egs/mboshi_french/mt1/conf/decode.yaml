@@ -1,4 +1,4 @@
 beam-size: 12
 ctc-weight: 0.3
-penalty: 1.5
+penalty: 1.75
 maxlenratio: 1.5

@@ -1,4 +1,4 @@
-# A Conformer that reads characters, as in ../st1/run_quick.sh.
+# A Conformer that reads characters, as in ../st1/conf/mt.yaml.
 model-module: conformer
 adim: 160
 aheads: 4
@@ -14,7 +14,7 @@ src-ngram-buckets: 30000
 transformer-length-normalized-loss: false
 lsm-weight: 0.1
 
-phrase-mixing: 0.5
+phrase-splicing: 0.6
 src-noise: 0.05
 dropout-rate: 0.15
 transformer-attn-dropout-rate: 0.0

@@ -24,7 +24,7 @@ weight-decay: 0.1
 schedulers: lr=trapezoid
 lr-rise-share: 0.05
 lr-fall-share: 0.6
-epochs: 11
+epochs: 6
 patience: 0
 keep-snapshots: 1
 report-interval-iters: 1000

@@ -10,9 +10,11 @@ dlayers: 2
 dunits: 480
 tie-classifier: true
 translation-ctc-weight: 0.3
+src-ngram-buckets: 30000
 transformer-length-normalized-loss: false
 lsm-weight: 0.1
 
+phrase-splicing: 0.6
 src-noise: 0.05
 dropout-rate: 0.15
 transformer-attn-dropout-rate: 0.0
@@ -28,7 +30,7 @@ weight-decay: 0.1
 schedulers: lr=trapezoid
 lr-rise-share: 0.05
 lr-fall-share: 0.6
-epochs: 20
+epochs: 24
 patience: 0
 keep-snapshots: 1
 report-interval-iters: 1000

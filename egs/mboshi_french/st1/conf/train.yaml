@@ -17,6 +17,7 @@ dlayers: 2
 dunits: 480
 tie-classifier: true
 translation-ctc-weight: 0.3
+src-ngram-buckets: 30000
 transformer-length-normalized-loss: false
 lsm-weight: 0.1
 

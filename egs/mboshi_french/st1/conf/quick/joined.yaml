@@ -1,2 +1,0 @@
-# Replaces keys of ../train.yaml.
-src-ngram-buckets: 30000
