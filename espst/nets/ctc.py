@@ -8,6 +8,8 @@ from espst.nets.dropout import Dropout
 from espst.nets.losses import at_least_float32
 from espst.nets.masks import length_mask
 
+_WORTH_NARROWING = 8  # times as many tokens in the vocabulary as in a target
+
 
 class Ctc(nn.Module):
     def __init__(self, width: int, tokens: int, dropout: float) -> None:
@@ -27,8 +29,32 @@ class Ctc(nn.Module):
 
 def ctc_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, token_lengths: Tensor) -> Tensor:
     """Sum a batch's CTC losses. A target too long for its input adds no loss or gradient."""
+    if log_probs.is_cpu and log_probs.shape[2] > _WORTH_NARROWING * (tokens.shape[1] + 1):
+        return _loss_over_own_tokens(log_probs, lengths, tokens, token_lengths)
+    return _summed_loss(log_probs, lengths, tokens, token_lengths)
+
+
+def _summed_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, counts: Tensor) -> Tensor:
     by_time = log_probs.transpose(0, 1)
-    return F.ctc_loss(by_time, tokens, lengths, token_lengths, reduction="sum", zero_infinity=True)
+    return F.ctc_loss(by_time, tokens, lengths, counts, reduction="sum", zero_infinity=True)
+
+
+def _loss_over_own_tokens(
+    log_probs: Tensor, lengths: Tensor, tokens: Tensor, counts: Tensor
+) -> Tensor:
+    """The same loss, without PyTorch's slow gradient for every token of the vocabulary.
+
+    That gradient holds only for probabilities that sum to 1. A path takes one token from each
+    frame, so each frame's normaliser can be taken out, and added to the loss.
+    """
+    columns = F.pad(tokens, (1, 0))
+    own = log_probs.gather(2, columns[:, None].expand(-1, log_probs.shape[1], -1))
+    first_places = (tokens[:, :, None] == columns[:, None]).byte().argmax(dim=2)
+    real = length_mask(counts, tokens.shape[1], tokens.device)
+    repeats = ((tokens == columns[:, :-1]) & real).sum(dim=1)
+    frames = length_mask(lengths * (counts + repeats <= lengths), own.shape[1], own.device)
+    loss = _summed_loss(own.log_softmax(dim=2), lengths, first_places, counts)
+    return loss - own.logsumexp(dim=2).where(frames, 0).sum()
 
 
 def best_path(log_probs: Tensor, lengths: Tensor) -> list[list[int]]:

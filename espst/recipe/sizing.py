@@ -150,11 +150,8 @@ def plan_recipe(
     translations = [one.entry.translation for one in meant] + paired
     pairs, has_no_words = len(both) + len(paired), is_unspaced(translations[:_SAMPLE])
     is_spliced = transcribed and not has_no_words and FEW_PAIRS <= pairs < _MANY_PAIRS
-    pieces, ratios = (
-        _pieces_that_fit(sample, room, translations, is_spliced)
-        if meant
-        else (source_pieces, [0.0])
-    )
+    wanted = _pieces(translations, is_spliced)
+    pieces, ratios = _pieces_that_fit(sample, room, wanted) if meant else (source_pieces, [0.0])
     # Joining has only to adapt the translator, unless that has seen little of the text.
     st = Schedule(1 if share > 0.9 else 5, 10_000) if transcribed else Schedule(16, 8000)
     shape = next(shape for most, shape in _SHAPES.items() if hours < most)
@@ -248,17 +245,17 @@ def _encoder_lengths(
     return pieces, [len(split(text)) for text in texts]
 
 
-def _pieces_that_fit(
-    sample: Sequence[MeasuredEntry],
-    room: Sequence[float],
-    translations: Sequence[str],
-    is_spliced: bool,
-) -> tuple[int, list[float]]:
-    """Take more pieces if CTC then fits. Return them, and the translations' shares of the room."""
+def _pieces(translations: Sequence[str], is_spliced: bool) -> int:
     characters = sum(map(len, translations))
     spliced = is_spliced * min(characters / _SPLICED_CHARACTERS_A_PIECE, _MOST_SPLICED_PIECES)
-    wanted = max(spliced, min(characters / _CHARACTERS_A_PIECE, _MOST_PIECES))
-    least = _vocabulary(translations, wanted)
+    usual = min(characters / _CHARACTERS_A_PIECE, _MOST_PIECES)
+    return _vocabulary(translations, max(spliced, usual))
+
+
+def _pieces_that_fit(
+    sample: Sequence[MeasuredEntry], room: Sequence[float], least: int
+) -> tuple[int, list[float]]:
+    """Take more pieces if CTC then fits. Return them, and the translations' shares of the room."""
     texts, trials = [one.entry.translation for one in sample], []
     for pieces in (least, 2 * least, 4 * least):
         split = _tokeniser(texts, pieces)

@@ -10,7 +10,7 @@ from torch import nn
 import toy
 from espst.audio.preprocess import Preprocess
 from espst.base.options import build
-from espst.data.batch import BatchReader
+from espst.data.batch import BatchReader, Padded
 from espst.data.data_json import DataJson
 from espst.devices.precision import Precision
 from espst.models.options import StOptions
@@ -18,6 +18,7 @@ from espst.models.st import StModel
 from espst.nets import subsampling
 from espst.nets.attention import KeysValues, attend
 from espst.nets.conformer import Pointwise
+from espst.nets.ctc import ctc_loss
 from espst.nets.dropout import Dropout
 from espst.nets.encoder_output import EncoderOutput
 from espst.nets.int8 import Int8Convolution, Int8Linear
@@ -182,3 +183,21 @@ def test_attention_in_bfloat16_is_that_of_the_fused_kernel(causal):
     expected = attend(heads, KeysValues(keys, values), mask, causal=causal)
     found = attend(heads, KeysValues(keys.bfloat16(), values.bfloat16()), mask, causal=causal)
     torch.testing.assert_close(found, expected, atol=0.04, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [[[5, 5, 9, 5], [7], [], [3, 3, 3], [4, 8, 4], [6, 6]], [[]] * 6],
+    ids=["mixed", "empty"],
+)
+def test_ctc_over_a_large_vocabulary_has_pytorch_s_loss_and_gradient(texts):
+    """The fourth text is one frame too long, and the last two fill theirs."""
+    logits = torch.randn(6, 9, 200, dtype=torch.float64, requires_grad=True)
+    frames, (tokens, counts) = torch.tensor([9, 6, 2, 4, 3, 3]), Padded.of(texts, int)
+    by_time = logits.log_softmax(2).transpose(0, 1)
+    losses = (
+        ctc_loss(logits.log_softmax(2), frames, tokens, counts),
+        F.ctc_loss(by_time, tokens, frames, counts, reduction="sum", zero_infinity=True),
+    )
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(*(torch.autograd.grad(own, logits) for own in losses))
