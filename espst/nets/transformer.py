@@ -189,7 +189,8 @@ class TransformerScorer:
             x += self._attend(layer.src_attn, layer.norm2(x), self._sources[index], self._mask)
             x += layer.feed_forward(layer.norm3(x))
         self._position += 1
-        return self._spread(self._decoder.logits(x).float().log_softmax(dim=1))
+        logits = self._decoder.logits(x).float()
+        return self._spread(torch.log_softmax(logits, dim=1, out=logits))
 
     def _attend(
         self, attention: MultiHeadAttention, x: Tensor, source: KeysValues, mask: Tensor

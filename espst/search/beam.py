@@ -11,7 +11,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from espst.devices.capabilities import widest_float
 from espst.search.hypotheses import FinishedHypotheses, Hypothesis, MinLengthRule
 from espst.search.options import SearchOptions
 from espst.search.scorer import BeamSelection, Scorer
@@ -72,15 +71,8 @@ def _selection(kept: Tensor, parents: Tensor, live: Tensor, device: torch.device
 
 def _advance(beams: _Beams, scores: Tensor, size: int) -> tuple[_Beams, Tensor]:
     """Return the best continuations, and the hypothesis (utterances, beam) that each extends."""
-    # A hypothesis can contribute at most `size` continuations, so only those are summed.
-    best = [part.to(widest_float(scores.device)) for part in top_k(scores, size)]
-    top_scores, top_tokens = torch.stack(best).cpu()
-    totals = (beams.log_probs[:, :, None] + top_scores).flatten(1)
-    totals = totals.nan_to_num(-torch.inf, neginf=-torch.inf)
-    log_probs, picks = totals.topk(min(size, totals.shape[1]), dim=1)
-    parents = picks // top_tokens.shape[2]
+    log_probs, parents, latest = top_k(scores, beams.log_probs, size)
     history = beams.tokens.take_along_dim(parents[:, :, None], dim=1)
-    latest = top_tokens.flatten(1).gather(1, picks).long()
     return _Beams(torch.cat([history, latest[:, :, None]], dim=2), log_probs), parents
 
 

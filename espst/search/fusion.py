@@ -40,7 +40,7 @@ class JointScorer:
         if not self.ctc:
             return total
         guide = parts[0] if self.pre_beam_by_first else total
-        chosen = top_k(guide, self.candidates)[1]
+        chosen = top_k(guide[:, :, None], guide.new_zeros(*tokens.shape, 1), self.candidates)[2]
         scores = total.gather(2, chosen)
         for prefixes in self.ctc:
             prefixes.advance(tokens)

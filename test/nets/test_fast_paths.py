@@ -70,11 +70,15 @@ def test_dropout_before_relu_without_a_stored_mask():
 
 @given(st.integers(1, 3000), st.integers(1, 12), st.integers(0, 99))
 def test_top_k_by_groups(count, k, seed):
-    scores = torch.randn(2, 3, count, generator=torch.Generator().manual_seed(seed))
-    scores[0, 0, 2:] = -torch.inf
-    values, indices = top_k(scores, k)
-    assert torch.equal(values, scores.topk(min(k, count)).values)
-    assert torch.equal(scores.gather(2, indices), values)
+    generator = torch.Generator().manual_seed(seed)
+    scores = torch.randn(2, 3, count, generator=generator)
+    offsets = torch.randn(2, 3, generator=generator, dtype=torch.float64)
+    scores[0, 0, 2:], offsets[1, 1] = -torch.inf, -torch.inf
+    scores[1, 2, -1] = 9  # in the group that is not whole
+    every = offsets[:, :, None] + scores
+    sums, rows, tokens = top_k(scores, offsets, k)
+    assert torch.equal(sums, every.flatten(1).topk(min(k, 3 * count)).values)
+    assert torch.equal(every[torch.arange(2)[:, None], rows, tokens], sums)
 
 
 @torch.no_grad()
