@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from espst.base.errors import InputError
+from espst.base.lines import split_lines
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = {
@@ -98,3 +99,11 @@ def numbered_lines(path: Path, starts_with_text: bool = False) -> Iterator[tuple
 def read_symbols(path: Path | None) -> list[str]:
     """Read a list, one item a line, if there is one."""
     return [line for _, line in numbered_lines(path)] if path else []
+
+
+def read_counted_lines(path: Path, count: int, mismatch: str) -> list[str]:
+    """Read `count` lines that go with another file's. An editor may leave blank ones at the end."""
+    lines = split_lines(read_text(path))
+    if len(lines) < count or any(map(str.strip, lines[count:])):
+        raise InputError(f"{path}: has {len(lines)} lines{mismatch}")
+    return lines[:count]

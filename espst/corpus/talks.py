@@ -12,8 +12,7 @@ from typing import Any
 import yaml
 
 from espst.base.errors import ErrorHandler, InputError
-from espst.base.lines import split_lines
-from espst.base.reading import read_text
+from espst.base.reading import read_counted_lines, read_text
 from espst.corpus.audio_cells import AudioFinder
 from espst.corpus.entries import Corpus, Entry, Languages, audio_source
 from espst.corpus.shipped import with_their_splits, with_times
@@ -76,13 +75,8 @@ def _lines(listing: Path, language: str | None, count: int) -> list[str]:
     """A blind test set has no texts."""
     if not (language and (path := listing.with_suffix(f".{language}")).is_file()):
         return [""] * count
-    lines = split_lines(read_text(path))
-    if len(lines) < count or any(map(str.strip, lines[count:])):
-        raise InputError(
-            f"{path}: has {len(lines)} lines for the {count} segments of {listing.name}; "
-            "give each segment one line"
-        )
-    return lines[:count]
+    mismatch = f" for the {count} segments of {listing.name}; give each segment one line"
+    return read_counted_lines(path, count, mismatch)
 
 
 def listed_entries(
