@@ -60,13 +60,18 @@ class UtteranceChecker:
             if needed > there:
                 self.found.add(findings.CTC_MISFITS, f"{key}: needs {needed} frames, has {there}")
 
+    def _lengths(self) -> str:
+        frames = self.frames.values()
+        if not self.options.data.is_dir():  # data.json does not say how far apart its frames are
+            return f"{sum(frames)} frames; {min(frames)} to {max(frames)} each"
+        seconds = [own / FRAMES_A_SECOND for own in frames]
+        each = f"{min(seconds):.2f} to {max(seconds):.2f} s each, median {median(seconds):.2f}"
+        return f"{sum(seconds) / 3600:.2f} h; {each}"
+
     def finish(self, utterances: int) -> findings.Findings:
         fact = f"{self.options.data}: {utterances} utterances"
-        if seconds := [frames / FRAMES_A_SECOND for frames in self.frames.values()]:
-            fact += f", {sum(seconds) / 3600:.2f} h"
-            fact += f"; {min(seconds):.2f} to {max(seconds):.2f} s each"
-            fact += f", median {median(seconds):.2f}"
-            fact += "" if self.options.data.is_dir() else ", if frames are 10 ms apart"
+        if self.frames:
+            fact += f", {self._lengths()}"
         self.found.facts.insert(0, fact)
         not_finite = self.found.problems.get(findings.NOT_FINITE, ())
         if self.frames and self.frames.keys() <= set(not_finite):

@@ -5,6 +5,7 @@ import pytest
 import soundfile
 
 import toy
+from espst.base.json_stream import read_json
 from espst.bin import main
 from espst.kaldi.tables import write_table
 
@@ -96,3 +97,10 @@ def test_a_sound_set_passes_and_warnings_fail_only_if_asked(check, corpus, task)
     assert (status, len(found)) == (0, 1)
     assert check(corpus.json_for(task), "--maxchars", 4)[0] == 0
     assert check(corpus.json_for(task), "--maxchars", 4, "--strict")[0] == 1
+
+
+def test_a_json_is_measured_in_frames_since_a_pretrained_encoders_are_longer(check, corpus):
+    path = corpus.json_for("st")
+    frames = [own["input"][0]["shape"][0] for own in read_json(path)["utts"].values()]
+    (fact,) = check(path)[1]
+    assert fact.endswith(f"{sum(frames)} frames; {min(frames)} to {max(frames)} each")
