@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import yaml
 
+import tiny_models
 import tones
 from espst.corpus.entries import Entry
 from espst.corpus.measuring import MeasuredEntry
@@ -67,6 +68,13 @@ def spoken(tmp_path):
         "audio,start,end,transcript,translation\n" + "".join(rows)
     )
     return table
+
+
+def test_a_pretrained_translator_gets_no_bonus_for_length(espst, spoken, tmp_path):
+    translator, recipe = tmp_path / "t5", tmp_path / "recipe"
+    tiny_models.translator("t5", translator)
+    espst("new", recipe, "--corpus", spoken, "--pretrained", "none", "--translator", translator)
+    assert yaml.safe_load((recipe / "conf/decode.yaml").read_text())["penalty"] == 0
 
 
 @pytest.mark.parametrize("is_installed", [True, False])
