@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from espst.base.errors import InputError
-from espst.base.lines import split_lines
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = {
@@ -101,9 +100,8 @@ def read_symbols(path: Path | None) -> list[str]:
     return [line for _, line in numbered_lines(path)] if path else []
 
 
-def read_counted_lines(path: Path, count: int, mismatch: str) -> list[str]:
-    """Read `count` lines that go with another file's. An editor may leave blank ones at the end."""
-    lines = split_lines(read_text(path))
+def counted_lines(path: Path, lines: list[str], count: int, mismatch: str) -> list[str]:
+    """Check that a file has `count` lines. An editor may leave blank ones at the end."""
     if len(lines) < count or any(map(str.strip, lines[count:])):
         raise InputError(f"{path}: has {len(lines)} lines{mismatch}")
     return lines[:count]

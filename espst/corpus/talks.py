@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 
 from espst.base.errors import ErrorHandler, InputError
-from espst.base.reading import read_counted_lines, read_text
+from espst.base.lines import split_lines
+from espst.base.reading import counted_lines, read_text
 from espst.corpus.audio_cells import AudioFinder
 from espst.corpus.entries import Corpus, Entry, Languages, audio_source
 from espst.corpus.shipped import with_their_splits, with_times
@@ -76,7 +77,7 @@ def _lines(listing: Path, language: str | None, count: int) -> list[str]:
     if not (language and (path := listing.with_suffix(f".{language}")).is_file()):
         return [""] * count
     mismatch = f" for the {count} segments of {listing.name}; give each segment one line"
-    return read_counted_lines(path, count, mismatch)
+    return counted_lines(path, split_lines(read_text(path)), count, mismatch)
 
 
 def listed_entries(

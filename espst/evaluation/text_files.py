@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from espst.base.errors import InputError
 from espst.base.lines import split_lines
 from espst.base.options import argument, option
-from espst.base.reading import read_counted_lines, read_text
+from espst.base.reading import counted_lines, read_text
 from espst.devices.options import DeviceOptions
 from espst.text.moses import CASES
 from espst.text.normalise import normalise
@@ -81,8 +81,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _as_many(path: Path, count: int, advice: str = "give a line for each") -> list[str]:
-    lines = read_counted_lines(path, count, f", and the reference {count}; {advice}")
-    return list(map(normalise, lines))
+    return counted_lines(path, _lines(path), count, f", and the reference {count}; {advice}")
 
 
 def _hypotheses(path: Path, references: Sequence[str], options: ScoreOptions) -> list[str]:

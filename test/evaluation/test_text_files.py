@@ -109,3 +109,9 @@ def test_comet_is_run_by_its_command(write, score, refused, tmp_path, monkeypatc
     (tmp_path / "comet-score").chmod(0o755)
     assert [own["COMET"]["value"] for own in score(*flags, "my/model")["systems"]] == [50, 100]
     assert "there is no such model" in refused("score", *flags, "other")
+
+
+def test_a_last_line_of_invisible_characters_is_blank(espst, tmp_path):
+    (reference := tmp_path / "one").write_text("a b c d\n", "utf-8")
+    (hypothesis := tmp_path / "two").write_text("a b c d\n\u200b\u2060\n", "utf-8")
+    assert "100.00" in espst("score", reference, hypothesis)
