@@ -19,8 +19,9 @@ def is_windows() -> bool:
     return sys.platform == "win32"
 
 
-# mallopt's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX. Other threads' arenas would still unmap.
-_ALLOCATOR = {-1: 1 << 30, -4: 0, -8: 1}
+# mallopt's M_TRIM_THRESHOLD, M_MMAP_MAX and M_TOP_PAD. A pad as large as a whole heap keeps other
+# threads' arenas from unmapping theirs. One arena for all would pass memory between cores' caches.
+_ALLOCATOR = {-1: 1 << 30, -4: 0, -2: 1 << 26}
 
 
 def prepare_process() -> None:

@@ -17,7 +17,7 @@ from espst.models.network_options import NetworkOptions
 from espst.models.networks import AnyDecoder
 from espst.models.pretrained_networks import with_pretrained_model
 from espst.nets.conformer import MacaronLayer
-from espst.nets.ctc import Ctc, ctc_loss
+from espst.nets.ctc import Ctc
 from espst.nets.encoder import Encoder, OwnLayer
 from espst.nets.encoder_output import AnyEncoder, EncoderOutput
 from espst.nets.losses import TeacherForcing, count_correct
@@ -161,7 +161,7 @@ class Seq2Seq(nn.Module, ABC):
         inner *= bool(encoded.intermediate)
         if (ctc := parts.ctc) is not None:
             last, *earlier = (
-                ctc_loss(ctc(states), encoded.lengths, *text) / counts[0]
+                ctc.loss(states, encoded.lengths, *text) / counts[0]
                 for states in (encoded.states, *(encoded.intermediate if inner else ()))
             )
             statistics["loss_ctc"] = last

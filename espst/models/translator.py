@@ -11,7 +11,7 @@ from espst.base.errors import InputError
 from espst.data.batch import Batch, Padded
 from espst.models.options import TranslationOptions
 from espst.models.seq2seq import Seq2Seq, Statistics
-from espst.nets.ctc import Ctc, ctc_loss
+from espst.nets.ctc import Ctc
 from espst.nets.encoder_output import EncoderOutput
 from espst.nets.losses import at_least_float32, count_correct
 from espst.nets.masks import length_mask
@@ -80,8 +80,7 @@ class Translator(Seq2Seq):
             divergence = self.network.mean(self.teacher.divergence(batch, logits), *counts)
             loss = loss.lerp(divergence, self.teacher.weight)
         if self.parts.target_ctc is not None:
-            log_probs = self.parts.target_ctc(encoded.states)
-            total = ctc_loss(log_probs, encoded.lengths, *self.target(batch))
+            total = self.parts.target_ctc.loss(encoded.states, encoded.lengths, *self.target(batch))
             weight = self.translation.translation_ctc_weight
             loss = loss.lerp(self.network.mean(total, *counts), weight)
         return loss, statistics

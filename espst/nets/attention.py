@@ -8,6 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from espst.nets.losses import at_least_float32
+
+_FLOOR = -1e30
+_SHORT_ROW = 256  # float32 is faster, since bfloat16 takes the end of a row one number at a time
+
 
 class KeysValues(NamedTuple):
     """Projected keys and values, each (batch, heads, time, head width)."""
@@ -83,19 +88,25 @@ def attend(
     if not (heads.is_cpu and source.keys.dtype is torch.bfloat16):
         return F.scaled_dot_product_attention(heads, *source, mask, dropout, causal)
     # On a CPU the fused kernel gains nothing from bfloat16, and its backward pass loses much.
-    weights = _weights(heads, source.keys, mask, causal)
-    return (F.dropout(weights, dropout) @ source.values).to(heads.dtype)
+    weights = _weights(heads, source.keys, mask, causal).bfloat16()
+    mixed = (F.dropout(weights, dropout) if dropout else weights) @ source.values
+    by_position = mixed.transpose(1, 2)
+    return by_position.to(heads.dtype, memory_format=torch.contiguous_format).transpose(1, 2)
 
 
 def _weights(heads: Tensor, keys: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
-    scores: Tensor = (heads * heads.shape[-1] ** -0.5).to(keys.dtype) @ keys.mT
+    # The product would otherwise copy the keys while transposing them, which is slow.
+    scaled = (heads * heads.shape[-1] ** -0.5).to(keys.dtype, memory_format=torch.contiguous_format)
+    scores: Tensor = scaled @ keys.contiguous().mT
+    if scores.shape[-1] < _SHORT_ROW:
+        scores = at_least_float32(scores)
     if causal:
         mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=scores.device).tril()
     if mask is not None:
         # Adding is much faster than filling. A finite floor keeps a row with no keys from NaN.
-        floor = torch.finfo(scores.dtype).min
-        bias = mask if mask.is_floating_point() else ~mask * scores.new_full((), floor)
-        scores = scores.add_(bias.to(scores.dtype).clamp(min=floor))
+        floor = max(torch.finfo(scores.dtype).min, _FLOOR)
+        bias = mask.clamp(min=floor) if mask.is_floating_point() else torch.where(mask, 0, floor)
+        scores = scores.add_(bias.to(scores.dtype))
     return scores.softmax(dim=-1)
 
 

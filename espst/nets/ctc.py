@@ -26,40 +26,48 @@ class Ctc(nn.Module):
         logits: Tensor = self.ctc_lo(states)
         return logits.softmax(dim=-1)
 
+    def loss(self, states: Tensor, lengths: Tensor, tokens: Tensor, counts: Tensor) -> Tensor:
+        """Return `ctc_loss` for states (batch, time, width) and tokens (batch, length)."""
+        is_large = self.ctc_lo.out_features > _WORTH_NARROWING * (tokens.shape[1] + 1)
+        if not (states.is_cpu and is_large):
+            return ctc_loss(self(states), lengths, tokens, counts)
+        # A large vocabulary's layer costs as much as an encoder, so the padding stays out of it.
+        valid = length_mask(lengths, states.shape[1], states.device)
+        columns = F.pad(tokens, (1, 0))
+        own = self(states[valid]).gather(1, columns.repeat_interleave(lengths, dim=0))
+        padded = own.new_zeros(*valid.shape, own.shape[1]).index_put((valid,), own)
+        return _loss_over_own_tokens(padded, lengths, columns, counts)
 
-def ctc_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, token_lengths: Tensor) -> Tensor:
+
+def ctc_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, counts: Tensor) -> Tensor:
     """Sum a batch's CTC losses. A target too long for its input adds no loss or gradient."""
-    if log_probs.is_cpu and log_probs.shape[2] > _WORTH_NARROWING * (tokens.shape[1] + 1):
-        return _loss_over_own_tokens(log_probs, lengths, tokens, token_lengths)
-    return _summed_loss(log_probs, lengths, tokens, token_lengths)
-
-
-def _summed_loss(log_probs: Tensor, lengths: Tensor, tokens: Tensor, counts: Tensor) -> Tensor:
     by_time = log_probs.transpose(0, 1)
     return F.ctc_loss(by_time, tokens, lengths, counts, reduction="sum", zero_infinity=True)
 
 
-def _loss_over_own_tokens(
-    log_probs: Tensor, lengths: Tensor, tokens: Tensor, counts: Tensor
-) -> Tensor:
+def _loss_over_own_tokens(own: Tensor, lengths: Tensor, columns: Tensor, counts: Tensor) -> Tensor:
     """The same loss, without PyTorch's slow gradient for every token of the vocabulary.
 
     That gradient holds only for probabilities that sum to 1. A path takes one token from each
     frame, so each frame's normaliser can be taken out, and added to the loss.
+
+    Args:
+        own: the log-probabilities of `columns`, (batch, time, 1 + length).
+        columns: the blank, and then the target, (batch, 1 + length).
     """
-    columns = F.pad(tokens, (1, 0))
-    own = log_probs.gather(2, columns[:, None].expand(-1, log_probs.shape[1], -1))
+    tokens = columns[:, 1:]
     first_places = (tokens[:, :, None] == columns[:, None]).byte().argmax(dim=2)
     real = length_mask(counts, tokens.shape[1], tokens.device)
     repeats = ((tokens == columns[:, :-1]) & real).sum(dim=1)
     frames = length_mask(lengths * (counts + repeats <= lengths), own.shape[1], own.device)
-    loss = _summed_loss(own.log_softmax(dim=2), lengths, first_places, counts)
+    loss = ctc_loss(own.log_softmax(dim=2), lengths, first_places, counts)
     return loss - own.logsumexp(dim=2).where(frames, 0).sum()
 
 
 def best_path(log_probs: Tensor, lengths: Tensor) -> list[list[int]]:
     """Greedy CTC decoding of (batch, time, vocabulary): argmax, merge repeats, drop blanks."""
-    rows = zip(log_probs.argmax(dim=-1).cpu(), lengths.tolist(), strict=True)
+    best = log_probs.max(dim=-1).indices  # on a CPU, faster than argmax
+    rows = zip(best.cpu(), lengths.tolist(), strict=True)
     merged = (row[:length].unique_consecutive().tolist() for row, length in rows)
     return [[token for token in tokens if token] for tokens in merged]
 

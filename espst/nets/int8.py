@@ -30,16 +30,24 @@ def _quantised(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return integers, scales, torch.zeros(len(scales), dtype=torch.long)
 
 
-def _to_bytes(x: Tensor, steps: Tensor, zero: int) -> Tensor:
-    """Map x (..., width) to whole steps from 0 to 127."""
-    # Adding 0.5 rounds, as the cast truncates. torch vectorises an operation with one broadcast
-    # operand but not two, and the cast to int8 but not that to uint8.
-    offsets = x.new_full(x.shape[-1:], zero + 0.5)
-    return torch.addcmul(offsets, x, steps.reciprocal()).to(torch.int8).view(torch.uint8)
+@functools.cache
+def _offsets(width: int, zero: int) -> Tensor:
+    # Adding 0.5 rounds, as the cast truncates. It is a whole row, since torch vectorises an
+    # operation with one broadcast operand but not two.
+    return torch.full((width,), zero + 0.5)
+
+
+def _to_bytes(x: Tensor, peaks: Tensor, zero: int) -> Tensor:
+    """Map x (..., width) to whole steps from 0 to 127. Under a peak of 0, any steps will do."""
+    steps = torch.addcdiv(_offsets(x.shape[-1], zero), x, peaks, value=_TOP - zero)
+    return steps.to(torch.int8).view(torch.uint8)  # the cast to uint8 is not vectorised
 
 
 class Int8Linear(nn.Module):
-    """An int8 linear layer. `unsigned` inputs are never negative, and get one more bit."""
+    """An int8 linear layer. `unsigned` inputs are never negative, and get one more bit.
+
+    It uses as few operations as it can, since each may wait for another thread to free the GIL.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, unsigned: bool = False) -> None:
         super().__init__()
@@ -49,14 +57,12 @@ class Int8Linear(nn.Module):
         self._zero = 0 if unsigned else _MIDDLE
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)
-        peaks = (rows.abs() if self._zero else rows).amax(dim=1, keepdim=True)
-        steps = peaks.clamp_(min=_TINY).div_(_TOP - self._zero)
-        inputs = _to_bytes(rows, steps, self._zero), 1.0, self._zero
-        products = torch.ops.onednn.qlinear_pointwise(
+        peaks = (x.abs() if self._zero else x).amax(dim=-1, keepdim=True)
+        inputs = _to_bytes(x, peaks, self._zero), 1 / (_TOP - self._zero), self._zero
+        products = torch.ops.onednn.qlinear_pointwise.default(
             *inputs, self._packed, *self._scaling, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self._bias, products, steps, out=products).view(*x.shape[:-1], -1)
+        return torch.addcmul(self._bias, products, peaks, out=products)
 
 
 class RotatedInt8Linear(Int8Linear):
@@ -98,8 +104,9 @@ class Int8Convolution(nn.Module):
         self._bias = layer.bias
 
     def forward(self, image: Tensor) -> Tensor:
-        step = image.amax().clamp(min=_TINY) / _TOP
-        inputs = _to_bytes(image.permute(0, 2, 3, 1), step, 0).permute(0, 3, 1, 2), float(step), 0
+        peak = image.amax().clamp(min=_TINY)
+        steps = _to_bytes(image.permute(0, 2, 3, 1), peak, 0).permute(0, 3, 1, 2)
+        inputs = steps, float(peak) / _TOP, 0
         weights = self._packed, *self._scaling, self._bias
         output: Tensor = torch.ops.onednn.qconv2d_pointwise(
             *inputs, *weights, *self._geometry, 1.0, 0, torch.float32, "none", [], ""
