@@ -1,13 +1,15 @@
-"""Run the Mboshi recipe for one model, here and at an earlier revision, and compare their CPU time.
+"""Compare the CPU time that the Mboshi recipe takes for one model, now and in the first release.
 
 python time_to_model.py --corpus DIR
+
+The releases run side by side, so that both meet the same state of the machine.
 """
 
 import argparse
 import os
-import resource
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measuring import CHECKOUT, print_heading, print_row
@@ -16,35 +18,36 @@ from espst.base.json_stream import read_json
 
 RECIPE = "egs/mboshi_french/st1"
 FIRST_RELEASE = "e56a18e"
+ONE_MODEL = "./run.sh --n-models 1"
+TODAY = "./run_quick.sh", ONE_MODEL
 
 
-def cpu_minutes() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return (usage.ru_utime + usage.ru_stime) / 60
-
-
-def measure(revision: str, corpus: Path) -> tuple[float, float]:
+def measure(revision: str, command: str, corpus: Path) -> tuple[float, float]:
     """Return the minutes and the BLEU. Each job has one thread, so none is counted while idle."""
     with tempfile.TemporaryDirectory() as copy:
         tree = subprocess.check_output(["git", "archive", revision], cwd=CHECKOUT)
         subprocess.run(["tar", "x"], input=tree, cwd=copy, check=True)
         settings = os.environ | {"PYTHONPATH": copy, "OMP_NUM_THREADS": "1"}
-        command, started = ["./run.sh", "--corpus", str(corpus), "--n-models", "1"], cpu_minutes()
-        subprocess.run(command, cwd=Path(copy, RECIPE), env=settings, check=True, stdout=2)
+        words = [*command.split(), "--corpus", str(corpus)]
+        with subprocess.Popen(words, cwd=Path(copy, RECIPE), env=settings, stdout=2) as recipe:
+            _, status, usage = os.wait4(recipe.pid, 0)
+        if status:
+            raise SystemExit(f"{command} failed at {revision}")
         summary = read_json(Path(copy, RECIPE, "exp/summary.json"))
-        return cpu_minutes() - started, summary["dev"]["bleu"]
+        return (usage.ru_utime + usage.ru_stime) / 60, summary["dev"]["bleu"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, required=True)
-    parser.add_argument("--revisions", nargs="+", default=[FIRST_RELEASE, "HEAD"])
-    arguments = parser.parse_args()
-    found = {own: measure(own, arguments.corpus.absolute()) for own in arguments.revisions}
-    print_heading("Revision", "CPU time", "Speed-up", "BLEU on `dev`")
-    for revision, (minutes, bleu) in found.items():
-        speed_up = found[arguments.revisions[0]][0] / minutes
-        print_row(revision, f"{minutes:.1f} min", f"{speed_up:.2f}x", f"{bleu:.1f}")
+    corpus = parser.parse_args().corpus.absolute()
+    runs = [(FIRST_RELEASE, ONE_MODEL), *(("HEAD", own) for own in TODAY)]
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(lambda own: measure(*own, corpus), runs))
+    print_heading("Revision", "Command", "CPU time", "Speed-up", "BLEU on `dev`")
+    for (revision, command), (minutes, bleu) in zip(runs, found, strict=True):
+        speed_up = f"{found[0][0] / minutes:.2f}x"
+        print_row(revision, f"`{command}`", f"{minutes:.1f} min", speed_up, f"{bleu:.1f}")
 
 
 if __name__ == "__main__":
