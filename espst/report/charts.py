@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import matplotlib
@@ -29,6 +30,8 @@ _VALUES = {
 }
 _VALIDATION = "validation/main/"
 _WIDE_RANGE = 10
+_SHORT_RECORD = 0.25  # of the longest
+_Point = tuple[float, float]
 _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -76,6 +79,7 @@ def _chart(name: str, logs: Sequence[tuple[int, Log]]) -> Chart | None:
         for key, is_valid in ((metric.training_key, False), (metric.validation_key, True)):
             pairs = zip(_epochs(log), log, strict=True)
             points = [(x, factor * r[key]) for x, r in pairs if math.isfinite(r.get(key, math.nan))]
+            points = points if is_valid else _pool_short_records(points)
             style = ".-" if is_valid else "--" if len(points) > 1 else "x"
             if points:
                 axes.plot(*zip(*points, strict=True), style, color=colour(run), linewidth=1.3)
@@ -91,6 +95,19 @@ def _epochs(log: Log) -> list[float]:
     steps = [r["iteration"] / r["epoch"] for r in log if r["epoch"] > 0 and r["iteration"] > 0]
     an_epoch = min(steps, default=max((r["iteration"] for r in log), default=0) + 1)
     return [record["iteration"] / an_epoch for record in log]
+
+
+def _pool_short_records(points: Sequence[_Point]) -> list[_Point]:
+    """A record of the few batches at an epoch's end would be a spike, so it joins the last one."""
+    spans = [after - before for before, after in pairwise([0, *(x for x, _ in points)])]
+    shortest, pooled = _SHORT_RECORD * max(spans, default=0), list[tuple[float, float, float]]()
+    for (x, mean), span in zip(points, spans, strict=True):
+        if pooled and 0 < span < shortest:
+            _, earlier, weight = pooled.pop()
+            pooled.append((x, (earlier * weight + mean * span) / (weight + span), weight + span))
+        else:
+            pooled.append((x, mean, span))
+    return [(x, mean) for x, mean, _ in pooled]
 
 
 def _scale(axes: Axes, may_be_logarithmic: bool) -> None:

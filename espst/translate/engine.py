@@ -119,8 +119,7 @@ class Engine:
     def _choose_language(self, name: object) -> None:
         code = self._asked.removeprefix("<2").removesuffix(">")
         own, takes_one = self._own_language, takes_language(self._model)
-        is_its_own = own == UNNAMED or (own and base_language(own) == base_language(code))
-        if code.lower() == "false" or (is_its_own and not takes_one):
+        if code.lower() == "false" or (not takes_one and _is_language(own, code)):
             self._language = language_token(self._trained, None, name)
             return
         if own and not takes_one:
@@ -307,3 +306,8 @@ def _going_on(searcher: Searcher, reached: int, seconds: float) -> Searcher:
     most = reached + _SPARE_TOKENS + round(_TOKENS_A_SECOND * seconds)
     lengths = LengthRatios(maxlenratio=-most, minlenratio=1 - reached)
     return replace(searcher, options=replace(searcher.options, lengths=lengths))
+
+
+def _is_language(own: str | None, code: str) -> bool:
+    """A model whose language has no name may be called any."""
+    return own == UNNAMED or (own is not None and base_language(own) == base_language(code))

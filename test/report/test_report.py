@@ -9,6 +9,7 @@ import pytest
 import tones
 import toy
 from espst.kaldi.datadir import DataDir
+from espst.report.charts import _pool_short_records
 from espst.report.examples import differences
 from espst.report.runs import find_runs
 from espst.report.scored import ScoredDecoding
@@ -103,6 +104,11 @@ def test_differences(reference, hypothesis, missed, wrong):
     sides = differences(reference, hypothesis, cased=False)
     assert ["".join(piece.text for piece in side) for side in sides] == [reference, hypothesis]
     assert [[piece.text for piece in side if piece.differs] for side in sides] == [missed, wrong]
+
+
+def test_a_record_of_a_few_batches_makes_no_spike():
+    points = [(1, 14), (1.9, 10), (2, 20), (3, 9)]
+    assert _pool_short_records(points) == [(1, 14), (2, pytest.approx(11)), (3, 9)]
 
 
 def test_runs_of_one_name_are_told_apart(trained, tmp_path):
