@@ -26,7 +26,7 @@ from measuring import (
     run,
 )
 
-from espst.pretrained.hub import WEIGHTS, model_folder
+from espst.pretrained.hub import EXTRACTOR, TOKENISER, WEIGHTS, model_folder
 
 VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 KEPT = CTRANSLATE2 / "made"
@@ -56,7 +56,7 @@ def speech() -> tuple[Path, Path]:
 def converted(model: str) -> Path:
     if not (folder := KEPT / model).exists():
         converter = import_ctranslate2().converters.TransformersConverter
-        source = Path(model_folder(model, WEIGHTS))
+        source = model_folder(model, WEIGHTS, TOKENISER, EXTRACTOR)
         with tempfile.TemporaryDirectory() as made:
             converter(str(source), copy_files=["tokenizer.json"]).convert(made, None, "int8", True)
             shutil.copytree(made, folder)
