@@ -38,7 +38,7 @@ from espst.search.options import LengthRatios, SearchOptions
 
 TASKS = {"transformer": "st", "conformer": "st", "hybrid": "asr"}
 BATCH, STEPS = 16, 3
-DECODED = {"transformer": 64, "conformer": 24, "hybrid": 24}
+DECODED = {"transformer": 128, "conformer": 24, "hybrid": 24}
 LENGTH_RATIO = 0.17  # about four tokens a second
 CTC_WEIGHT = 0.5
 _SAMPLED = 4  # utterances whose arithmetic is counted

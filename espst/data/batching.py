@@ -1,5 +1,6 @@
 """Group utterances of like length into batches."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -115,7 +116,10 @@ def decoding_groups(
     groups = list(_fill(ordered, fits))
     if size or on_gpu or len(groups) == 1 or len(groups) > _MOST_TURNS * workers:
         return groups
-    while len(groups) % workers and room > share(int(ordered.column("frames")[0])):
-        room *= 0.95
-        groups = list(_fill(ordered, fits))
+    # The smallest batches that take no more turns are the most even.
+    most = workers * math.ceil(len(groups) / workers)
+    while workers > 1 and (room := 0.97 * room) > share(int(ordered.column("frames")[0])):
+        if len(smaller := list(_fill(ordered, fits))) > most:
+            break
+        groups = smaller
     return groups

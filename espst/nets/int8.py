@@ -1,7 +1,7 @@
 """Dynamic int8 quantisation of a trained model's large layers for CPU inference, by oneDNN.
 
 Weights have one scale per output channel. Activations have one per frame or hypothesis (per
-utterance in the convolution), so results do not depend on the batch. They use 7 bits, because a CPU
+piece in the convolution), so results do not depend on the batch. They use 7 bits, because a CPU
 without VNNI sums pairs of products in 16 bits, which could overflow.
 """
 
@@ -92,7 +92,7 @@ def _rotation() -> Callable[[Tensor], Tensor]:
 
 
 class Int8Convolution(nn.Module):
-    """The second subsampling convolution, for one utterance at a time."""
+    """The second subsampling convolution, for one piece of an utterance at a time."""
 
     def __init__(self, layer: nn.Conv2d) -> None:
         super().__init__()

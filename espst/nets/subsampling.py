@@ -11,6 +11,7 @@ from espst.nets.embedding import InputLayer
 from espst.nets.positions import PositionalEncoding
 
 _BLOCK = 1 << 20  # elements of the first layer's output that exist at once; they fit in the cache
+_PIECE = 128  # frames, in decoding; a multiple of the stride
 
 
 def _hidden_blocks(windows: Tensor, first: Tensor) -> Iterator[tuple[slice, Tensor]]:
@@ -77,10 +78,16 @@ class Conv2dSubsampling(InputLayer):
             convolved = self._by_convolutions(features)
         elif torch.is_grad_enabled():
             convolved = self._by_matmuls(features)
-        else:  # one at a time, to stay in the cache
-            convolved = torch.cat([self._by_convolutions(one) for one in features.split(1)])
+        else:
+            convolved = torch.cat([self._by_pieces(one) for one in features.split(1)])
         output: Tensor = self.out(convolved)
         return output
+
+    def _by_pieces(self, features: Tensor) -> Tensor:
+        """Pieces stay in the cache, and share one kernel, which is slow to make."""
+        starts = range(0, features.shape[1] - self.min_frames + 1, _PIECE)
+        pieces = (features[:, start : start + _PIECE + 3] for start in starts)
+        return torch.cat([self._by_convolutions(own) for own in pieces], dim=1)
 
     def _by_convolutions(self, features: Tensor) -> Tensor:
         # A channels-last image spares the convolutions from reordering their inputs and outputs.

@@ -82,4 +82,4 @@ def test_sorting_by_target_trades_a_little_padding_of_inputs_for_much_of_targets
 
 def test_a_few_batches_are_shared_evenly_among_the_workers():
     sizes = [len(own) for own in decoding_groups(utterances([(600, 1)] * 70), 0, 10, workers=2)]
-    assert (len(sizes), sum(sizes)) == (4, 70)
+    assert sizes == [18, 18, 18, 16]

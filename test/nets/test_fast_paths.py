@@ -52,6 +52,15 @@ def test_subsampling_by_blocks_of_matmuls(monkeypatch):
     torch.testing.assert_close(with_gradients(layer._by_matmuls(x), inputs), plain)
 
 
+@pytest.mark.parametrize("frames", [7, 130, 131, 134, 135, 300])
+@torch.no_grad()
+def test_subsampling_by_pieces_with_packed_weights(frames):
+    layer = subsampling.Conv2dSubsampling(17, (48, 48), PositionalEncoding(4, 0.0))
+    expected = layer._by_convolutions(x := torch.randn(1, frames, 17))
+    pack_weights(layer)
+    torch.testing.assert_close(layer._by_pieces(x), expected)
+
+
 def test_dropout_has_its_rate_and_keeps_the_mean():
     dropped = Dropout(0.1)(torch.ones(1001, 203))
     assert (dropped == 0).float().mean() == pytest.approx(0.1, abs=0.003)
