@@ -1,11 +1,12 @@
 """Compare `espst transcribe` on Whisper with faster-whisper, both greedy, in time and word errors.
 
-The speech is that of a synthetic voice, which reads the Apache licence for ten minutes.
+The speech is that of a synthetic voice, which reads the Apache licence for nine minutes.
 """
 
 import argparse
 import re
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -17,8 +18,10 @@ from huggingface_hub import hf_hub_download
 from measuring import (
     CHECKOUT,
     CTRANSLATE2,
+    FIRST_RELEASE,
     PRODUCTS,
     Run,
+    checked_out,
     import_ctranslate2,
     print_heading,
     print_row,
@@ -29,6 +32,7 @@ from measuring import (
 from espst.pretrained.hub import EXTRACTOR, TOKENISER, WEIGHTS, model_folder
 
 VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+GREEDY = "--src-lang", "en", "--beam-size", 1
 KEPT = CTRANSLATE2 / "made"
 
 
@@ -65,10 +69,17 @@ def converted(model: str) -> Path:
 
 def transcribe(system: str, model: str, recording: Path, device: str) -> Run:
     if system.startswith("espst"):
-        flags = ["--model", model, "--src-lang", "en", "--beam-size", 1, *system.split()[1:]]
+        flags = ["--model", model, *GREEDY, *system.split()[1:]]
         return run(*PRODUCTS["espst"], "transcribe", *flags, "--device", device, recording)
     program = CTRANSLATE2 / "bin/python", CHECKOUT / "references/faster_whisper_transcribe.py"
     return run(*program, converted(model), device, recording, 8 * ("batched" in system))
+
+
+def first_release(model: str) -> Run:
+    """Its errors are the most that a faster espst may make."""
+    with checked_out(FIRST_RELEASE) as copy:
+        program = "/usr/bin/env", f"PYTHONPATH={copy}", sys.executable, "-P", "-m", "espst"
+        return run(*program, "transcribe", "--model", model, *GREEDY, speech()[0])
 
 
 def word_error_rate(text: str) -> str:
@@ -90,6 +101,10 @@ def compare(model: str, systems: list[str], repeats: int, device: str) -> None:
         speeds = ratio(whole[best], whole[index]), ratio(steady[best], steady[index])
         errors = word_error_rate(runs[0][index][0].printed)
         print_row(model, system, f"{median(whole[index]):.1f} s", *speeds, errors)
+    if device == "cpu":
+        seconds, _, text = first_release(model)
+        speed = f"{median(whole[best]) / seconds:.2f}x"
+        print_row(model, FIRST_RELEASE, f"{seconds:.1f} s", speed, "", word_error_rate(text))
 
 
 def main() -> None:

@@ -5,8 +5,10 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from espst.nets.packed_linear import pack_weights
 
 CHECKOUT = Path(__file__).absolute().parents[1]
+FIRST_RELEASE = "e56a18e"
 CONF = CHECKOUT / "benchmarks/conf"
 REFERENCES = Path(os.environ.get("ESPST_REFERENCES", CHECKOUT / ".references"))
 CTRANSLATE2 = REFERENCES / "ctranslate2"  # a venv without torch, as its users have
@@ -45,6 +48,15 @@ def run(*words: object) -> Run:
         sys.exit(f"{' '.join(command[4:])} failed:\n{result.stdout[-3000:]}")
     printed, _, kilobytes = result.stdout.rstrip().rpartition("\n")
     return Run(time.perf_counter() - started, int(kilobytes) * 1024 / 1e9, printed)
+
+
+@contextmanager
+def checked_out(revision: str) -> Iterator[str]:
+    """Yield a folder with espst as it was then. Put it on PYTHONPATH to run that code."""
+    with tempfile.TemporaryDirectory() as copy:
+        tree = subprocess.check_output(["git", "archive", revision], cwd=CHECKOUT)
+        subprocess.run(["tar", "x"], input=tree, cwd=copy, check=True)
+        yield copy
 
 
 def import_ctranslate2() -> Any:

@@ -8,25 +8,21 @@ The releases run side by side, so that both meet the same state of the machine.
 import argparse
 import os
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measuring import CHECKOUT, print_heading, print_row
+from measuring import FIRST_RELEASE, checked_out, print_heading, print_row
 
 from espst.base.json_stream import read_json
 
 RECIPE = "egs/mboshi_french/st1"
-FIRST_RELEASE = "e56a18e"
 ONE_MODEL = "./run.sh --n-models 1"
 TODAY = "./run_quick.sh", ONE_MODEL
 
 
 def measure(revision: str, command: str, corpus: Path) -> tuple[float, float]:
     """Return the minutes and the BLEU. Each job has one thread, so none is counted while idle."""
-    with tempfile.TemporaryDirectory() as copy:
-        tree = subprocess.check_output(["git", "archive", revision], cwd=CHECKOUT)
-        subprocess.run(["tar", "x"], input=tree, cwd=copy, check=True)
+    with checked_out(revision) as copy:
         settings = os.environ | {"PYTHONPATH": copy, "OMP_NUM_THREADS": "1"}
         # The first release's recogniser is the longest job, so it should never wait for a core.
         words = [*["nice"] * (revision != FIRST_RELEASE), *command.split(), "--corpus", str(corpus)]
