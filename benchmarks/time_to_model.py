@@ -16,8 +16,7 @@ from measuring import FIRST_RELEASE, checked_out, print_heading, print_row
 from espst.base.json_stream import read_json
 
 RECIPE = "egs/mboshi_french/st1"
-ONE_MODEL = "./run.sh --n-models 1"
-TODAY = "./run_quick.sh", ONE_MODEL
+COMMANDS = {FIRST_RELEASE: "./run.sh --n-models 1", "HEAD": "./run_quick.sh"}
 
 
 def measure(revision: str, command: str, corpus: Path) -> tuple[float, float]:
@@ -38,11 +37,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, required=True)
     corpus = parser.parse_args().corpus.absolute()
-    runs = [(FIRST_RELEASE, ONE_MODEL), *(("HEAD", own) for own in TODAY)]
     with ThreadPoolExecutor(2) as pool:
-        found = list(pool.map(lambda own: measure(*own, corpus), runs))
+        found = list(pool.map(lambda own: measure(*own, corpus), COMMANDS.items()))
     print_heading("Revision", "Command", "CPU time", "Speed-up", "BLEU on `dev`")
-    for (revision, command), (minutes, bleu) in zip(runs, found, strict=True):
+    for (revision, command), (minutes, bleu) in zip(COMMANDS.items(), found, strict=True):
         speed_up = f"{found[0][0] / minutes:.2f}x"
         print_row(revision, f"`{command}`", f"{minutes:.1f} min", speed_up, f"{bleu:.1f}")
 
