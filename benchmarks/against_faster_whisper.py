@@ -82,7 +82,8 @@ def first_release(model: str) -> Run:
         return run(*program, "transcribe", "--model", model, *GREEDY, speech()[0])
 
 
-def word_error_rate(text: str) -> str:
+def word_error_rate(printed: str) -> str:
+    text = re.sub(r".* of audio took .*", "", printed)  # espst's log, which is no transcript
     said, heard = (re.findall(r"[a-z]+", own.lower()) for own in (" ".join(sentences()), text))
     return f"{100 * kaldialign.edit_distance(said, heard)['err_rate']:.1f}"
 
