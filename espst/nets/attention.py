@@ -95,8 +95,8 @@ def attend(
 
 
 def _weights(heads: Tensor, keys: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
-    # The product would otherwise copy the keys while transposing them, which is slow.
     scaled = (heads * heads.shape[-1] ** -0.5).to(keys.dtype, memory_format=torch.contiguous_format)
+    # The product would otherwise copy the keys while transposing them, which is slow.
     scores: Tensor = scaled @ keys.contiguous().mT
     if scores.shape[-1] < _SHORT_ROW:
         scores = at_least_float32(scores)

@@ -37,16 +37,16 @@ def _offsets(width: int, zero: int) -> Tensor:
     return torch.full((width,), zero + 0.5)
 
 
-def _to_bytes(x: Tensor, peaks: Tensor, zero: int) -> Tensor:
-    """Map x (..., width) to whole steps from 0 to 127. Under a peak of 0, any steps will do."""
-    steps = torch.addcdiv(_offsets(x.shape[-1], zero), x, peaks, value=_TOP - zero)
-    return steps.to(torch.int8).view(torch.uint8)  # the cast to uint8 is not vectorised
+def _to_bytes(x: Tensor, steps: Tensor, zero: int) -> Tensor:
+    """Map x (..., width) to whole steps from 0 to 127. With a step of 0, any bytes will do."""
+    shifted = torch.addcdiv(_offsets(x.shape[-1], zero), x, steps)
+    return shifted.to(torch.int8).view(torch.uint8)  # the cast to uint8 is not vectorised
 
 
 class Int8Linear(nn.Module):
     """An int8 linear layer. `unsigned` inputs are never negative, and get one more bit.
 
-    It uses as few operations as it can, since each may wait for another thread to free the GIL.
+    It uses few operations, since each may wait for another thread to free the GIL.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, unsigned: bool = False) -> None:
@@ -58,11 +58,12 @@ class Int8Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         peaks = (x.abs() if self._zero else x).amax(dim=-1, keepdim=True)
-        inputs = _to_bytes(x, peaks, self._zero), 1 / (_TOP - self._zero), self._zero
+        steps = peaks.div_(_TOP - self._zero)
+        inputs = _to_bytes(x, steps, self._zero), 1.0, self._zero
         products = torch.ops.onednn.qlinear_pointwise.default(
             *inputs, self._packed, *self._scaling, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self._bias, products, peaks, out=products)
+        return torch.addcmul(self._bias, products, steps, out=products)
 
 
 class RotatedInt8Linear(Int8Linear):
@@ -104,9 +105,8 @@ class Int8Convolution(nn.Module):
         self._bias = layer.bias
 
     def forward(self, image: Tensor) -> Tensor:
-        peak = image.amax().clamp(min=_TINY)
-        steps = _to_bytes(image.permute(0, 2, 3, 1), peak, 0).permute(0, 3, 1, 2)
-        inputs = steps, float(peak) / _TOP, 0
+        step = image.amax().clamp(min=_TINY) / _TOP
+        inputs = _to_bytes(image.permute(0, 2, 3, 1), step, 0).permute(0, 3, 1, 2), float(step), 0
         weights = self._packed, *self._scaling, self._bias
         output: Tensor = torch.ops.onednn.qconv2d_pointwise(
             *inputs, *weights, *self._geometry, 1.0, 0, torch.float32, "none", [], ""

@@ -137,7 +137,7 @@ def test_this_cpu_s_int8_kernels_add_exactly(unsigned):
     layer = torch.nn.Linear(256, 64, bias=False)
     layer.weight.copy_(on_the_grid((64, 256), -127, 127))
     x = on_the_grid((40, 256), *((0, 127) if unsigned else (-63, 63)))
-    assert torch.equal(Int8Linear(layer.weight, layer.bias, unsigned)(x).round(), layer(x))
+    assert torch.equal(Int8Linear(layer.weight, layer.bias, unsigned)(x), layer(x))
 
 
 @torch.no_grad()
