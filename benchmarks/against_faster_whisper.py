@@ -1,6 +1,6 @@
 """Compare `espst transcribe` on Whisper with faster-whisper, both greedy, in time and word errors.
 
-The speech is that of a synthetic voice, which reads the Apache licence for nine minutes.
+The speech is that of a synthetic voice, which reads the Apache licence for ten minutes.
 """
 
 import argparse
@@ -34,21 +34,24 @@ from espst.pretrained.hub import EXTRACTOR, TOKENISER, WEIGHTS, model_folder
 VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 GREEDY = "--src-lang", "en", "--beam-size", 1
 KEPT = CTRANSLATE2 / "made"
+_READ_AGAIN = 7  # sentences, since the licence alone takes nine minutes
 
 
 def sentences() -> list[str]:
     """Numbers, list marks and the appendix are left out, since they have no one spelling."""
     terms = (CHECKOUT / "LICENSE").read_text().partition("Definitions.")[2].partition("END OF")[0]
     plain = re.sub(r"\(\w{1,3}\)|\d+[.%]?|[^\w\s.,;]", " ", terms).lower()
-    return [" ".join(own.split()) + "." for own in plain.split(".") if own.strip()]
+    found = [" ".join(own.split()) + "." for own in plain.split(".") if own.strip()]
+    return found + found[:_READ_AGAIN]
 
 
 def speech() -> tuple[Path, Path]:
     """Return the recording and its first two seconds. They are made once."""
     whole, clip, text = KEPT / "speech.wav", KEPT / "clip.wav", KEPT / "speech.txt"
-    if not clip.exists():
+    lines = "\n".join(sentences())
+    if not clip.exists() or text.read_text() != lines:
         KEPT.mkdir(exist_ok=True)
-        text.write_text("\n".join(sentences()))
+        text.write_text(lines)
         voice, _ = (hf_hub_download(VOICE[0], VOICE[1] + end) for end in ("", ".json"))
         flags = ["--model", voice, "--input-file", text, "--output-file", whole]
         run(CTRANSLATE2 / "bin/piper", *flags, "--sentence-silence", 0.6)

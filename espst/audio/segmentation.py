@@ -12,11 +12,11 @@ from espst.audio.vad import Activity
 from espst.kaldi.matrices import Matrix
 
 LONGEST = 28.0  # seconds; recipes train on up to 30, which is also Whisper's window
+FORCED_CUT_PAUSE = 2.0  # seconds; no segment holds a pause this long
 
 _MARGIN = 0.6  # seconds of non-speech context kept on each side of a segment
 _EVEN_PAUSE = 0.45  # seconds; a longer pause favours a cut, and a shorter one penalises it
 _PAUSE_WEIGHT = 4.0
-_FORCED_CUT_PAUSE = 2.0
 _STRETCH = 100  # frames; speech with no pause gets one candidate cut in this many
 
 
@@ -59,7 +59,7 @@ def find_spans(activity: Activity, lengths: DurationPrior) -> list[Span]:
         choices = []
         for start in range(index, -1, -1):
             seconds = (atom.last - atoms[start].first) * FRAME
-            if start < index and (seconds > LONGEST or pauses[start] >= _FORCED_CUT_PAUSE):
+            if start < index and (seconds > LONGEST or pauses[start] >= FORCED_CUT_PAUSE):
                 break
             choices.append((costs[start] - gains[start] + lengths.cost(seconds), start))
         costs.append(min(choices)[0])

@@ -21,7 +21,7 @@ from espst.pretrained.hub import is_hub_name
 from espst.pretrained.options import TEXT, WHISPER
 from espst.pretrained.vocabulary import find_language
 
-# Whisper pads each clip to 30 s, so a long one costs hardly more, and gives more context.
+# A ready model has no validation set to go by, so a segment is about a long sentence.
 _TYPICAL_SECONDS, _SPREAD = 8.0, 0.6
 
 

@@ -144,10 +144,17 @@ class Whisper(PretrainedModule):
 
 
 class Alignment(NamedTuple):
-    """Each token's start and end in seconds (tokens, 2), and the chance that nothing is said."""
+    """What Whisper makes of a text that is given.
+
+    Attributes:
+        times: each token's start and end in seconds, (tokens, 2).
+        no_speech: the chance that nothing is said.
+        log_probs: those of the tokens, (tokens,).
+    """
 
     times: Floats | None
     no_speech: float
+    log_probs: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,9 +210,10 @@ class PromptedWhisper:
         scores = _standardised(heads.float().cpu().numpy())
         spans = force_align(np.pad(scores.T, ((0, 0), (1, 0))), range(1, len(scores) + 1))
         silence = self.whisper.raw_log_probs(states[:, 0])[0, settings["no_timestamps"] - 1]
-        return Alignment(
-            None if spans is None else FRAME_SECONDS * spans[:-1], float(silence.exp())
-        )
+        logits = self.whisper.model.decoder.logits(states[0, own[0]])[:-1].float()
+        log_probs = -F.cross_entropy(logits, tokens[0, 1:], reduction="none")
+        times = None if spans is None else FRAME_SECONDS * spans[:-1]
+        return Alignment(times, float(silence.exp()), log_probs.cpu().numpy())
 
 
 def _standardised(heads: Any) -> Any:

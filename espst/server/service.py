@@ -66,7 +66,7 @@ class _Decoding:
     engine: Engine
     task: str
 
-    def __call__(self, clips: Sequence[Clip]) -> list[Segment | None]:
+    def __call__(self, clips: Sequence[Clip]) -> list[list[Segment | None]]:
         return decode_clips(self.engine, clips, self.task)
 
 
@@ -150,8 +150,9 @@ class Service:
         language: str | None = None,
     ) -> Iterator[Segment | None]:
         """Yield each cut's segment in turn."""
-        clips = ((own, own.recording.seconds) for own in engine.clips_of(segmentation, language))
-        return self._in_turn(_Decoding(engine, task), clips, stop)
+        clips = engine.clips_of(segmentation, task, language)
+        sized = ((own, own.recording.seconds) for own in clips)
+        return (own for some in self._in_turn(_Decoding(engine, task), sized, stop) for own in some)
 
     def translate(
         self, engine: Engine, sentences: Sequence[str], stop: threading.Event

@@ -88,7 +88,7 @@ def _frames(engine: Engine, segmentation: Segmentation, columns: Indices) -> _Fr
     blanks = [0, *(ids[token] for token in (SPACE, WORD_START) if token in ids)]
     bar = tqdm(desc="align", total=len(segmentation.cuts), leave=False, disable=None)
     with bar:
-        for window in windows(engine, [segmentation]):
+        for window in windows(engine, [segmentation], "align"):
             for index, log_probs in sorted(engine.posteriors([clip.recording for clip in window])):
                 cut, own = window[index].cut, relative_to_best(log_probs)
                 own[:, 0] = np.maximum(own[:, 0], own[:, blanks].max(axis=1) - _TIE)

@@ -51,11 +51,21 @@ class Cut(NamedTuple):
 
 
 class Clip(NamedTuple):
-    """`language` is the token for that of its whole recording, if Whisper has decided one."""
+    """The sound of a cut.
+
+    Attributes:
+        language: the token for that of its whole recording, if Whisper has decided one.
+        parts: the clips that it was merged from, if it is a chunk.
+    """
 
     recording: Recording
     cut: Cut
     language: int | None = None
+    parts: tuple["Clip", ...] = ()
+
+    @classmethod
+    def whole(cls, recording: Recording) -> "Clip":
+        return cls(recording, Cut(0, 0, recording.seconds, recording.seconds))
 
 
 class _Measurer:

@@ -36,6 +36,7 @@ from espst.search.options import LengthRatios, SearchOptions
 from espst.text.languages import base_language
 from espst.text.spelling import Spelling
 from espst.text.tokenisers import piece_tokeniser
+from espst.translate import chunks
 from espst.translate.clips import Clip, Segmentation, Segmenter
 from espst.translate.detokeniser import Detokeniser
 from espst.translate.memory import TranslationMemory
@@ -131,11 +132,17 @@ class Engine:
         translations = replace(self.builder.translations, language=code)
         self.builder = replace(self.builder, translations=translations)
 
-    def clips_of(self, segmentation: Segmentation, language: str | None = None) -> Iterator[Clip]:
+    def clips_of(
+        self, segmentation: Segmentation, task: str, language: str | None = None
+    ) -> Iterator[Clip]:
         """Yield a recording's clips. Whisper takes one `language` for all, or else decides it."""
+        clips = segmentation.clips()
         if token := language and named_language(self._model, language):
-            return (clip._replace(language=token) for clip in segmentation.clips())
-        return with_language(self._model, self._precision, self._features, segmentation.clips())
+            clips = (clip._replace(language=token) for clip in clips)
+        else:
+            clips = with_language(self._model, self._precision, self._features, clips)
+        # A translation's words are not in the order of the speech, so it could not be divided.
+        return chunks.merged(clips) if self.is_untrained_whisper and task == "transcribe" else clips
 
     def continuation(self, clip: Recording, task: str, prefix: Sequence[int]) -> list[int]:
         """Return the tokens of the clip's best text that starts with these whole words."""
@@ -154,14 +161,10 @@ class Engine:
         best = [token for token in best if token != searchers[0].end]
         return best if best[: len(prefix)] == [*prefix] else [*prefix]
 
-    def __call__(
-        self, clips: Sequence[Recording], task: str, spoken: Sequence[int | None] = ()
-    ) -> Iterator[tuple[int, Segment]]:
-        """Yield each clip's index and its segment, in any order. `spoken` has their languages."""
-        languages = {index: own for index, own in enumerate(spoken) if own}
-        return self._in_batches(
-            clips, self._frames(clips), lambda own: self._decode(own, task, languages)
-        )
+    def __call__(self, clips: Sequence[Clip], task: str) -> Iterator[tuple[int, list[Segment]]]:
+        """Yield each clip's index and its segment, or those of its parts, in any order."""
+        frames = self._frames([clip.recording for clip in clips])
+        return self._in_batches(clips, frames, lambda own: self._segments(own, task))
 
     def _frames(self, clips: Sequence[Recording]) -> list[int]:
         least = self._model.padded_frames // 3  # since most of Whisper's padding is merged
@@ -217,22 +220,34 @@ class Engine:
         features = zip(clips, self._features([*clips.values()]), strict=True)
         return {index: own for index, own in features if len(own) >= least}
 
-    def _decode(
-        self, clips: dict[int, Recording], task: str, spoken: Mapping[int, int]
-    ) -> dict[int, Segment]:
-        features, searchers = self._features_of(clips), self._searchers(task)
-        segments = {index: Segment(0, clip.seconds, "", 0) for index, clip in clips.items()}
+    def _segments(self, clips: dict[int, Clip], task: str) -> dict[int, list[Segment]]:
+        found = self._decode(clips, task)
+        return {index: self._built(own, found.get(index), task) for index, own in clips.items()}
+
+    def _built(self, clip: Clip, decoded: Decoded | None, task: str) -> list[Segment]:
+        """If a chunk's text does not fit its parts, each is decoded by itself."""
+        if not clip.parts:
+            seconds = clip.recording.seconds
+            empty = Segment(0, seconds, "", 0)
+            return [self.builder.segment(decoded, seconds, task) if decoded else empty]
+        starts = self.builder.detokeniser(task).word_starts
+        shares = decoded and chunks.divided(decoded, clip, starts)
+        found = (
+            dict(enumerate(shares)) if shares else self._decode(dict(enumerate(clip.parts)), task)
+        )
+        return [self._built(own, found.get(n), task)[0] for n, own in enumerate(clip.parts)]
+
+    def _decode(self, clips: dict[int, Clip], task: str) -> dict[int, Decoded]:
+        sounds = {index: clip.recording for index, clip in clips.items()}
+        features, is_named = self._features_of(sounds), any(own.language for own in clips.values())
 
         def search(indices: Iterable[int], searchers: Sequence[Searcher]) -> dict[int, Decoded]:
             own = {index: features[index] for index in indices}
-            languages = [[spoken.get(index, self._model.end)] for index in own]
-            extras = {SPOKEN_LANGUAGE: Padded.of(languages, np.int64)} if spoken and own else {}
+            languages = [[clips[index].language or self._model.end] for index in own]
+            extras = {SPOKEN_LANGUAGE: Padded.of(languages, np.int64)} if is_named and own else {}
             return self._search(own, searchers, task, extras)
 
-        found = _to_the_end(search, searchers, {index: clips[index] for index in features})
-        for index, decoded in found.items():
-            segments[index] = self.builder.segment(decoded, clips[index].seconds, task)
-        return segments
+        return _to_the_end(search, self._searchers(task), sounds)
 
     def _search(
         self,

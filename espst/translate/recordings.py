@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from tqdm import tqdm
@@ -27,13 +28,14 @@ def decode_recordings(
     engine: Engine, segmentations: Sequence[Segmentation], task: str, progress: bool
 ) -> Iterator[Result]:
     """Yield each recording's result in turn. A window may hold the clips of several."""
-    total, pending = sum(len(own.cuts) for own in segmentations), windows(engine, segmentations)
+    total = sum(len(own.cuts) for own in segmentations)
+    pending = windows(engine, segmentations, task)
     style: dict[str, Any] = {"unit": "segment", "leave": False, "smoothing": 0}
     decoded: list[Segment | None] = []
     with tqdm(desc=task, total=total, disable=None if progress else True, **style) as bar:
         for segmentation in segmentations:
             while len(decoded) < len(segmentation.cuts):
-                decoded += decode_clips(engine, next(pending), task, bar.update)
+                decoded += chain(*decode_clips(engine, next(pending), task, bar.update))
             own, decoded = decoded[: len(segmentation.cuts)], decoded[len(segmentation.cuts) :]
             yield result_of(engine, segmentation, own, task)
 
@@ -86,9 +88,11 @@ def _report(segmentation: Segmentation, segments: Sequence[Segment]) -> None:
         logger.warning("%s: the model did not finish its text at %s", name, first_few(cut))
 
 
-def windows(engine: Engine, segmentations: Sequence[Segmentation]) -> Iterator[list[Clip]]:
+def windows(
+    engine: Engine, segmentations: Sequence[Segmentation], task: str
+) -> Iterator[list[Clip]]:
     window, size = [], 0
-    for clip in (clip for own in segmentations if own.cuts for clip in engine.clips_of(own)):
+    for clip in (clip for own in segmentations if own.cuts for clip in engine.clips_of(own, task)):
         window.append(clip)
         if (size := size + len(clip.recording.samples)) >= _SAMPLES_AT_ONCE:
             yield window
@@ -98,17 +102,20 @@ def windows(engine: Engine, segmentations: Sequence[Segmentation]) -> Iterator[l
 
 
 def decode_clips(
-    engine: Engine, clips: Sequence[Clip], task: str, advance: Callable[[], object] = lambda: None
-) -> list[Segment | None]:
-    segments: list[Segment | None] = [None] * len(clips)
-    sounds, spoken = [clip.recording for clip in clips], [clip.language for clip in clips]
-    for index, segment in engine(sounds, task, spoken):
-        cut = clips[index].cut
-        # Decoders hallucinate on noise, so drop a faint or brief clip if CTC finds no words in it.
-        if not (cut.maybe_noise and "" in (segment.text, segment.transcript)):
-            segments[index] = _on_timeline(segment, cut)
-        advance()
-    return segments
+    engine: Engine,
+    clips: Sequence[Clip],
+    task: str,
+    advance: Callable[[int], object] = lambda _: None,
+) -> list[list[Segment | None]]:
+    """Return for each clip the segments of its cuts. `advance` is told how many more are done."""
+    found: list[list[Segment | None]] = [[] for _ in clips]
+    for index, segments in engine(clips, task):
+        for clip, segment in zip(clips[index].parts or [clips[index]], segments, strict=True):
+            # Decoders hallucinate on noise, so drop a faint or brief clip if CTC finds no words.
+            is_noise = clip.cut.maybe_noise and "" in (segment.text, segment.transcript)
+            found[index].append(None if is_noise else _on_timeline(segment, clip.cut))
+        advance(len(segments))
+    return found
 
 
 def _on_timeline(segment: Segment, cut: Cut) -> Segment:

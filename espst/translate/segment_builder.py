@@ -34,7 +34,7 @@ class SegmentBuilder:
         log_probs = None if decoded.ctc_log_probs is None else decoded.ctc_log_probs.cpu().numpy()
         own = self.detokeniser(task)
         if decoded.alignment:
-            best, (times, _) = self.best(decoded.nbests[0], task), decoded.alignment
+            best, times = self.best(decoded.nbests[0], task), decoded.alignment.times
             is_timed = best.tokens == decoded.nbests[0][0].tokens  # MBR may prefer another
             segment = own.segment(best, seconds, times=times if is_timed else None)
             return replace(segment, text="", words=()) if self.is_silent(decoded, task) else segment

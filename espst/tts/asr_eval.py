@@ -14,6 +14,7 @@ from espst.evaluation.recognition import AsrResults, Level
 from espst.kaldi.datadir import DataDir
 from espst.kaldi.tables import read_table
 from espst.text.normalise import normalise
+from espst.translate.clips import Clip
 from espst.translate.engine import Engine
 from espst.tts.synthesise_json import real_time_factor
 from espst.tts.text import is_punctuation
@@ -44,7 +45,7 @@ def _transcribe(engine: Engine, data: DataDir) -> dict[str, str]:
     recordings = _recordings(data)
     with tqdm(total=len(data.segments()), unit="utterance", disable=None, leave=False) as bar:
         while some := list(islice(recordings, _AT_ONCE)):
-            for index, segment in engine([recording for _, recording in some], "transcribe"):
+            for index, (segment,) in engine([Clip.whole(own) for _, own in some], "transcribe"):
                 found[some[index][0]] = segment.text
                 bar.update()
     return found

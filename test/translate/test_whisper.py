@@ -7,6 +7,7 @@ import tones
 from espst import load
 from espst.audio.recordings import read_file
 from espst.base.errors import InputError
+from espst.translate import chunks
 from serving import message, serving, wav
 from toy import CHECKOUT
 
@@ -46,6 +47,26 @@ def test_it_streams_and_is_served_in_the_language_that_a_request_names(speech, t
 
         assert "teacher has lost" in ask("en").json()["text"] != ask("ru").json()["text"]
         assert "does not know 'mdw'" in message(ask("mdw"), 400)
+
+
+def test_segments_that_are_heard_together_keep_their_own_words(monkeypatch):
+    recording = read_file(CHECKOUT / "egs/demo/st1/corpus/test_voice1.opus")
+    sound = recording.samples[: 26 * recording.rate] / 32768, recording.rate
+    model, divide, calls = load(NAME, src_lang="en"), chunks.divided, []
+    monkeypatch.setattr(chunks, "divided", lambda *own: calls.append(own) or divide(*own))
+    together = model.transcribe(*sound).segments
+    (whole, *_), shares = calls[0], divide(*calls[0])
+    of_the_end = whole.nbests[0][0].score - sum(own.nbests[0][0].score for own in shares)
+    assert -1 < of_the_end < 1e-3
+    monkeypatch.setattr(chunks, "divided", lambda *_: None)
+    again = model.transcribe(*sound).segments
+    monkeypatch.setattr(chunks, "merged", iter)
+    apart = model.transcribe(*sound).segments
+    assert [own.text for own in again] == [own.text for own in apart]
+    for ours, alone in zip(together, apart, strict=True):
+        assert (ours.start, ours.end) == (alone.start, alone.end)
+        for index in (0, -1):
+            assert ours.words[index].start == pytest.approx(alone.words[index].start, abs=0.15)
 
 
 def test_its_word_times_are_those_of_a_ctc_model(speech):
