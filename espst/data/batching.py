@@ -104,22 +104,25 @@ def decoding_groups(
     utterances: Utterances, size: int, beam: int, on_gpu: bool = False, workers: int = 1
 ) -> list[Utterances]:
     """Batch from long to short, `size` at a time; 0 chooses, so that `workers` end together."""
-    room: float = _GPU_FACTOR if on_gpu else 1
+    room = _GPU_FACTOR if on_gpu else 1
     ordered = _by_length(utterances, longest_first=True)
 
-    def share(frames: int) -> float:
-        return max(beam / _DECODING_HYPOTHESES, frames / _DECODING_FRAMES)
+    def grouped(most_frames: float) -> list[Utterances]:
+        def fits(load: _BatchSize) -> bool:
+            if size:
+                return load.size <= size
+            has_room = load.size * beam <= room * _DECODING_HYPOTHESES
+            return has_room and load.size * load.most_frames <= most_frames
 
-    def fits(load: _BatchSize) -> bool:
-        return load.size <= size if size else load.size * share(load.most_frames) <= room
+        return list(_fill(ordered, fits))
 
-    groups = list(_fill(ordered, fits))
+    groups = grouped(frames := float(room * _DECODING_FRAMES))
     if size or on_gpu or len(groups) == 1 or len(groups) > _MOST_TURNS * workers:
         return groups
-    # The smallest batches that take no more turns are the most even.
+    # Work follows the frames, so the fewest frames that take no more turns are the most even.
     most = workers * math.ceil(len(groups) / workers)
-    while workers > 1 and (room := 0.97 * room) > share(int(ordered.column("frames")[0])):
-        if len(smaller := list(_fill(ordered, fits))) > most:
+    while workers > 1 and (frames := 0.98 * frames) > ordered.column("frames")[0]:
+        if len(smaller := grouped(frames)) > most:
             break
         groups = smaller
     return groups

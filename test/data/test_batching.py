@@ -83,3 +83,9 @@ def test_sorting_by_target_trades_a_little_padding_of_inputs_for_much_of_targets
 def test_a_few_batches_are_shared_evenly_among_the_workers():
     sizes = [len(own) for own in decoding_groups(utterances([(600, 1)] * 70), 0, 10, workers=2)]
     assert sizes == [18, 18, 18, 16]
+
+
+def test_short_utterances_get_as_many_frames_a_batch_as_long_ones():
+    groups = decoding_groups(utterances([(n, 1) for n in range(450, 706, 2)]), 0, 10, workers=2)
+    work = [len(own) * max(frames(own)) for own in groups]
+    assert min(work) > 0.85 * max(work)
