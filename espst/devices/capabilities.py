@@ -18,6 +18,12 @@ def widest_float(device: torch.device) -> torch.dtype:
     return torch.float64
 
 
+@functools.cache
+def has_only_avx2() -> bool:
+    """Say whether the CPU is an x86 without AVX-512, for which other kernels are the fastest."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX2"
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Say whether it has instructions for bfloat16. Emulating them is slower than float32."""
     if device.type == "cuda":

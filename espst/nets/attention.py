@@ -21,7 +21,11 @@ class KeysValues(NamedTuple):
     values: Tensor
 
     def select(self, rows: Tensor) -> "KeysValues":
-        return KeysValues(self.keys.index_select(0, rows), self.values.index_select(0, rows))
+        """Keys that are stored transposed stay so."""
+        keys, values = self.keys, self.values.index_select(0, rows)
+        if keys.stride(-1) == 1:
+            return KeysValues(keys.index_select(0, rows), values)
+        return KeysValues(keys.mT.index_select(0, rows).mT, values)
 
     def extended(self, later: "KeysValues") -> "KeysValues":
         return KeysValues(*(torch.cat(pair, dim=2) for pair in zip(self, later, strict=True)))
@@ -103,11 +107,15 @@ def _weights(heads: Tensor, keys: Tensor, mask: Tensor | None, causal: bool) -> 
     if causal:
         mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device=scores.device).tril()
     if mask is not None:
-        # Adding is much faster than filling. A finite floor keeps a row with no keys from NaN.
-        floor = max(torch.finfo(scores.dtype).min, _FLOOR)
-        bias = mask.clamp(min=floor) if mask.is_floating_point() else torch.where(mask, 0, floor)
-        scores = scores.add_(bias.to(scores.dtype))
+        scores = scores.add_(additive(mask, scores.dtype))
     return scores.softmax(dim=-1)
+
+
+def additive(mask: Tensor, dtype: torch.dtype) -> Tensor:
+    """Adding is much faster than filling. A finite floor keeps a row with no keys from NaN."""
+    floor = max(torch.finfo(dtype).min, _FLOOR)
+    bias = mask.clamp(min=floor) if mask.is_floating_point() else torch.where(mask, 0, floor)
+    return bias.to(dtype)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from espst.devices.capabilities import has_fast_bfloat16
+from espst.devices.capabilities import has_fast_bfloat16, has_only_avx2
 from espst.nets.attention import MultiHeadAttention
 from espst.nets.conformer import Pointwise
 from espst.nets.packed_linear import packed_product
@@ -21,6 +21,7 @@ from espst.nets.transformer import FeedForward
 _TINY = 1e-20
 _TOP, _MIDDLE = 127, 64
 _ROTATED = 32  # channels
+_AS_FLOATS: tuple[object, ...] = 1.0, 0, torch.float32, "none", [], ""  # with no activation
 
 
 def _quantised(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -43,6 +44,33 @@ def _to_bytes(x: Tensor, steps: Tensor, zero: int) -> Tensor:
     return shifted.to(torch.int8).view(torch.uint8)  # the cast to uint8 is not vectorised
 
 
+def _by_matmul(integers: Tensor, *scaling_and_bias: Tensor) -> Callable[[Tensor], Tensor]:
+    """Return a function from bytes (..., inputs) to floats (..., outputs)."""
+    weights = torch.ops.onednn.qlinear_prepack(integers, None), *scaling_and_bias
+    return lambda x: torch.ops.onednn.qlinear_pointwise.default(x, 1.0, 0, *weights, *_AS_FLOATS)
+
+
+def _by_convolution(integers: Tensor, *scaling_and_bias: Tensor) -> Callable[[Tensor], Tensor]:
+    """The same. With AVX2 alone, oneDNN's matmul lays its weights out again at every call."""
+    convolve = _convolution(integers[..., None, None], 1, *scaling_and_bias)
+
+    def product(x: Tensor) -> Tensor:
+        image = convolve(x.reshape(1, 1, -1, x.shape[-1]), 1.0)
+        return image.permute(0, 2, 3, 1).view(*x.shape[:-1], -1)
+
+    return product
+
+
+def _convolution(
+    integers: Tensor, stride: int, scales: Tensor, zeros: Tensor, bias: Tensor | None
+) -> Callable[[Tensor, float], Tensor]:
+    """Return a function of bytes (batch, height, width, channels) and the size of their step."""
+    geometry = [stride] * 2, [0, 0], [1, 1], 1  # with the padding, dilation and groups
+    packed = torch.ops.onednn.qconv_prepack(integers, scales, 1.0, 0, *geometry, None)
+    convolve, rest = torch.ops.onednn.qconv2d_pointwise.default, (scales, zeros, bias, *geometry)
+    return lambda x, step: convolve(x.permute(0, 3, 1, 2), step, 0, packed, *rest, *_AS_FLOATS)
+
+
 class Int8Linear(nn.Module):
     """An int8 linear layer. `unsigned` inputs are never negative, and get one more bit.
 
@@ -51,18 +79,18 @@ class Int8Linear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None, unsigned: bool = False) -> None:
         super().__init__()
-        integers, *self._scaling = _quantised(weight.detach().flatten(1))
-        self._packed = torch.ops.onednn.qlinear_prepack(integers, None)
+        integers, scales, zeros = _quantised(weight.detach().flatten(1))
         self._bias = torch.zeros(len(integers)) if bias is None else bias.detach()
         self._zero = 0 if unsigned else _MIDDLE
+        # A bias undoes the inputs' zero point. Told of that, oneDNN sums the weights at every call.
+        shift = -self._zero * integers.sum(dim=1, dtype=torch.int32) * scales
+        kernel = _by_convolution if has_only_avx2() else _by_matmul
+        self._product = kernel(integers, scales, zeros, shift)
 
     def forward(self, x: Tensor) -> Tensor:
         peaks = (x.abs() if self._zero else x).amax(dim=-1, keepdim=True)
         steps = peaks.div_(_TOP - self._zero)
-        inputs = _to_bytes(x, steps, self._zero), 1.0, self._zero
-        products = torch.ops.onednn.qlinear_pointwise.default(
-            *inputs, self._packed, *self._scaling, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        products = self._product(_to_bytes(x, steps, self._zero))
         return torch.addcmul(self._bias, products, steps, out=products)
 
 
@@ -97,21 +125,12 @@ class Int8Convolution(nn.Module):
 
     def __init__(self, layer: nn.Conv2d) -> None:
         super().__init__()
-        integers, *self._scaling = _quantised(layer.weight.detach())
-        self._geometry = [2, 2], [0, 0], [1, 1], 1  # stride, padding, dilation and groups
-        self._packed = torch.ops.onednn.qconv_prepack(
-            integers, self._scaling[0], 1.0, 0, *self._geometry, None
-        )
-        self._bias = layer.bias
+        integers, scales, zeros = _quantised(layer.weight.detach())
+        self._convolve = _convolution(integers, 2, scales, zeros, layer.bias)
 
     def forward(self, image: Tensor) -> Tensor:
         step = image.amax().clamp(min=_TINY) / _TOP
-        inputs = _to_bytes(image.permute(0, 2, 3, 1), step, 0).permute(0, 3, 1, 2), float(step), 0
-        weights = self._packed, *self._scaling, self._bias
-        output: Tensor = torch.ops.onednn.qconv2d_pointwise(
-            *inputs, *weights, *self._geometry, 1.0, 0, torch.float32, "none", [], ""
-        )
-        return output
+        return self._convolve(_to_bytes(image.permute(0, 2, 3, 1), step, 0), float(step))
 
 
 def has_int8_kernels() -> bool:

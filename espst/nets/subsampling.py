@@ -75,24 +75,26 @@ class Conv2dSubsampling(InputLayer):
     def forward(self, features: Tensor) -> Tensor:
         """Map features (batch, frames, dims) to (batch, about frames / 4, width)."""
         if not features.is_cpu:
-            convolved = self._by_convolutions(features)
+            convolved = self._by_convolutions(features).flatten(2)
         elif torch.is_grad_enabled():
             convolved = self._by_matmuls(features)
         else:
-            convolved = torch.cat([self._by_pieces(one) for one in features.split(1)])
+            convolved = self._by_pieces(features)
         output: Tensor = self.out(convolved)
         return output
 
     def _by_pieces(self, features: Tensor) -> Tensor:
         """Pieces stay in the cache, and share one kernel, which is slow to make."""
         starts = range(0, features.shape[1] - self.min_frames + 1, _PIECE)
-        pieces = (features[:, start : start + _PIECE + 3] for start in starts)
-        return torch.cat([self._by_convolutions(own) for own in pieces], dim=1)
+        pieces = (own[None, start : start + _PIECE + 3] for own in features for start in starts)
+        joined = torch.cat([self._by_convolutions(own)[0] for own in pieces])
+        return joined.flatten(1).unflatten(0, (len(features), -1))
 
     def _by_convolutions(self, features: Tensor) -> Tensor:
+        """Return (batch, about frames / 4, channels, bands)."""
         # A channels-last image spares the convolutions from reordering their inputs and outputs.
         image: Tensor = self.conv(features.unsqueeze(3).permute(0, 3, 1, 2))
-        return image.transpose(1, 2).flatten(2)
+        return image.transpose(1, 2)
 
     def _by_matmuls(self, features: Tensor) -> Tensor:
         is_mixed = torch.is_autocast_enabled("cpu")

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from espst.nets import beam_attention
 from espst.nets.attention import KeysValues, MultiHeadAttention, attend
 from espst.nets.dropout import Dropout
 from espst.nets.embedding import TokenEmbedding
@@ -182,6 +183,8 @@ class TransformerScorer:
         self._grid = tokens.shape
         x = self._decoder.embed(self._rows(tokens[..., None]), self._position)[:, 0]
         mask = self._cache.open_slots()
+        if beam_attention.suits(tokens.shape[1], self._sources[0]):
+            self._sources = [*map(beam_attention.laid_out, self._sources)]
         for index, layer in enumerate(self._decoder.layers()):
             own, normed = layer.self_attn, layer.norm1(x)
             latest = (own.split(self._spread(f(normed))) for f in (own.linear_k, own.linear_v))
@@ -196,7 +199,8 @@ class TransformerScorer:
         self, attention: MultiHeadAttention, x: Tensor, source: KeysValues, mask: Tensor
     ) -> Tensor:
         queries = attention.split(self._spread(attention.linear_q(x)))
-        mixed = attend(queries, source, mask)
+        is_small = beam_attention.suits(self._grid[1], source)
+        mixed = (beam_attention.attend if is_small else attend)(queries, source, mask)
         output: Tensor = attention.linear_out(self._rows(mixed.transpose(1, 2).flatten(2)))
         return output
 

@@ -15,7 +15,7 @@ from espst.data.data_json import DataJson
 from espst.devices.precision import Precision
 from espst.models.options import StOptions
 from espst.models.st import StModel
-from espst.nets import subsampling
+from espst.nets import beam_attention, int8, packed_linear, subsampling
 from espst.nets.attention import KeysValues, attend
 from espst.nets.conformer import Pointwise
 from espst.nets.ctc import Ctc
@@ -48,7 +48,7 @@ def test_subsampling_by_blocks_of_matmuls(monkeypatch):
     layer = subsampling.Conv2dSubsampling(17, (3, 5), PositionalEncoding(4, 0.0)).double()
     x = torch.randn(3, 26, 17, dtype=torch.float64, requires_grad=True)
     inputs = [x, *layer.conv.parameters()]
-    plain = with_gradients(layer._by_convolutions(x), inputs)
+    plain = with_gradients(layer._by_convolutions(x).flatten(2), inputs)
     torch.testing.assert_close(with_gradients(layer._by_matmuls(x), inputs), plain)
 
 
@@ -56,7 +56,7 @@ def test_subsampling_by_blocks_of_matmuls(monkeypatch):
 @torch.no_grad()
 def test_subsampling_by_pieces_with_packed_weights(frames):
     layer = subsampling.Conv2dSubsampling(17, (48, 48), PositionalEncoding(4, 0.0))
-    expected = layer._by_convolutions(x := torch.randn(1, frames, 17))
+    expected = layer._by_convolutions(x := torch.randn(2, frames, 17)).flatten(2)
     pack_weights(layer)
     torch.testing.assert_close(layer._by_pieces(x), expected)
 
@@ -113,7 +113,16 @@ def test_the_shared_cache_follows_any_reordering_and_skips_ended_hypotheses():
         encoded = EncoderOutput(*(tensor[kept] for tensor in encoded[:2]))
 
 
+@pytest.fixture(params=[False, True], ids=["for AVX-512", "for AVX2"])
+def _either_kernel(request, monkeypatch):
+    if request.param and not has_kernels():
+        pytest.skip("an x86 CPU's kernels")
+    for module in int8, packed_linear:
+        monkeypatch.setattr(module, "has_only_avx2", lambda: request.param)
+
+
 @torch.no_grad()
+@pytest.mark.usefixtures("_either_kernel")
 @pytest.mark.parametrize("unsigned", [False, True])
 def test_int8_is_close_and_each_row_is_on_its_own(unsigned):
     layer, x = torch.nn.Linear(64, 32, bias=False), torch.randn(4, 64)
@@ -130,6 +139,7 @@ def on_the_grid(shape, lowest, highest):
     return values
 
 
+@pytest.mark.usefixtures("_either_kernel")
 @pytest.mark.parametrize("unsigned", [False, True])
 @torch.no_grad()
 def test_this_cpu_s_int8_kernels_add_exactly(unsigned):
@@ -178,15 +188,30 @@ def test_a_training_batch_never_waits_for_the_device(corpus, monkeypatch, family
 
 
 @pytest.mark.skipif(not has_kernels(), reason="oneDNN is used only on x86")
-def test_packed_weights_give_the_same_output_and_stay_readable():
+@pytest.mark.usefixtures("_either_kernel")
+@pytest.mark.parametrize("frames", [7, 70])
+def test_packed_weights_give_the_same_output_and_stay_readable(frames):
     model = nn.Sequential(nn.Linear(160, 200), Pointwise(200, 160, 1), nn.Linear(160, 3)).eval()
-    x, names = torch.randn(2, 160, 7).mT, [*model.state_dict()]
+    x, names = torch.randn(2, 160, frames).mT, [*model.state_dict()]
     with torch.no_grad():
         expected = model(x)
         pack_weights(model)
         torch.testing.assert_close(model(x), expected)
     assert ["forward" in vars(own) for own in model] == [True, True, False]
     assert [*model.state_dict()] == names
+
+
+@pytest.mark.parametrize("is_additive", [False, True])
+@torch.no_grad()
+def test_a_beams_attention_is_that_of_the_fused_kernel(is_additive):
+    heads, source = torch.randn(2, 4, 5, 16), KeysValues(*torch.randn(2, 3, 4, 9, 16))
+    mask, rows = key_mask(torch.tensor([9, 4]), source.keys[:2, 0]), torch.tensor([2, 0])
+    mask = (mask * torch.rand(9)).log() if is_additive else mask
+    chosen = beam_attention.laid_out(source).select(rows)
+    assert beam_attention.suits(5, chosen)
+    assert chosen.keys.mT.is_contiguous()
+    expected = attend(heads, source.select(rows), mask)
+    torch.testing.assert_close(beam_attention.attend(heads, chosen, mask), expected)
 
 
 @pytest.mark.parametrize("causal", [False, True])
