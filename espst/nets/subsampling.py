@@ -11,6 +11,7 @@ from espst.nets.embedding import InputLayer
 from espst.nets.positions import PositionalEncoding
 
 _BLOCK = 1 << 20  # elements of the first layer's output that exist at once; they fit in the cache
+_THIN = 32  # channels, up to which the matmuls' wide windows cost more than they save in float32
 _PIECE = 128  # frames, in decoding; a multiple of the stride
 
 
@@ -63,6 +64,7 @@ class Conv2dSubsampling(InputLayer):
     ) -> None:
         super().__init__()
         first, second = channels
+        self._is_thin = second <= _THIN
         self.conv = nn.Sequential(
             nn.Conv2d(1, first, 3, 2),
             nn.ReLU(inplace=True),
@@ -74,12 +76,12 @@ class Conv2dSubsampling(InputLayer):
 
     def forward(self, features: Tensor) -> Tensor:
         """Map features (batch, frames, dims) to (batch, about frames / 4, width)."""
-        if not features.is_cpu:
-            convolved = self._by_convolutions(features).flatten(2)
-        elif torch.is_grad_enabled():
+        if features.is_cpu and not torch.is_grad_enabled():
+            convolved = self._by_pieces(features)
+        elif features.is_cpu and (not self._is_thin or torch.is_autocast_enabled("cpu")):
             convolved = self._by_matmuls(features)
         else:
-            convolved = self._by_pieces(features)
+            convolved = self._by_convolutions(features).flatten(2)
         output: Tensor = self.out(convolved)
         return output
 

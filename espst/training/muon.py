@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 _MOMENTUM = 0.95
-_QUINTIC = 3.4445, -4.7750, 2.0315
+_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.7750, 2.0315
 _ITERATIONS = 5
+_WIDE = 2  # columns a row, from which it is cheaper to iterate on the Gram matrix
 _ADAM_SIZE = 0.2  # the usual root mean square of AdamW's update (Liu et al., 2025)
 
 
@@ -21,12 +22,27 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     """Bring the singular values of (count, rows, columns) near 1, by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
-    linear, cubic, quintic = _QUINTIC
     x: Tensor = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    if x.shape[2] >= _WIDE * x.shape[1] and x.dtype is not torch.bfloat16:
+        return _inverse_root(x @ x.mT) @ x
     for _ in range(_ITERATIONS):
-        gram = x @ x.mT
-        x = x.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+        x = x.baddbmm(_higher_terms(x @ x.mT), x, beta=_LINEAR)
     return x
+
+
+def _higher_terms(gram: Tensor) -> Tensor:
+    return gram.baddbmm(gram, gram, beta=_CUBIC, alpha=_QUINTIC)
+
+
+def _inverse_root(gram: Tensor) -> Tensor:
+    """Return the product of all iterations' factors, from square matrices. It needs float32."""
+    linear = _LINEAR * torch.eye(gram.shape[1], dtype=gram.dtype, device=gram.device)
+    product = factor = _higher_terms(gram).add_(linear)
+    for _ in range(_ITERATIONS - 1):
+        gram = factor @ gram @ factor
+        factor = _higher_terms(gram).add_(linear)
+        product = factor @ product
+    return product
 
 
 class Muon(torch.optim.AdamW):

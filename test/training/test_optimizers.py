@@ -10,7 +10,7 @@ SMALL = ["--minibatches", 1, "--asr-weight", 0, "--mt-weight", 0]  # an epoch is
 MUON = ["--opt", "muon", "--lr", 0.01, "--schedulers", "lr=trapezoid"]
 
 
-@pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
+@pytest.mark.parametrize("shape", [(8, 20), (20, 8), (8, 9)])
 def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
     torch.manual_seed(0)
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
