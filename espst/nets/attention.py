@@ -1,6 +1,6 @@
 """Multi-head attention (Vaswani et al., 2017, section 3.2)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from espst.nets.losses import at_least_float32
+from espst.nets.shared_input import apply_each
 
 _FLOOR = -1e30
 _SHORT_ROW = 256  # float32 is faster, since bfloat16 takes the end of a row one number at a time
@@ -48,7 +49,16 @@ class MultiHeadAttention(nn.Module):
 
     def project(self, source: Tensor) -> KeysValues:
         """Project the sequence to attend to, (batch, time, width)."""
-        pair = (self.split(layer(source)) for layer in (self.linear_k, self.linear_v))
+        return next(project_each([self], source))
+
+    def project_own(self, x: Tensor) -> tuple[Tensor, KeysValues]:
+        """Return the queries too, for the self-attention of x (batch, time, width)."""
+        queries, *pair = apply_each((self.linear_q, self.linear_k, self.linear_v), x)
+        return self.split(queries), self.paired(*pair)
+
+    def paired(self, keys: Tensor, values: Tensor) -> KeysValues:
+        """Split the layers' outputs, each (batch, time, width), into heads."""
+        pair = map(self.split, (keys, values))
         return KeysValues(*(own.bfloat16() if self.in_bfloat16 else own for own in pair))
 
     def forward(
@@ -83,6 +93,13 @@ class MultiHeadAttention(nn.Module):
     def split(self, x: Tensor) -> Tensor:
         """(batch, time, width) to (batch, heads, time, head width)."""
         return x.view(*x.shape[:2], self.heads, -1).transpose(1, 2)
+
+
+def project_each(attentions: Sequence[MultiHeadAttention], source: Tensor) -> Iterator[KeysValues]:
+    """Project one sequence (batch, time, width) for each of these in turn."""
+    layers = [layer for own in attentions for layer in (own.linear_k, own.linear_v)]
+    outputs = apply_each(layers, source)
+    return (own.paired(next(outputs), next(outputs)) for own in attentions)
 
 
 def attend(

@@ -15,6 +15,7 @@ from espst.devices.capabilities import has_fast_bfloat16, has_only_avx2
 from espst.nets.attention import MultiHeadAttention
 from espst.nets.conformer import Pointwise
 from espst.nets.packed_linear import packed_product
+from espst.nets.shared_input import QuantisingLayer
 from espst.nets.subsampling import Conv2dSubsampling
 from espst.nets.transformer import FeedForward
 
@@ -71,7 +72,7 @@ def _convolution(
     return lambda x, step: convolve(x.permute(0, 3, 1, 2), step, 0, packed, *rest, *_AS_FLOATS)
 
 
-class Int8Linear(nn.Module):
+class Int8Linear(QuantisingLayer):
     """An int8 linear layer. `unsigned` inputs are never negative, and get one more bit.
 
     It uses few operations, since each may wait for another thread to free the GIL.
@@ -87,10 +88,13 @@ class Int8Linear(nn.Module):
         kernel = _by_convolution if has_only_avx2() else _by_matmul
         self._product = kernel(integers, scales, zeros, shift)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def quantise(self, x: Tensor) -> tuple[Tensor, Tensor]:
         peaks = (x.abs() if self._zero else x).amax(dim=-1, keepdim=True)
         steps = peaks.div_(_TOP - self._zero)
-        products = self._product(_to_bytes(x, steps, self._zero))
+        return _to_bytes(x, steps, self._zero), steps
+
+    def multiply(self, integers: Tensor, steps: Tensor) -> Tensor:
+        products = self._product(integers)
         return torch.addcmul(self._bias, products, steps, out=products)
 
 
@@ -103,8 +107,8 @@ class RotatedInt8Linear(Int8Linear):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__(_rotated(weight.detach().flatten(1)), bias)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(_rotated(x))
+    def quantise(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return super().quantise(_rotated(x))
 
 
 def _rotated(x: Tensor) -> Tensor:

@@ -8,12 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from espst.nets import beam_attention
-from espst.nets.attention import KeysValues, MultiHeadAttention, attend
+from espst.nets.attention import KeysValues, MultiHeadAttention, additive, attend, project_each
 from espst.nets.dropout import Dropout
 from espst.nets.embedding import TokenEmbedding
 from espst.nets.encoder_output import EncoderOutput
 from espst.nets.kv_cache import KvCache
 from espst.nets.positions import PositionalEncoding
+from espst.nets.shared_input import apply_each
 from espst.search.scorer import BeamSelection
 
 
@@ -74,8 +75,8 @@ class EncoderLayer(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor, scale: float = 1.0) -> Tensor:
         """Map x (batch, time, width) to the same shape. `scale` weighs the residual branches."""
-        normed = self.norm1(x)
-        return self._finish(x, self.self_attn(normed, self.self_attn.project(normed), mask), scale)
+        attention = self.self_attn
+        return self._finish(x, attention.mix(*attention.project_own(self.norm1(x)), mask), scale)
 
     def forward_cached(self, x: Tensor, kv_cache: KeysValues | None) -> tuple[Tensor, KeysValues]:
         """Run causally, as in a language model, and return the keys and values too."""
@@ -132,6 +133,10 @@ class Decoder(nn.Module):
     def layers(self) -> Iterator[DecoderLayer]:
         return (layer for layer in self.decoders if isinstance(layer, DecoderLayer))
 
+    def sources(self, encoded: EncoderOutput) -> Iterator[KeysValues]:
+        """Yield each layer's keys and values of the encoder's states."""
+        return project_each([layer.src_attn for layer in self.layers()], encoded.states)
+
     def forward(self, tokens: Tensor, encoded: EncoderOutput) -> Tensor:
         """Return the logits (batch, length, vocabulary) that follow tokens (batch, length)."""
         return self.logits(self.states(tokens, encoded))
@@ -156,8 +161,7 @@ class Decoder(nn.Module):
         self, tokens: Tensor, encoded: EncoderOutput
     ) -> tuple[Tensor, list[Tensor]]:
         x, mask, weights = self.embed(tokens), encoded.mask, []
-        for layer in self.layers():
-            source = layer.src_attn.project(encoded.states)
+        for layer, source in zip(self.layers(), self.sources(encoded), strict=True):
             x, _, queries = layer.forward_cached(x, None, source, mask)
             weights.append(layer.src_attn.weights(queries, source, mask))
         return x, weights
@@ -171,9 +175,10 @@ class TransformerScorer:
 
     def __init__(self, decoder: Decoder, encoded: EncoderOutput) -> None:
         self._decoder = decoder
-        self._mask = encoded.mask
-        projected = (layer.src_attn.project(encoded.states) for layer in decoder.layers())
+        projected = decoder.sources(encoded)
         self._sources = [KeysValues(*(t.contiguous() for t in source)) for source in projected]
+        self._dtype = self._sources[0].keys.dtype
+        self._mask = additive(encoded.mask, self._dtype)
         self._cache = KvCache(self._sources)
         self._live: Tensor | None = None
         self._position = 0
@@ -182,23 +187,25 @@ class TransformerScorer:
         """Map tokens (utterances, beam) to log-probabilities (utterances, beam, vocabulary)."""
         self._grid = tokens.shape
         x = self._decoder.embed(self._rows(tokens[..., None]), self._position)[:, 0]
-        mask = self._cache.open_slots()
-        if beam_attention.suits(tokens.shape[1], self._sources[0]):
+        mask = additive(self._cache.open_slots(), self._dtype)
+        if tokens.shape[1] > 1 and beam_attention.suits(tokens.shape[1], self._sources[0]):
             self._sources = [*map(beam_attention.laid_out, self._sources)]
         for index, layer in enumerate(self._decoder.layers()):
-            own, normed = layer.self_attn, layer.norm1(x)
-            latest = (own.split(self._spread(f(normed))) for f in (own.linear_k, own.linear_v))
-            x += self._attend(own, normed, self._cache.extended(index, KeysValues(*latest)), mask)
-            x += self._attend(layer.src_attn, layer.norm2(x), self._sources[index], self._mask)
+            own, other = layer.self_attn, layer.src_attn
+            queries, *pair = apply_each((own.linear_q, own.linear_k, own.linear_v), layer.norm1(x))
+            latest = KeysValues(*(own.split(self._spread(rows)) for rows in pair))
+            x += self._attend(own, queries, self._cache.extended(index, latest), mask)
+            queries = other.linear_q(layer.norm2(x))
+            x += self._attend(other, queries, self._sources[index], self._mask)
             x += layer.feed_forward(layer.norm3(x))
         self._position += 1
         logits = self._decoder.logits(x).float()
         return self._spread(torch.log_softmax(logits, dim=1, out=logits))
 
     def _attend(
-        self, attention: MultiHeadAttention, x: Tensor, source: KeysValues, mask: Tensor
+        self, attention: MultiHeadAttention, rows: Tensor, source: KeysValues, mask: Tensor
     ) -> Tensor:
-        queries = attention.split(self._spread(attention.linear_q(x)))
+        queries = attention.split(self._spread(rows))
         is_small = beam_attention.suits(self._grid[1], source)
         mixed = (beam_attention.attend if is_small else attend)(queries, source, mask)
         output: Tensor = attention.linear_out(self._rows(mixed.transpose(1, 2).flatten(2)))

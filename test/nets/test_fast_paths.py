@@ -16,15 +16,16 @@ from espst.devices.precision import Precision
 from espst.models.options import StOptions
 from espst.models.st import StModel
 from espst.nets import beam_attention, int8, packed_linear, subsampling
-from espst.nets.attention import KeysValues, attend
+from espst.nets.attention import KeysValues, additive, attend
 from espst.nets.conformer import Pointwise
 from espst.nets.ctc import Ctc
 from espst.nets.dropout import Dropout
 from espst.nets.encoder_output import EncoderOutput
-from espst.nets.int8 import Int8Convolution, Int8Linear
+from espst.nets.int8 import Int8Convolution, Int8Linear, RotatedInt8Linear
 from espst.nets.masks import key_mask
 from espst.nets.packed_linear import has_kernels, pack_weights
 from espst.nets.positions import PositionalEncoding
+from espst.nets.shared_input import apply_each
 from espst.nets.transformer import Decoder, FeedForward, StackShape
 from espst.search.scorer import BeamSelection
 from espst.search.top_k import top_k
@@ -132,6 +133,14 @@ def test_int8_is_close_and_each_row_is_on_its_own(unsigned):
     assert torch.equal(quantised(x)[:1], quantised(x[:1]))
 
 
+@torch.no_grad()
+@pytest.mark.parametrize("kind", [Int8Linear, RotatedInt8Linear])
+def test_layers_that_share_an_input_give_what_each_gives_alone(kind):
+    x, plain = torch.randn(3, 5, 64), nn.Linear(64, 16)
+    layers = [kind(torch.randn(32, 64), None), plain, kind(plain.weight, plain.bias)]
+    assert all(map(torch.equal, apply_each(layers, x), [layer(x) for layer in layers]))
+
+
 def on_the_grid(shape, lowest, highest):
     """Return whole numbers that int8 holds exactly. The first two rows are all at the limits."""
     values = torch.randint(lowest, highest + 1, shape).float()
@@ -211,7 +220,9 @@ def test_a_beams_attention_is_that_of_the_fused_kernel(is_additive):
     assert beam_attention.suits(5, chosen)
     assert chosen.keys.mT.is_contiguous()
     expected = attend(heads, source.select(rows), mask)
-    torch.testing.assert_close(beam_attention.attend(heads, chosen, mask), expected)
+    torch.testing.assert_close(
+        beam_attention.attend(heads, chosen, additive(mask, heads.dtype)), expected
+    )
 
 
 @pytest.mark.parametrize("causal", [False, True])
