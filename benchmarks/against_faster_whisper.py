@@ -1,6 +1,7 @@
 """Compare `espst transcribe` on Whisper with faster-whisper, both greedy, in time and word errors.
 
-The speech is that of a synthetic voice, which reads the Apache licence for ten minutes.
+The speech is that of a synthetic voice, which reads the Apache licence for ten minutes. That is
+too little to tell two releases' errors apart, so those are counted for two more voices.
 """
 
 import argparse
@@ -31,7 +32,7 @@ from measuring import (
 
 from espst.pretrained.hub import EXTRACTOR, TOKENISER, WEIGHTS, model_folder
 
-VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+VOICES = TIMED, *_ = "en_US-ljspeech-medium", "en_US-norman-medium", "en_GB-cori-high"
 GREEDY = "--src-lang", "en", "--beam-size", 1
 KEPT = CTRANSLATE2 / "made"
 _READ_AGAIN = 7  # sentences, since the licence alone takes nine minutes
@@ -45,15 +46,16 @@ def sentences() -> list[str]:
     return found + found[:_READ_AGAIN]
 
 
-def speech() -> tuple[Path, Path]:
+def speech(voice: str) -> tuple[Path, Path]:
     """Return the recording and its first two seconds. They are made once."""
-    whole, clip, text = KEPT / "speech.wav", KEPT / "clip.wav", KEPT / "speech.txt"
+    whole, clip, text = (KEPT / voice / own for own in ("speech.wav", "clip.wav", "speech.txt"))
     lines = "\n".join(sentences())
     if not clip.exists() or text.read_text() != lines:
-        KEPT.mkdir(exist_ok=True)
+        text.parent.mkdir(parents=True, exist_ok=True)
         text.write_text(lines)
-        voice, _ = (hf_hub_download(VOICE[0], VOICE[1] + end) for end in ("", ".json"))
-        flags = ["--model", voice, "--input-file", text, "--output-file", whole]
+        name = f"en/{voice.replace('-', '/')}/{voice}.onnx"
+        model, _ = (hf_hub_download("rhasspy/piper-voices", name + end) for end in ("", ".json"))
+        flags = ["--model", model, "--input-file", text, "--output-file", whole]
         run(CTRANSLATE2 / "bin/piper", *flags, "--sentence-silence", 0.6)
         samples, rate = soundfile.read(whole)
         soundfile.write(clip, samples[: 2 * rate], rate)
@@ -71,6 +73,10 @@ def converted(model: str) -> Path:
 
 
 def transcribe(system: str, model: str, recording: Path, device: str) -> Run:
+    if system == FIRST_RELEASE:
+        with checked_out(FIRST_RELEASE) as copy:
+            espst = "/usr/bin/env", f"PYTHONPATH={copy}", sys.executable, "-P", "-m", "espst"
+            return run(*espst, "transcribe", "--model", model, *GREEDY, recording)
     if system.startswith("espst"):
         flags = ["--model", model, *GREEDY, *system.split()[1:]]
         return run(*PRODUCTS["espst"], "transcribe", *flags, "--device", device, recording)
@@ -78,23 +84,19 @@ def transcribe(system: str, model: str, recording: Path, device: str) -> Run:
     return run(*program, converted(model), device, recording, 8 * ("batched" in system))
 
 
-def first_release(model: str) -> Run:
-    """Its errors are the most that a faster espst may make."""
-    with checked_out(FIRST_RELEASE) as copy:
-        program = "/usr/bin/env", f"PYTHONPATH={copy}", sys.executable, "-P", "-m", "espst"
-        return run(*program, "transcribe", "--model", model, *GREEDY, speech()[0])
+def words(text: str) -> list[str]:
+    return re.findall(r"[a-z]+", text.lower())
 
 
-def word_error_rate(printed: str) -> str:
+def word_errors(printed: str) -> int:
     text = re.sub(r".* of audio took .*", "", printed)  # espst's log, which is no transcript
-    said, heard = (re.findall(r"[a-z]+", own.lower()) for own in (" ".join(sentences()), text))
-    return f"{100 * kaldialign.edit_distance(said, heard)['err_rate']:.1f}"
+    return int(kaldialign.edit_distance(words(" ".join(sentences())), words(text))["total"])
 
 
-def compare(model: str, systems: list[str], repeats: int, device: str) -> None:
+def compare_speed(model: str, systems: list[str], repeats: int, device: str) -> None:
     """Start-up is the time for the short clip. Ratios are to the faster of the peer's settings."""
     runs = [
-        [[transcribe(system, model, own, device) for own in speech()] for system in systems]
+        [[transcribe(system, model, own, device) for own in speech(TIMED)] for system in systems]
         for _ in range(repeats)
     ]
     seconds = np.array([[[own.seconds for own in pair] for pair in row] for row in runs])
@@ -103,12 +105,16 @@ def compare(model: str, systems: list[str], repeats: int, device: str) -> None:
     best = min(peers, key=lambda index: median(whole[index]))
     for index, system in enumerate(systems):
         speeds = ratio(whole[best], whole[index]), ratio(steady[best], steady[index])
-        errors = word_error_rate(runs[0][index][0].printed)
+        errors = word_errors(runs[0][index][0].printed)
         print_row(model, system, f"{median(whole[index]):.1f} s", *speeds, errors)
-    if device == "cpu":
-        seconds, _, text = first_release(model)
-        speed = f"{median(whole[best]) / seconds:.2f}x"
-        print_row(model, FIRST_RELEASE, f"{seconds:.1f} s", speed, "", word_error_rate(text))
+
+
+def compare_errors(model: str, system: str) -> None:
+    """The first release's errors are the most that a faster espst may make."""
+    for name in FIRST_RELEASE, system:
+        runs = [transcribe(name, model, speech(voice)[0], "cpu") for voice in VOICES]
+        errors = [word_errors(own.printed) for own in runs]
+        print_row(model, name, f"{sum(own.seconds for own in runs):.0f} s", *errors, sum(errors))
 
 
 def main() -> None:
@@ -121,10 +127,15 @@ def main() -> None:
     arguments = parser.parse_args()
     fastest = "--quantize int8" if arguments.device == "cpu" else "--dtype float16"
     systems = ["faster-whisper", "faster-whisper, batched", "espst", f"espst {fastest}"]
-    print(f"{soundfile.info(speech()[0]).duration:.0f} s of speech")
-    print_heading("Model", "System", "Time", "Speed-up", "Without start-up", "WER")
+    seconds, said = soundfile.info(speech(TIMED)[0]).duration, words(" ".join(sentences()))
+    print(f"{len(said)} words in {seconds:.0f} s of speech")
+    print_heading("Model", "System", "Time", "Speed-up", "Without start-up", "Word errors")
     for model in arguments.models:
-        compare(model, systems, arguments.repeats, arguments.device)
+        compare_speed(model, systems, arguments.repeats, arguments.device)
+    if arguments.device == "cpu":
+        print_heading("Model", "System", "Time", *VOICES, "All word errors")
+        for model in arguments.models:
+            compare_errors(model, systems[-1])
 
 
 if __name__ == "__main__":
