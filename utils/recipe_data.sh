@@ -17,7 +17,8 @@ filter_by_length() {  # [FLAG]...: into data/SET.filtered. A test set is never f
 }
 
 make_features() {
-    for name in ${speeds:+"$train_set" $unpaired_set}; do espst perturb_speed --speeds "$speeds" "data/$name"{,_sp}; done
+    [ "$trimmed_set" = "$train_set" ] || espst trim_silence --nj "$nj" "data/$train_set" "data/$trimmed_set"
+    for name in ${speeds:+"$trimmed_set" $unpaired_set}; do espst perturb_speed --speeds "$speeds" "data/$name"{,_sp}; done
     for name in "$training" "$valid_set" $test_sets $unpaired; do
         espst "$extractor" ${frozen:+--model "$frozen" --layers "$pretrained_layers" --ngpu "$dec_ngpu"} --nj "$nj" \
             "data/$name" "exp/make_fbank/$name" fbank

@@ -32,6 +32,7 @@ tgt_case=tc         # tc, lc or lc.rm, for the translations
 tokenised=true      # the texts are tokenised as Moses does; false if they are as people write
 
 speeds=             # such as "0.9 1.0 1.1", to train on a copy at each speed
+trim_silence=false  # cut the silence off both ends of most training utterances, to train faster
 maxframes=3000      # training and validation utterances must be shorter than this
 maxchars=400        # and their texts shorter than this
 pitch=false         # append Kaldi's three pitch features, by conf/pitch.conf

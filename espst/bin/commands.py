@@ -114,6 +114,7 @@ COMMANDS = {
     "clean_corpus.sh": Command("data_dirs", "Drop utterances by length in several languages"),
     "perturb_speed": Command("data_dirs", "Copy a data directory at several speeds"),
     "perturb_data_dir_speed.sh": Command("data_dirs", "Copy a data directory at one speed"),
+    "trim_silence": Command("features", "Copy a data directory without the silence around speech"),
     "make_fbank.sh": Command("features", "Compute Kaldi's filterbank features"),
     "make_fbank_pitch.sh": Command("features", "Compute Kaldi's filterbank and pitch features"),
     "speed_perturb.sh": Command("features", "Compute features of copies at several speeds"),

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from espst.audio import cmvn, extraction
+from espst.audio import cmvn, extraction, trimming
 from espst.audio.extractors import FbankExtractor, WaveformExtractor
 from espst.audio.fbank import FbankOptions
 from espst.audio.pitch import PitchOptions
 from espst.audio.pitch_features import PitchFeatureOptions
 from espst.base.options import argument, inert, option
-from espst.bin.data_dirs import SpeedOptions, perturb_speed
+from espst.bin.data_dirs import CopyOptions, SpeedOptions, perturb_speed, write_copy
 from espst.devices.options import DeviceOptions
 from espst.kaldi import selection
 from espst.kaldi.config import read_config
@@ -128,6 +128,19 @@ def speed_perturb(options: PerturbOptions) -> None:
     perturb_speed(options)
     _extract(options.destdir, options.featdir, options.features)
     selection.repair(DataDir.read(options.destdir))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrimOptions(CopyOptions):
+    margin: float = option("seconds of silence to keep at each end", 0.15, low=0)
+    whole_share: float = option("share of the utterances that keep all of it", 0.125, low=0, high=1)
+    nj: int = option("number of parts to work on", 4, low=1)
+
+
+def trim_silence(options: TrimOptions) -> None:
+    data = DataDir.read(options.datadir)
+    found = trimming.trimmed(data, options.margin, options.whole_share, options.nj)
+    write_copy(found, options.destdir)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -98,6 +98,9 @@ def _conflicts(r: Recipe) -> dict[str, object]:
             (r.values_of("set") or r.values_of("sweep"))
             and "$train_flags" not in r.functions["train_model"].body
         ),
+        "--trim-silence is for ST and ASR; give it as false": (
+            r.is_true("trim_silence") and (is_synthesis or r["task"] == "mt")
+        ),
         "--speeds would change the voices; give it as ''": is_synthesis and r["speeds"],
         "each system has its own config and folder; edit conf/SYSTEM.yaml, or copy the recipe": (
             is_synthesis and (r["tag"] or {"train_config", "train_config2"} & {*r.given})
@@ -126,11 +129,13 @@ def _devices(r: Recipe) -> Names:
 
 
 def _sets(r: Recipe) -> Names:
-    training = r["train_set"] + _if(r["speeds"], "_sp")
+    trimmed = r["train_set"] + _if(r.is_true("trim_silence"), "_trim")
+    training = trimmed + _if(r["speeds"], "_sp")
     unpaired = _if(r["unpaired_set"], r["unpaired_set"] + _if(r["speeds"], "_sp"))
     sets = " ".join(r[name] for name in ("train_set", "valid_set", "test_sets", "unpaired_set"))
     filtered = [f"{name}.filtered" for name in (training, r["valid_set"])]
     return {
+        "trimmed_set": trimmed,
         "training": training,
         "learnt_set": training + (ending := ".cut" if r["piece_seconds"] else ".filtered"),
         "checked_set": r["valid_set"] + ending,

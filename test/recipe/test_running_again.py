@@ -302,3 +302,15 @@ def test_a_run_stays_in_place_if_its_successor_cannot_start(finished):
     finished.edit("recipe/conf/train.yaml", "aheads: 1", "aheads: 3")
     finished.run(succeeds=False)
     assert files_in(finished.experiment()) == before
+
+
+def test_trimming_shortens_training_alone_and_makes_a_run_of_its_own(finished):
+    def frames(name):
+        return sum(map(int, read_table(finished.recipe / f"data/{name}/utt2num_frames").values()))
+
+    before, tested = files_in(finished.experiment()), frames("test")
+    finished.run("--trim-silence", "true", "--tag", "b")
+    assert frames("train_trim") < frames("train")
+    assert frames("test") == tested
+    assert [*finished.recipe.glob("exp/train_trim_*_b/model.espst")]
+    assert files_in(finished.experiment()) == before

@@ -1,3 +1,3 @@
 #!/usr/bin/env bash
-# One model, on two speeds, for trying out an idea. It takes run.sh's options.
-exec ./run.sh --n-models 1 --speeds "0.95 1.05" "$@"
+# One model, on two speeds and without most of the silence, for trying out an idea. It takes run.sh's options.
+exec ./run.sh --n-models 1 --speeds "0.95 1.05" --trim-silence true "$@"
