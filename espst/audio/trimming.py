@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from espst.audio.energy_vad import frame_powers, frame_size, speech_regions
 from espst.audio.recordings import Recording, read_source
 from espst.audio.sound import FULL_SCALE
@@ -36,7 +38,7 @@ def trimmed(data: DataDir, margin: float, whole_share: float, jobs: int) -> Data
 
 def _trim_sources(table: Path, margin: float, jobs: Sequence[_Job]) -> dict[str, Segment]:
     reuse_freed_memory()
-    found = {}
+    found: dict[str, Segment] = {}
     for source, segments in jobs:
         try:
             recording = read_source(*source)
@@ -52,7 +54,8 @@ def _around_speech(segment: Segment, recording: Recording, margin: float) -> Seg
         clip = recording.cut(segment)
     except ValueError:  # which feature extraction reports
         return segment
-    if not (regions := speech_regions(frame_powers([clip.samples / FULL_SCALE], clip.rate))):
+    powers = frame_powers([clip.samples], clip.rate)
+    if not (regions := speech_regions(powers / np.float32(FULL_SCALE**2))):
         return segment
     frame = frame_size(clip.rate) / clip.rate
     start = max(regions[0][0] * frame - margin, 0)

@@ -62,7 +62,7 @@ def pack_weights(model: nn.Module) -> None:
             if layer.weight.numel() >= _SMALLEST and _can_pack(layer):
                 vars(layer)["forward"] = packed_product(layer.weight, layer.bias)
         elif isinstance(layer, Conv2dSubsampling):
-            for own, image in zip(layer.conv[::2], _USUAL_IMAGES, strict=True):
+            for own, image in zip([*layer.conv][::2], _USUAL_IMAGES, strict=True):
                 if isinstance(own, nn.Conv2d) and own.out_channels >= _FEWEST and _can_pack(own):
                     vars(own)["forward"] = _packed_convolution(own, image)
 

@@ -90,7 +90,7 @@ class Conv2dSubsampling(InputLayer):
         starts = range(0, features.shape[1] - self.min_frames + 1, _PIECE)
         pieces = (own[None, start : start + _PIECE + 3] for own in features for start in starts)
         joined = torch.cat([self._by_convolutions(own)[0] for own in pieces])
-        return joined.flatten(1).unflatten(0, (len(features), -1))
+        return joined.reshape(len(features), len(joined) // len(features), -1)
 
     def _by_convolutions(self, features: Tensor) -> Tensor:
         """Return (batch, about frames / 4, channels, bands)."""

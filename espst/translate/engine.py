@@ -247,7 +247,7 @@ class Engine:
             extras = {SPOKEN_LANGUAGE: Padded.of(languages, np.int64)} if is_named and own else {}
             return self._search(own, searchers, task, extras)
 
-        return _to_the_end(search, self._searchers(task), sounds)
+        return _to_the_end(search, self._searchers(task), {i: sounds[i] for i in features})
 
     def _search(
         self,

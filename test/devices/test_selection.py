@@ -109,7 +109,8 @@ def test_int8_gives_way_to_float32_on_a_cpu_without_its_kernels(espst, monkeypat
     def missing(*_):
         raise NotImplementedError("Could not run 'onednn::qlinear_prepack'")
 
-    monkeypatch.setattr(torch.ops.onednn, "qlinear_prepack", missing)
+    for name in "qlinear_prepack", "qconv_prepack":
+        monkeypatch.setattr(torch.ops.onednn, name, missing)
     talk = tones.write(tmp_path / "a.wav", tones.say("cadb"))
     printed = espst("translate", "--model", tones.PACK, talk, "--quantize", "int8")
     assert "stays in float32" in printed
