@@ -11,6 +11,7 @@ from torch import Tensor
 from espst.nets.attention import KeysValues
 
 _MOST_PRODUCTS = 1 << 18  # in one head; for more, OpenBLAS would start threads of its own
+_FEWEST_KEYS = 1 << 16  # numbers in all; for fewer, the fused kernel's one call is faster
 
 
 def suits(beam: int, source: KeysValues) -> bool:
@@ -18,7 +19,7 @@ def suits(beam: int, source: KeysValues) -> bool:
     if not keys.is_cpu or keys.dtype is not torch.float32 or torch.is_grad_enabled():
         return False
     is_small = beam * keys.shape[2] * keys.shape[3] <= _MOST_PRODUCTS
-    return is_small and torch.get_num_threads() == 1
+    return is_small and keys.numel() >= _FEWEST_KEYS and torch.get_num_threads() == 1
 
 
 def laid_out(source: KeysValues) -> KeysValues:

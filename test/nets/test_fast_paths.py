@@ -92,7 +92,9 @@ def test_top_k_by_groups(count, k, seed):
 
 
 @torch.no_grad()
-def test_the_shared_cache_follows_any_reordering_and_skips_ended_hypotheses():
+@pytest.mark.parametrize("fewest", [0, 100, 1 << 16])  # so that the kernel changes, or does not
+def test_the_shared_cache_follows_any_reordering_and_skips_ended_hypotheses(fewest, monkeypatch):
+    monkeypatch.setattr(beam_attention, "_FEWEST_KEYS", fewest)
     decoder = Decoder(9, SHAPE).eval()
     encoded = EncoderOutput(torch.randn(3, 6, 8), torch.tensor([6, 2, 4]))
     scorer, history, live = decoder.scorer(encoded), torch.full((3, 1, 1), 8), torch.ones(3, 1) > 0
@@ -212,7 +214,8 @@ def test_packed_weights_give_the_same_output_and_stay_readable(frames):
 
 @pytest.mark.parametrize("is_additive", [False, True])
 @torch.no_grad()
-def test_a_beams_attention_is_that_of_the_fused_kernel(is_additive):
+def test_a_beams_attention_is_that_of_the_fused_kernel(is_additive, monkeypatch):
+    monkeypatch.setattr(beam_attention, "_FEWEST_KEYS", 0)
     heads, source = torch.randn(2, 4, 5, 16), KeysValues(*torch.randn(2, 3, 4, 9, 16))
     mask, rows = key_mask(torch.tensor([9, 4]), source.keys[:2, 0]), torch.tensor([2, 0])
     mask = (mask * torch.rand(9)).log() if is_additive else mask
