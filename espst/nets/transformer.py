@@ -145,8 +145,8 @@ class Decoder(nn.Module):
         """Return the last layer's output, (batch, length, width)."""
         x: Tensor = self.embed(tokens)
         mask = encoded.mask
-        for layer in self.layers():
-            x = layer(x, layer.src_attn.project(encoded.states), mask)
+        for layer, source in zip(self.layers(), self.sources(encoded), strict=True):
+            x = layer(x, source, mask)
         return x
 
     def logits(self, x: Tensor) -> Tensor:
@@ -177,8 +177,7 @@ class TransformerScorer:
         self._decoder = decoder
         projected = decoder.sources(encoded)
         self._sources = [KeysValues(*(t.contiguous() for t in source)) for source in projected]
-        self._dtype = self._sources[0].keys.dtype
-        self._mask = additive(encoded.mask, self._dtype)
+        self._mask = additive(encoded.mask, self._sources[0].keys.dtype)
         self._cache = KvCache(self._sources)
         self._live: Tensor | None = None
         self._position = 0
@@ -187,7 +186,7 @@ class TransformerScorer:
         """Map tokens (utterances, beam) to log-probabilities (utterances, beam, vocabulary)."""
         self._grid = tokens.shape
         x = self._decoder.embed(self._rows(tokens[..., None]), self._position)[:, 0]
-        mask = additive(self._cache.open_slots(), self._dtype)
+        mask = additive(self._cache.open_slots(), self._mask.dtype)
         if tokens.shape[1] > 1 and beam_attention.suits(tokens.shape[1], self._sources[0]):
             self._sources = [*map(beam_attention.laid_out, self._sources)]
         for index, layer in enumerate(self._decoder.layers()):
