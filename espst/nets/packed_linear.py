@@ -1,7 +1,8 @@
 """Run large layers by oneDNN, on weights that are laid out for its kernels once, for inference.
 
 PyTorch's own go through MKL, which lays the weights out again at every call, and uses no AVX-512 on
-AMD's CPUs. With AVX2 alone its kernels are the better ones, so it keeps the inputs of many rows.
+AMD's CPUs. With AVX2 alone its kernels are the better ones, so it keeps the inputs of many rows,
+and the narrow layers, whose weights it lays out quickly if they are stored transposed.
 """
 
 import functools
@@ -21,11 +22,14 @@ _USUAL_IMAGES = (131, 80), (65, 39)  # a piece of 80 bands, before each subsampl
 _SMALLEST, _FEWEST = 128 * 128, 48
 # The rows that repay MKL's laying out, which is slower for weights that exceed the cache.
 _MANY_ROWS, _WEIGHTS_A_ROW = 100, 8192
+_NARROW = 256  # inputs
 
 
 def packed_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     """Return a function that works like a linear layer, in float32 on the CPU."""
     weight, bias = weight.detach().flatten(1), None if bias is None else bias.detach()
+    if has_only_avx2() and weight.shape[1] <= _NARROW:
+        return functools.partial(F.linear, weight=weight.T.contiguous().T, bias=bias)
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
     many = max(_MANY_ROWS, weight.numel() // _WEIGHTS_A_ROW) * weight.shape[1]
 
@@ -38,13 +42,13 @@ def packed_product(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Te
     return product
 
 
-def _packed_convolution(layer: nn.Conv2d, image: tuple[int, int]) -> Callable[[Tensor], Tensor]:
+def _rectified_convolution(layer: nn.Conv2d, image: tuple[int, int]) -> Callable[[Tensor], Tensor]:
     geometry = layer.padding, layer.stride, layer.dilation, layer.groups
     weight = layer.weight.detach().contiguous(memory_format=torch.channels_last)
     usual = [1, layer.in_channels, *image]
     packed = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, usual)
     convolve = torch.ops.mkldnn._convolution_pointwise
-    return lambda x: convolve.default(x, packed, layer.bias, *geometry, "none", [], "")
+    return lambda x: convolve.default(x, packed, layer.bias, *geometry, "relu", [], "")
 
 
 @functools.cache
@@ -62,9 +66,16 @@ def pack_weights(model: nn.Module) -> None:
             if layer.weight.numel() >= _SMALLEST and _can_pack(layer):
                 vars(layer)["forward"] = packed_product(layer.weight, layer.bias)
         elif isinstance(layer, Conv2dSubsampling):
-            for own, image in zip([*layer.conv][::2], _USUAL_IMAGES, strict=True):
-                if isinstance(own, nn.Conv2d) and own.out_channels >= _FEWEST and _can_pack(own):
-                    vars(own)["forward"] = _packed_convolution(own, image)
+            _pack_convolutions(layer.conv)
+
+
+def _pack_convolutions(layers: nn.Sequential) -> None:
+    """Each takes over the ReLU that follows it, which saves a pass over a large image."""
+    for index, image in zip((0, 2), _USUAL_IMAGES, strict=True):
+        own = layers[index]
+        if isinstance(own, nn.Conv2d) and own.out_channels >= _FEWEST and _can_pack(own):
+            vars(own)["forward"] = _rectified_convolution(own, image)
+            layers[index + 1] = nn.Identity()
 
 
 def _can_pack(layer: nn.Linear | nn.Conv1d | nn.Conv2d) -> bool:

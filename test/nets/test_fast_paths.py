@@ -202,7 +202,7 @@ def test_a_training_batch_never_waits_for_the_device(corpus, monkeypatch, family
 @pytest.mark.usefixtures("_either_kernel")
 @pytest.mark.parametrize("frames", [7, 70])
 def test_packed_weights_give_the_same_output_and_stay_readable(frames):
-    model = nn.Sequential(nn.Linear(160, 200), Pointwise(200, 160, 1), nn.Linear(160, 3)).eval()
+    model = nn.Sequential(nn.Linear(160, 300), Pointwise(300, 160, 1), nn.Linear(160, 3)).eval()
     x, names = torch.randn(2, 160, frames).mT, [*model.state_dict()]
     with torch.no_grad():
         expected = model(x)
