@@ -16,8 +16,14 @@ filter_by_length() {  # [FLAG]...: into data/SET.filtered. A test set is never f
     done
 }
 
+trim_training_set() {
+    local config=conf/fbank.conf
+    [[ $extractor = make_fbank* ]] || config=/dev/null  # a pretrained encoder hears all channels
+    espst trim_silence --fbank-config "$config" --nj "$nj" "data/$train_set" "data/$trimmed_set"
+}
+
 make_features() {
-    [ "$trimmed_set" = "$train_set" ] || espst trim_silence --nj "$nj" "data/$train_set" "data/$trimmed_set"
+    [ "$trimmed_set" = "$train_set" ] || trim_training_set
     for name in ${speeds:+"$trimmed_set" $unpaired_set}; do espst perturb_speed --speeds "$speeds" "data/$name"{,_sp}; done
     for name in "$training" "$valid_set" $test_sets $unpaired; do
         espst "$extractor" ${frozen:+--model "$frozen" --layers "$pretrained_layers" --ngpu "$dec_ngpu"} --nj "$nj" \

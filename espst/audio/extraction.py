@@ -12,14 +12,15 @@ from tqdm import tqdm
 from espst.audio import cmvn
 from espst.audio.deltas import add_deltas
 from espst.audio.extractors import Excerpt, FeatureExtractor
-from espst.audio.recordings import Recording, is_command, read_source
+from espst.audio.recordings import Recording, is_command
+from espst.audio.sources import Source, sources_of
 from espst.base.digests import digest, digest_of, digests
 from espst.base.errors import InputError, error_message
 from espst.base.origin import Origin
 from espst.base.parallel import split_evenly
 from espst.base.paths import relative
 from espst.base.writing import copy_file, write_text
-from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
+from espst.kaldi.datadir import DataDir, Segment
 from espst.kaldi.feature_store import Problem, StoreOptions, origins_of, store_features
 from espst.kaldi.matrices import Matrix, read_matrix
 from espst.kaldi.selection import is_speed
@@ -28,7 +29,6 @@ from espst.kaldi.tables import files_named, read_table
 DUMPED_CMVN = "cmvn.ark"
 
 Outcome = tuple[str, Matrix] | Problem
-_Source = tuple[str, int]  # a value of wav.scp, and a channel
 
 
 class _Clip(NamedTuple):
@@ -39,30 +39,29 @@ class _Clip(NamedTuple):
 
 def extract(data: DataDir, folder: Path, config: FeatureExtractor, store: StoreOptions) -> None:
     """Write the archives into `folder`, and feats.scp and utt2num_frames into the directory."""
-    data.validate(ignore=FEATURE_TABLES)
-    sources: dict[_Source, list[_Clip]] = {}
-    for key, segment in sorted(data.segments().items()):
-        channel = config.channel if segment.channel < 0 else segment.channel
-        source = data.table("wav.scp")[segment.recording], channel
-        sources.setdefault(source, []).append(_Clip(key, segment, _speed(data, key)))
-    parts = split_evenly(list(sources.items()), min(store.nj, len(sources)))
-    jobs = [functools.partial(_features_job, part, config, data.path) for part in parts]
-    identity = digest_of([config.name, config.settings, store.compress, _contents(sources)])
+    sources = sources_of(data, config.channel)
+    jobs = [
+        functools.partial(_features_job, part, _speeds(data, part), config, data.path)
+        for part in split_evenly(sources, min(store.nj, len(sources)))
+    ]
+    contents = _contents(sources, _speeds(data, sources))
+    identity = digest_of([config.name, config.settings, store.compress, contents])
     settings = {"identity": identity, "extractor": config.settings}
-    is_piped = any(is_command(source) for source, _ in sources)  # which may read anything
+    is_piped = any(is_command(own.place) for own in sources)  # which may read anything
     origin = Origin.of(archive_stem(data, folder, config), settings, [])
     store_features(jobs, origin, data.path, store, reuse=not is_piped)
 
 
-def _contents(sources: Mapping[_Source, list[_Clip]]) -> list[object]:
+def _contents(sources: Sequence[Source], speeds: Mapping[str, float]) -> list[object]:
     """Describe each utterance's sound by what does not change when its recording moves."""
-    files = {place: files_named([place]) for place, _ in sources}
+    files = {own.place: files_named([own.place]) for own in sources}
     known = digests(file for own in files.values() for file in own)
     contents: list[object] = []
-    for (place, channel), clips in sources.items():
+    for place, channel, segments in sources:
         for file in files[place]:
             place = place.replace(str(file), known[file])
-        contents += [(key, place, channel, at.start, at.end, speed) for key, at, speed in clips]
+        for key, at in segments.items():
+            contents.append((key, place, channel, at.start, at.end, speeds[key]))
     return contents
 
 
@@ -74,6 +73,10 @@ def archive_stem(data: DataDir, folder: Path, config: FeatureExtractor) -> Path:
     return folder / f"raw_{config.name}_{name}{'' if is_usual else '_' + digest_of(route)[:8]}"
 
 
+def _speeds(data: DataDir, sources: Sequence[Source]) -> dict[str, float]:
+    return {key: _speed(data, key) for own in sources for key in own.segments}
+
+
 def _speed(data: DataDir, key: str) -> float:
     text = data.tables.get("utt2speed", {}).get(key, "1")
     if not is_speed(text):
@@ -82,16 +85,17 @@ def _speed(data: DataDir, key: str) -> float:
 
 
 def _features_job(
-    sources: Sequence[tuple[_Source, list[_Clip]]], config: FeatureExtractor, folder: Path
+    sources: Sequence[Source], speeds: Mapping[str, float], config: FeatureExtractor, folder: Path
 ) -> Iterator[Outcome]:
-    pending, seconds, total = dict[str, Excerpt](), 0.0, sum(len(clips) for _, clips in sources)
+    pending, seconds, total = dict[str, Excerpt](), 0.0, sum(len(own.segments) for own in sources)
 
     def computed() -> Iterator[Outcome]:
         for key, features in zip(pending, config.batch([*pending.values()]), strict=True):
             yield _checked(key, features, folder / "wav.scp")
 
     hidden = None if config.batch_seconds else True  # the others are too quick for a bar
-    for item in tqdm(_excerpts(sources, config, folder), str(folder), total, False, disable=hidden):
+    excerpts = _excerpts(sources, speeds, config, folder)
+    for item in tqdm(excerpts, str(folder), total, False, disable=hidden):
         if isinstance(item, Problem):
             yield item
             continue
@@ -103,15 +107,15 @@ def _features_job(
 
 
 def _excerpts(
-    sources: Sequence[tuple[_Source, list[_Clip]]], config: FeatureExtractor, folder: Path
+    sources: Sequence[Source], speeds: Mapping[str, float], config: FeatureExtractor, folder: Path
 ) -> Iterator[tuple[str, Excerpt] | Problem]:
-    for source, clips in sources:
+    for source in sources:
         try:
-            recording = read_source(*source)
+            recording = source.read(folder)
         except InputError as error:
-            where = f"{folder / 'wav.scp'}: {clips[0].segment.recording}"
-            yield Problem(f"{where}: {error}", fatal=True)
+            yield Problem(str(error), fatal=True)
         else:
+            clips = (_Clip(key, own, speeds[key]) for key, own in source.segments.items())
             yield from (_excerpt(clip, recording, config, folder) for clip in clips)
 
 

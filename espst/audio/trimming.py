@@ -8,44 +8,37 @@ from pathlib import Path
 import numpy as np
 
 from espst.audio.energy_vad import frame_powers, frame_size, speech_regions
-from espst.audio.recordings import Recording, read_source
+from espst.audio.recordings import Recording
 from espst.audio.sound import FULL_SCALE
-from espst.base.errors import InputError
+from espst.audio.sources import Source, sources_of
 from espst.base.parallel import map_in_processes, split_evenly
 from espst.base.system import reuse_freed_memory
 from espst.kaldi.datadir import FEATURE_TABLES, DataDir, Segment
 
-_Job = tuple[tuple[str, int], dict[str, Segment]]  # a value of wav.scp and a channel, and its parts
 
-
-def trimmed(data: DataDir, margin: float, whole_share: float, jobs: int) -> DataDir:
+def trimmed(data: DataDir, channel: int, margin: float, whole_share: float, jobs: int) -> DataDir:
     """Return a directory whose `segments` keep `margin` seconds around the speech.
 
     A share of the utterances stays whole, since a model must still learn that silence says nothing.
     """
-    data.validate(ignore=FEATURE_TABLES)
-    segments = data.segments()
-    sources: dict[tuple[str, int], dict[str, Segment]] = {}
-    for key, own in segments.items():
-        if zlib.crc32(key.encode()) >= whole_share * 2**32:
-            sources.setdefault((data.table("wav.scp")[own.recording], own.channel), {})[key] = own
-    work = functools.partial(_trim_sources, data.path / "wav.scp", margin)
-    for found in map_in_processes(work, split_evenly([*sources.items()], jobs)):
+    work = functools.partial(_trim_sources, data.path, margin, whole_share)
+    parts, segments = split_evenly(sources_of(data, channel), jobs), data.segments()
+    for found in map_in_processes(work, parts):
         segments |= found
     tables = {name: own for name, own in data.tables.items() if name not in FEATURE_TABLES}
     return DataDir(data.path, tables | {"segments": {k: _line(v) for k, v in segments.items()}})
 
 
-def _trim_sources(table: Path, margin: float, jobs: Sequence[_Job]) -> dict[str, Segment]:
+def _trim_sources(
+    folder: Path, margin: float, whole_share: float, sources: Sequence[Source]
+) -> dict[str, Segment]:
     reuse_freed_memory()
     found: dict[str, Segment] = {}
-    for source, segments in jobs:
-        try:
-            recording = read_source(*source)
-        except InputError as error:
-            name = next(iter(segments.values())).recording
-            raise InputError(f"{table}: {name}: {error}") from None
-        found |= {key: _around_speech(own, recording, margin) for key, own in segments.items()}
+    for source in sources:
+        recording = source.read(folder)
+        for key, own in source.segments.items():
+            if zlib.crc32(key.encode()) >= whole_share * 2**32:
+                found[key] = _around_speech(own, recording, margin)
     return found
 
 

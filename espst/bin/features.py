@@ -134,12 +134,14 @@ def speed_perturb(options: PerturbOptions) -> None:
 class TrimOptions(CopyOptions):
     margin: float = option("seconds of silence to keep at each end", 0.15, low=0)
     whole_share: float = option("share of the utterances that keep all of it", 0.125, low=0, high=1)
+    fbank_config: Path = option("its `channel` is the one to listen to", Path("conf/fbank.conf"))
     nj: int = option("number of parts to work on", 4, low=1)
 
 
 def trim_silence(options: TrimOptions) -> None:
     data = DataDir.read(options.datadir)
-    found = trimming.trimmed(data, options.margin, options.whole_share, options.nj)
+    channel = read_config(FbankOptions, options.fbank_config).channel
+    found = trimming.trimmed(data, channel, options.margin, options.whole_share, options.nj)
     write_copy(found, options.destdir)
 
 

@@ -1,5 +1,7 @@
 """`espst trim_silence` keeps the speech, and a margin around it."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,14 @@ def directory(folder, sounds, segments=None):
     tables["wav.scp"] = paths
     DataDir(folder, tables | ({"segments": segments} if segments else {})).write(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def fbank_conf(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "conf/fbank.conf").parent.mkdir()
+    path.touch()
+    return path
 
 
 @pytest.fixture
@@ -44,6 +54,16 @@ def test_a_segment_never_grows_and_one_without_speech_stays(trim, tmp_path):
     found, before = trim(data, "--whole-share", "0").segments(), DataDir.read(data).segments()
     assert found.pop("late")[1:] == pytest.approx((1.05, 2.35, 0), abs=0.05)
     assert found == {key: before[key] for key in ("quiet", "tight")}
+
+
+def test_it_listens_to_the_channel_that_the_features_come_from(trim, tmp_path, fbank_conf):
+    def times(*flags):
+        return trim(data, "--whole-share", "0", *flags).segments()["talk"][1:3]
+
+    data = directory(tmp_path, {"talk": np.c_[padded(1, 3), padded(3, 1)]})
+    fbank_conf.write_text("--channel=1\n")
+    assert times() == pytest.approx((3.05, 4.35), abs=0.05)
+    assert times("--fbank-config", os.devnull) == pytest.approx((1.05, 4.35), abs=0.05)
 
 
 def test_a_share_stays_whole_whatever_else_is_in_the_set(trim, tmp_path):
