@@ -10,8 +10,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
-
+from espst.base.distinct import distinct
 from espst.base.errors import InputError
 from espst.base.json_stream import JsonStream
 from espst.base.reading import decode
@@ -40,7 +39,7 @@ def read_in_parts(path: Path, read: Reader) -> Utterances | None:
             return None
         finally:
             pool.shutdown(cancel_futures=True)
-    return whole if len(np.unique(whole.column("id_hash"))) == len(whole) else None
+    return whole if len(distinct(whole.column("id_hash"))) == len(whole) else None
 
 
 def _cuts(path: Path) -> Iterator[int]:

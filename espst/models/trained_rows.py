@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from espst.base.distinct import distinct
 from espst.base.writing import atomic_open
 from espst.models.run_inputs import RUN_INPUTS
 from espst.text import moses
@@ -28,11 +29,16 @@ def _letters(text: str) -> str:
     return _NO_LETTER.sub("", (moses.unescape(text) if "&" in text else text).casefold())
 
 
-def _with_id(row: RowTexts) -> Iterator[str]:
+def _with_id(name: str, texts: Iterable[str]) -> Iterator[str]:
     """An id alone may be another corpus's. With one end of a text, it survives a correction."""
-    key = _SPEED.sub("", row.id)
-    for letters in filter(None, map(_letters, row[1:])):
+    key = _SPEED.sub("", name)
+    for letters in filter(None, texts):
         yield from (f"{key} {letters[:_EDGE]}", f"{letters[-_EDGE:]} {key}")
+
+
+def _keys(row: RowTexts) -> list[str]:
+    texts = [*map(_letters, row[1:])]
+    return [*texts, *_with_id(row.id, texts)]
 
 
 def _digests(keys: Iterable[str]) -> NDArray[np.uint64]:
@@ -48,11 +54,11 @@ def trained_rows_file(model: Path) -> Path:
 
 class TrainedRows:
     def __init__(self, *digests: NDArray[np.uint64]) -> None:
-        self._digests = np.unique(np.concatenate([np.zeros(0, np.uint64), *digests]))
+        self._digests = distinct(np.concatenate([np.zeros(0, np.uint64), *digests]))
 
     @classmethod
     def of(cls, rows: Iterable[RowTexts]) -> "TrainedRows":
-        return cls(_digests(k for row in rows for k in (*map(_letters, row[1:]), *_with_id(row))))
+        return cls(_digests(key for row in rows for key in _keys(row)))
 
     @classmethod
     def beside(cls, model: Path) -> "TrainedRows":
@@ -73,10 +79,11 @@ class TrainedRows:
     def has(self, row: RowTexts, by_text: bool = True) -> bool:
         """Say whether it has the row's sentence, or the row itself before some correction."""
         sentence = _letters(row.transcript or row.translation)
-        return bool(self._found([sentence * by_text, *_with_id(row)]).any())
+        corrected = _with_id(row.id, map(_letters, row[1:]))
+        return bool(self._found([sentence * by_text, *corrected]).any())
 
     def has_unchanged(self, row: RowTexts) -> bool:
-        return bool(self._found([*map(_letters, row[1:]), *_with_id(row)]).all())
+        return bool(self._found(_keys(row)).all())
 
     def _found(self, keys: Iterable[str]) -> NDArray[np.bool_]:
         wanted, known = _digests(keys), self._digests

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from espst.audio.extraction import DUMPED_CMVN
 from espst.audio.preprocess import GlobalCmvn
+from espst.base.distinct import distinct
 from espst.base.paths import recipe_above
 from espst.base.writing import atomic_open, copy_file, write_text
 from espst.data.data_json import DataJson
@@ -42,7 +41,7 @@ def hold_inputs(
     hold_files(folder, config, found, extractor)
     if config.task:
         with atomic_open(folder / RUN_INPUTS / SENTENCES) as file:
-            file.write(np.unique(sentence_digests(u.target.tokenid for u in train.utterances)).data)
+            file.write(distinct(sentence_digests(u.target.tokenid for u in train.utterances)).data)
     RunInputs(folder / RUN_INPUTS, digests, extractor, speech_frames(valid.utterances)).write()
 
 
