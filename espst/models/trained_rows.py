@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from espst.base.distinct import distinct
+from espst.base.forking import map_in_forks
 from espst.base.writing import atomic_open
 from espst.models.run_inputs import RUN_INPUTS
 from espst.text import moses
@@ -17,6 +18,7 @@ from espst.text import moses
 _SPEED = re.compile(r"^sp[\d.]+-")
 _NO_LETTER = re.compile(r"[\W_]+")
 _EDGE = 4  # letters
+ROWS_A_PART = 50_000
 
 
 class RowTexts(NamedTuple):
@@ -59,6 +61,13 @@ class TrainedRows:
     @classmethod
     def of(cls, rows: Iterable[RowTexts]) -> "TrainedRows":
         return cls(_digests(key for row in rows for key in _keys(row)))
+
+    @classmethod
+    def of_parts(cls, rows: Callable[[slice], Iterable[RowTexts]], count: int) -> "TrainedRows":
+        """Digest a large set on every core. `rows` gives any part of the `count` rows."""
+        parts = [slice(start, start + ROWS_A_PART) for start in range(0, count, ROWS_A_PART)]
+        mapping = map_in_forks if len(parts) > 1 else map
+        return cls(*mapping(lambda part: cls.of(rows(part))._digests, parts))
 
     @classmethod
     def beside(cls, model: Path) -> "TrainedRows":

@@ -114,9 +114,9 @@ class Seq2SeqTask(Task):
         starts = {"init": own.init, "enc-init": own.enc_init, "dec-init": own.dec_init}
         return {f"{flag}'s model": path for flag, path in starts.items()}
 
-    def rows(self) -> Iterator[RowTexts]:
+    def rows(self, part: slice = slice(None)) -> Iterator[RowTexts]:
         data = self.data
-        for own in data.train.utterances:
+        for own in data.train.utterances.take(part):
             first, second = data.dictionary.text(own.target.ids), own.source.ids
             if self.model.task == "asr":
                 yield RowTexts(own.id, first, "")
@@ -127,7 +127,8 @@ class Seq2SeqTask(Task):
     def trained_rows(self) -> TrainedRows:
         starts = (path for path in self._starts().values() if path and path.exists())
         earlier = (TrainedRows.beside(model_file(path)) for path in starts)
-        return functools.reduce(operator.or_, earlier, TrainedRows.of(self.rows()))
+        count = len(self.data.train.utterances)
+        return functools.reduce(operator.or_, earlier, TrainedRows.of_parts(self.rows, count))
 
     def can_start_from(self, earlier: RunInputs) -> bool:
         """Say whether the weights of a run with the same options would still mean the same."""

@@ -3,6 +3,7 @@
 import pytest
 
 import toy
+from espst.base import forking
 from espst.base.errors import InputError
 from espst.base.writing import write_json
 from espst.data import data_json, parallel_json
@@ -22,7 +23,7 @@ def in_parts(monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(parallel_json, "PART_SIZE", 1 << 16)
-            patch.setattr(parallel_json, "usable_cores", lambda: 2)
+            patch.setattr(forking, "usable_cores", lambda: 2)
             patch.setattr(data_json, "read_in_parts", noting)
             return DataJson.read(path), results[0] is not None
 

@@ -7,6 +7,7 @@ import pytest
 import tones
 import toy
 from espst.kaldi.tables import read_table
+from espst.models import trained_rows
 from espst.models.trained_rows import RowTexts, TrainedRows
 from espst.translate.memory import TranslationMemory
 from projects import Project, stages_run
@@ -105,3 +106,14 @@ def test_the_nearest_sentence_goes_by_its_rare_letters():
     memory = TranslationMemory([("wa la mwána", "one"), ("wa la ngóo", "two"), ("wa la", "")])
     assert memory.nearest("Wa la ngo!") == "wa la ngóo = two"
     assert memory.nearest("") is None
+
+
+def test_rows_that_are_digested_in_parts_give_the_same_file(monkeypatch, tmp_path):
+    rows = [RowTexts(f"u{n}", f"mot {n}", f"word {n % 3}") for n in range(7)]
+    monkeypatch.setattr(trained_rows, "ROWS_A_PART", 3)
+    TrainedRows.of(rows).write(tmp_path / "whole/model")
+    TrainedRows.of_parts(rows.__getitem__, len(rows)).write(tmp_path / "parts/model")
+    whole, parts = (
+        trained_rows.trained_rows_file(tmp_path / n / "model") for n in ("whole", "parts")
+    )
+    assert parts.read_bytes() == whole.read_bytes() != b""
