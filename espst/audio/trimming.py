@@ -35,10 +35,10 @@ def _trim_sources(
     reuse_freed_memory()
     found: dict[str, Segment] = {}
     for source in sources:
-        recording = source.read(folder)
-        for key, own in source.segments.items():
-            if zlib.crc32(key.encode()) >= whole_share * 2**32:
-                found[key] = _around_speech(own, recording, margin)
+        keys = [key for key in source.segments if zlib.crc32(key.encode()) >= whole_share * 2**32]
+        if keys:
+            recording = source.read(folder)
+            found |= {key: _around_speech(source.segments[key], recording, margin) for key in keys}
     return found
 
 
